@@ -1,0 +1,1 @@
+"""Methods, scoring, intervals and windows: numpy only, with no clock, file or socket."""

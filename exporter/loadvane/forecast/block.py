@@ -1,0 +1,69 @@
+"""What a method is told: the problem's shape once, then consecutive samples, block by block."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+MAX_BLOCK = 512  # rows; bounds every method's working memory
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The signals and targets. A target is a horizon, or the mean of every sample up to a window's end."""
+
+    interval: float  # seconds between samples
+    signals: int
+    horizons: tuple[int, ...]  # in samples
+    windows: tuple[int, ...] = ()  # in samples
+    history: int = 10  # the samples that a plain mean looks at
+
+    @cached_property
+    def reach(self) -> Ints:
+        """Per target, horizons first: the samples until its outcome is known."""
+        return np.array(self.horizons + self.windows)
+
+    @cached_property
+    def lead(self) -> Floats:
+        """Per target: how many samples ahead its middle lies."""
+        return np.array([*self.horizons, *((window + 1) / 2 for window in self.windows)], dtype=float)
+
+    @property
+    def targets(self) -> int:
+        return len(self.reach)
+
+
+@dataclass(slots=True)
+class Block:
+    """Consecutive rows of the time grid. NaN marks a sample that was missed.
+
+    Blocks follow each other without a hole in `tick`. Of a long gap only enough empty rows are passed for every
+    pending forecast to fall due, and then `time` jumps; after a clock step it may even jump back.
+    """
+
+    tick: int  # the first row's number
+    time: float  # the first row's Unix time
+    interval: float
+    values: Floats  # [row, signal]
+    outcomes: Floats  # [row, signal, target]: what came true of the forecast made `reach` rows earlier
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def split(self, every: int) -> Iterator["Block"]:
+        """Parts that end where the tick reaches a multiple of `every`, so that refits ignore how input was cut."""
+        if self.tick % every + len(self) <= every:
+            yield self
+            return
+        for edge in range(-(self.tick % every), len(self), every):
+            rows = slice(start := max(edge, 0), edge + every)
+            time = self.time + start * self.interval
+            yield Block(self.tick + start, time, self.interval, self.values[rows], self.outcomes[rows])
+
+    def completes(self, every: int) -> bool:
+        return (self.tick + len(self)) % every == 0

@@ -1,0 +1,1 @@
+"""The machine's counters as one sample."""

@@ -1,0 +1,1 @@
+"""Job logs, their history, and estimates of the next run."""

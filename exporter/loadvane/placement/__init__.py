@@ -1,0 +1,1 @@
+"""Which node will have room for a job."""

@@ -1,0 +1,1 @@
+"""What an executable's bytes say of it."""

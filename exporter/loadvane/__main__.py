@@ -1,0 +1,3 @@
+from loadvane.cli.main import main
+
+main(prog_name="loadvane")

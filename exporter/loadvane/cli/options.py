@@ -1,0 +1,82 @@
+"""Flags and value types that several commands share."""
+
+import functools
+import re
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loadvane.common.units import parse_duration, parse_size
+
+Command = Callable[..., None]
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def parsed(name: str, parse: Callable[[str], object]) -> Any:
+    """A flag's type, from a function that raises ValueError with the cause."""
+
+    def convert(value: object) -> object:
+        try:
+            return parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    convert.__name__ = name  # click shows it in --help
+    return convert
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    """Items between commas, except the commas of `arima(8,1,0)`."""
+    return tuple(item.strip() for item in re.split(r",(?![^(]*\))", text) if item.strip())
+
+
+DURATION = parsed("duration", parse_duration)
+DURATIONS = parsed("durations", lambda text: tuple(map(parse_duration, split_list(text))))
+SIZE = parsed("size", parse_size)
+NAMES = parsed("names", split_list)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+config_option = click.option("--config.file", "config_file", type=FILE, help="YAML settings.")
+check_option = click.option("--config.check", "check", is_flag=True, help="Check the settings and exit.")
+state_option = click.option(
+    "--state.dir", "state_dir", type=FOLDER, help="Where to keep what is learned.  [default: ~/.local/state/loadvane]"
+)
+
+
+def daemon_options(default_address: str) -> Callable[[Command], Command]:
+    """Adds the --web.* and --log.level flags, and hands the command a `web: WebServer` that is not listening yet."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--web.listen-address",
+            "addresses",
+            metavar="HOST:PORT",
+            multiple=True,
+            default=[default_address],
+            show_default=True,
+            help="Where to listen; `:PORT` is every interface. Repeatable.",
+        )
+        @click.option(
+            "--web.config.file", "web_config", type=FILE, help="TLS and basic auth, in exporter-toolkit's format."
+        )
+        @click.option("--log.level", "level", type=click.Choice(["debug", "info", "warn", "error"]), default="info")
+        @functools.wraps(command)
+        def start(addresses: tuple[str, ...], web_config: Path | None, level: str, **options: Any) -> None:
+            # Before the slow imports: PID 1 ignores a signal that it has no handler for, and others die of SIGHUP.
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            from loadvane.common.logs import start_logging
+            from loadvane.serve.web.server import WebServer
+
+            start_logging(level)
+            command(web=WebServer(addresses, web_config), **options)
+
+        return start
+
+    return decorate

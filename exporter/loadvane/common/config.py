@@ -1,0 +1,106 @@
+"""Strict YAML settings: unknown or repeated keys are errors, and every error names its line."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from loadvane.common.errors import InputError
+from loadvane.common.units import parse_duration, parse_size
+
+MAX_BYTES = 1 << 20
+MAX_NESTING = 32
+
+T = TypeVar("T")
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    """The base of all settings. A ValueError from `__post_init__` is reported like any other fault in the file."""
+
+
+class Duration(float):
+    """Seconds, written like `15s` or `1h30m`."""
+
+
+class Size(float):
+    """Bytes, written like `512M` or `4GiB`."""
+
+
+def load_config(path: Path, schema: type[T]) -> T:
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: a settings file may hold at most 1 MiB")
+    try:
+        loader = _StrictLoader(content)
+        root = loader.get_single_node()
+        document = loader.construct_document(root) if root else None
+        return msgspec.convert({} if document is None else document, schema, dec_hook=_with_unit)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: this is not text: save it as UTF-8") from None
+    except msgspec.ValidationError as error:
+        raise InputError(_explain(path, root, str(error), schema)) from None
+
+
+class _StrictLoader(yaml.SafeLoader):
+    _depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise yaml.MarkedYAMLError(None, None, f"nested deeper than {MAX_NESTING} levels", self.get_mark())
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Keys stay text, be they `no` or `2024`, and a key without a value is a key left out."""
+        mapping: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(None, None, "a key must be plain text", key.start_mark)
+            if key.value in mapping:
+                raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
+            try:
+                mapping[key.value] = self.construct_object(value, deep=True)
+            except ValueError as error:  # such as a date that does not exist
+                raise yaml.MarkedYAMLError(None, None, str(error), value.start_mark) from None
+        return {key: value for key, value in mapping.items() if value is not None}
+
+
+def _with_unit(kind: type, value: object) -> object:
+    if not isinstance(value, str | int | float):
+        raise TypeError(f"expected a {kind.__name__.lower()}")
+    return kind((parse_duration if kind is Duration else parse_size)(str(value)))
+
+
+def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> str:
+    """Turn msgspec's "cause - at `$.a[0]`" into "file:line: a[0]: cause"."""
+    cause, _, place = message.partition(" - at `$")
+    place = place.strip(".`")
+    steps = re.findall(r"\.\.\.|\w+", place)
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
+        steps.append(unknown[1])
+        sections = msgspec.json.schema(schema, schema_hook=lambda _: {"type": "string"}).get("$defs", {}).values()
+        keys = [key for section in sections for key in section.get("properties", ()) if key != unknown[1]]
+        close = difflib.get_close_matches(unknown[1].lower(), keys, n=1)
+        cause = f"unknown or unsupported key `{unknown[1]}`" + (f": did you mean `{close[0]}`?" if close else "")
+    line = node.start_mark.line if node else 0
+    for step in steps:
+        if isinstance(node, yaml.SequenceNode) and step.isdigit():
+            node = node.value[int(step)]
+            line = node.start_mark.line if node else line
+        elif isinstance(node, yaml.MappingNode):
+            # msgspec writes `...` for a key of the user's choosing, so we can follow it only where there is just one.
+            found = [pair for pair in node.value if step in (pair[0].value, "...")]
+            if len(found) != 1:
+                break
+            key, node = found[0]
+            line = key.start_mark.line
+    return f"{path}:{line + 1}: {place + ': ' if place else ''}{cause}"

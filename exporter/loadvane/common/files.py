@@ -1,0 +1,66 @@
+"""Reading what users hand us, plain or gzip, within limits."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, cast
+
+from loadvane.common.errors import InputError
+
+STDIN = Path("-")
+MAX_LINE = 1 << 20  # characters
+MAX_EXPANSION = 200  # logs and traces pack 5 to 30 times; only filler does better than this
+_ANY_EXPANSION = 16 << 20  # bytes up to which we don't ask
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+    """The content of a file or of standard input (`-`), unpacked if it is gzip."""
+    with nullcontext(cast(io.BufferedReader, sys.stdin.buffer)) if path == STDIN else path.open("rb") as file:
+        yield io.BufferedReader(_Unpacked(file, path), 1 << 16) if file.peek(2).startswith(b"\x1f\x8b") else file
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Each line with its `\\n`. Bytes that are not UTF-8 read as `\\xNN`, so that different names stay different."""
+    with open_bytes(path) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="backslashreplace")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path}:{number}: the line is longer than the limit of 1 MiB")
+            yield line
+
+
+class _Counted:
+    """Counts what gzip takes, since a pipe cannot tell its position."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.count = file, 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self.count += len(data)
+        return data
+
+
+class _Unpacked(io.RawIOBase):
+    def __init__(self, file: IO[bytes], path: Path) -> None:
+        self._path, self._packed = path, _Counted(file)
+        self._gzip = gzip.GzipFile(fileobj=cast(IO[bytes], self._packed), mode="rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        try:
+            count = self._gzip.readinto(buffer)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"{self._path}: the gzip data is damaged or cut short ({error})") from None
+        if self._gzip.tell() > max(_ANY_EXPANSION, MAX_EXPANSION * self._packed.count):
+            raise InputError(
+                f"{self._path}: expands more than {MAX_EXPANSION} times: if that is right, unpack it first"
+            )
+        return count

@@ -1,0 +1,56 @@
+"""Where a daemon keeps what it has learned."""
+
+import fcntl
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from loadvane.common.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def default_state_dir() -> Path:
+    """systemd's folder for the service, or else the user's."""
+    if folders := os.environ.get("STATE_DIRECTORY"):
+        return Path(folders.split(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser(), "loadvane")
+
+
+def claim(folder: Path, daemon: str) -> BinaryIO:
+    """Create the folder and lock it against a second such daemon, until the returned file closes or we die."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = os.fdopen(os.open(folder / f"{daemon}.lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise InputError(f"{folder} is in use by another `loadvane {daemon}`: give each its own --state.dir") from None
+    return lock
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk. For a path with a single writer."""
+    draft = path.with_name(f".{path.name}.new")  # one name, so that kills leave no pile of drafts
+    draft.unlink(missing_ok=True)
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            os.fchmod(file.fileno(), mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def set_aside(path: Path, cause: object) -> None:
+    """Keep a damaged file for whoever wants to look at it."""
+    kept = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%dT%H%M%S')}")
+    path.rename(kept)
+    log.warning("%s is damaged (%s): set aside as %s, starting afresh", path, cause, kept.name)

@@ -1,0 +1,1 @@
+"""HTTP for every daemon: listening, TLS, passwords and replies."""

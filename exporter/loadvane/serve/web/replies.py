@@ -1,0 +1,41 @@
+"""What a route is: a function from the query's parameters to a reply."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+
+@dataclass(frozen=True)
+class Reply:
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+    status: int = 200
+
+    @cached_property
+    def gzipped(self) -> bytes:
+        """Packed once, however many scrapers ask. Higher levels double the CPU for a tenth fewer bytes."""
+        return zlib.compress(self.body, level=1, wbits=31)
+
+
+Query = Mapping[str, str]
+Route = Callable[[Query], Reply]  # runs in the client's thread; an InputError becomes a 400
+
+
+def json_reply(value: object, status: int = 200) -> Reply:
+    return Reply(msgspec.json.encode(value), "application/json", status)
+
+
+def error_reply(status: int, cause: str) -> Reply:
+    return json_reply({"error": cause}, status)
+
+
+def html_reply(page: str) -> Reply:
+    return Reply(page.encode(), "text/html; charset=utf-8")
+
+
+def metrics_reply(text: bytes) -> Reply:
+    """Every Prometheus accepts this format, so there is nothing to negotiate."""
+    return Reply(text, "text/plain; version=0.0.4; charset=utf-8")

@@ -1,42 +1,48 @@
 """The Job record: one finished run, whichever log it came from."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
 Status = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
 Resource = Literal["run_time", "memory", "cpu"]
 RESOURCES: tuple[Resource, ...] = get_args(Resource)
+UNNAMED = "unnamed"  # the application of a job whose log has no name for it
+
+LARGEST_AMOUNT = 1e18
+LARGEST_COUNT = 10**9
+Amount = Annotated[float, msgspec.Meta(ge=0, le=LARGEST_AMOUNT)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=LARGEST_COUNT)]
 
 
-class Job(msgspec.Struct, kw_only=True, gc=False):
+class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     """Units are seconds and bytes, times are Unix seconds, and None is unknown."""
 
     job_id: str | None = None
     application: str
     status: Status = "completed"
-    run_time: float | None = None
-    memory: float | None = None  # as the log records it: see memory_scope
-    cpu_time: float | None = None  # summed over all CPUs
+    run_time: Amount | None = None
+    memory: Amount | None = None  # as the log records it: see memory_scope
+    cpu_time: Amount | None = None  # summed over all CPUs
     user: str | None = None
     group: str | None = None
     queue: str | None = None
-    submit_time: float | None = None
-    start_time: float | None = None
-    end_time: float | None = None
-    cpus: int | None = None
-    tasks: int | None = None
-    nodes: int | None = None
+    submit_time: Amount | None = None
+    start_time: Amount | None = None
+    end_time: Amount | None = None
+    cpus: Count | None = None
+    tasks: Count | None = None
+    nodes: Count | None = None
     memory_scope: Literal["job", "task", "cpu"] = "job"
-    requested_time: float | None = None
-    requested_memory: float | None = None  # for the whole job
+    requested_time: Amount | None = None
+    requested_memory: Amount | None = None  # for the whole job
     arguments: tuple[str, ...] | None = None
-    input_size: float | None = None
+    input_size: Amount | None = None
     host: str | None = None
     # What only `loadvane run` measures.
     executable: str | None = None
-    user_time: float | None = None
-    system_time: float | None = None
+    user_time: Amount | None = None
+    system_time: Amount | None = None
     read_bytes: int | None = None
     written_bytes: int | None = None
 
@@ -44,3 +50,15 @@ class Job(msgspec.Struct, kw_only=True, gc=False):
         if resource == "cpu":
             return self.cpu_time / self.run_time if self.cpu_time is not None and self.run_time else None
         return self.run_time if resource == "run_time" else self.memory
+
+    def identity(self) -> str | None:
+        """What every copy of this record shares and no other run has. None where the record cannot tell."""
+        moment = self.start_time or self.end_time or self.submit_time
+        if self.job_id is None and moment is None:
+            return None
+        if self.job_id is None or moment is None:
+            return msgspec.json.encode((self.application, self.job_id, moment, self.host, self.figures())).decode()
+        return f"{self.job_id} {moment:.0f} {self.application}"  # ids alone are reused
+
+    def figures(self) -> tuple[float | None, float | None, float | None]:
+        return self.run_time, self.memory, self.cpu_time

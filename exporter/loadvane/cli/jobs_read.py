@@ -1,0 +1,31 @@
+"""`loadvane jobs read`."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from loadvane.cli.output import warn
+
+
+@click.command("read", epilog="Example: sacct --allusers --json -S now-7days | loadvane jobs read - > jobs.jsonl")
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--json", is_flag=True, expose_value=False, help="Print JSON Lines, which is also the default.")
+def command(logs: tuple[Path, ...]) -> None:
+    """Print the finished jobs in any supported log as JSON Lines, in seconds and bytes.
+
+    LOG is a file (plain or gzip), a folder, or - for standard input. The format is recognised from the content:
+    Slurm, PBS, Torque, Grid Engine, LSF, Nextflow, Snakemake, SWF, or Loadvane's own JSON Lines and CSV.
+    """
+    import msgspec
+
+    from loadvane.jobs.logs import Skipped, read_records
+
+    skipped, encoder = Skipped(), msgspec.json.Encoder()
+    jobs = read_records(logs, skipped)
+    while batch := list(islice(jobs, 500)):
+        sys.stdout.buffer.write(encoder.encode_lines(batch))
+    sys.stdout.buffer.flush()
+    for warning in skipped.warnings():
+        warn(warning)

@@ -1,0 +1,77 @@
+"""Job logs of any supported format, as Job records."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loadvane.common.errors import InputError
+from loadvane.common.files import open_bytes
+from loadvane.jobs.logs.formats import NotAJobLogError
+from loadvane.jobs.logs.reader import Place, read_stream
+from loadvane.jobs.record import Job
+
+_EXPLAINED = 10
+
+
+@dataclass
+class Skipped:
+    """What could not be read. Only the first causes are kept."""
+
+    count: int = 0
+    causes: list[str] = field(default_factory=list)
+
+    def add(self, cause: str) -> None:
+        self.count += 1
+        if self.count <= _EXPLAINED:
+            self.causes.append(cause)
+
+    def warnings(self) -> list[str]:
+        rest = [f"skipped {self.count} in all"] if self.count > _EXPLAINED else []
+        return [f"skipped {cause}" for cause in self.causes] + rest
+
+
+def read_logs(paths: Iterable[Path], skipped: Skipped | None = None) -> Iterator[Job]:
+    """Each run in these logs, once, in the logs' order."""
+    seen: set[int] = set()
+    for job in read_records(paths, skipped or Skipped()):
+        if (identity := job.identity()) is None:
+            yield job
+        elif (key := hash(identity)) not in seen:
+            seen.add(key)
+            yield job
+
+
+def read_records(paths: Iterable[Path], skipped: Skipped) -> Iterator[Job]:
+    """Each finished job's record in these files, folders or standard input (`-`), repeats included."""
+    for path in paths:
+        found, before = False, skipped.count
+        for job in _read_folder(path, skipped) if path.is_dir() else _read_file(path, skipped):
+            found = True
+            yield job
+        if not found and skipped.count > before:
+            cause = skipped.causes[before] if before < _EXPLAINED else f"{path}: every record is bad"
+            raise InputError(f"no job could be read: {cause}")
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Leaves out hidden files and folders, which are drafts and caches."""
+    files = []
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith("."):
+            files += [path] if path.is_file() else files_under(path) if path.is_dir() and not path.is_symlink() else []
+    return files
+
+
+def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Job]:
+    if not (files := files_under(folder)):
+        raise InputError(f"{folder}: the folder holds no files")
+    for path in files:
+        try:
+            yield from _read_file(path, skipped)
+        except NotAJobLogError as error:
+            skipped.add(str(error))
+
+
+def _read_file(path: Path, skipped: Skipped) -> Iterator[Job]:
+    with open_bytes(path) as stream:
+        yield from read_stream(stream, path, skipped.add, Place())

@@ -1,0 +1,36 @@
+"""What a log format provides."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import ClassVar
+
+from loadvane.jobs.record import Job
+
+
+class Format:
+    """A parser for one log. It gets lines without their line ends, and no blank ones."""
+
+    name: ClassVar[str]
+    one_document: ClassVar[bool] = False  # the whole file is a single record
+    several_lines: bool = False  # a record is only known to be whole once the next begins
+
+    def __init__(self, head: Sequence[str], path: PurePath) -> None:
+        self.path = path
+        self.header = ""  # the last line that changed how records are read; parsed again when reading resumes
+
+    @classmethod
+    def recognises(cls, head: Sequence[str]) -> bool:
+        """Whether a log that starts so is of this format. A near miss raises ValueError, with the remedy."""
+        raise NotImplementedError
+
+    def unfinished(self, record: Sequence[str]) -> bool:
+        """Whether these lines may be only the start of a record."""
+        return self.several_lines
+
+    def continues(self, record: Sequence[str], line: str) -> bool:
+        """Whether `line` belongs to an unfinished record."""
+        return True
+
+    def parse(self, record: Sequence[str]) -> Iterable[Job]:
+        """The finished jobs in a record. A bad record raises ValueError, with the cause."""
+        raise NotImplementedError

@@ -1,0 +1,117 @@
+"""Logs with a header row and one separator."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations_with_replacement, islice
+from pathlib import PurePath
+from typing import ClassVar
+
+from loadvane.jobs.logs.format import Format
+from loadvane.jobs.record import Job
+
+Row = dict[str, str]
+_SEPARATORS = "|\t;,"
+_MOST_GUESSES = 500
+
+
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip(' \t"\ufeff').lower())
+
+
+class Table(Format):
+    # Columns that the log's writer fills without quoting, so that they may hold the separator.
+    free_text: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(self, head: Sequence[str], path: PurePath) -> None:
+        super().__init__(head, path)
+        header, separator = next(self._headers(head))
+        self._titles = set(head[: head.index(header)])
+        self.use_header(header, separator)
+
+    @classmethod
+    def fits(cls, columns: set[str]) -> bool:
+        """Whether a header with these columns is of this format."""
+        raise NotImplementedError
+
+    def job(self, row: Row) -> Job | None:
+        raise NotImplementedError
+
+    def plausible(self, row: Row) -> bool:
+        """Whether the cells seem to be under the right columns."""
+        return True
+
+    @classmethod
+    def recognises(cls, head: Sequence[str]) -> bool:
+        return any(cls._headers(head))
+
+    @classmethod
+    def _headers(cls, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for line in lines:
+            separator = max(_SEPARATORS, key=line.count)
+            if line[0] != "{" and cls.fits({column_name(cell) for cell in line.split(separator, 500)}):
+                yield line, separator
+
+    def use_header(self, line: str, separator: str) -> None:
+        self.header, self.separator = line, separator
+        self.columns = [column_name(cell) for cell in line.split(separator)]
+        self._quoted = separator in "\t;," or '"' in line
+        self._first_column = line.split(separator)[0]
+
+    def is_row(self, line: str) -> bool:
+        """False for a title, a comment, an empty row and a header, which joined files repeat."""
+        if line.startswith(self._first_column) and (found := next(self._headers([line]), None)):
+            self.use_header(*found)
+            return False
+        comment = line[0] == "#" and self.separator not in line
+        return not comment and line not in self._titles and bool(line.strip(' "' + self.separator))
+
+    def is_short(self, line: str) -> bool:
+        return line.count(self.separator) < len(self.columns) - 1
+
+    def unfinished(self, record: Sequence[str]) -> bool:
+        return self._quoted and '"' in record[0] and sum(line.count('"') for line in record) % 2 == 1
+
+    def continues(self, record: Sequence[str], line: str) -> bool:
+        return '"' in line or self.is_short(line)  # a stray quote must not swallow the rows below it
+
+    def parse(self, record: Sequence[str]) -> Iterable[Job]:
+        line = "\n".join(record)
+        try:
+            job = self.is_row(line) and self.job(self.row(line))
+        except ValueError:
+            if not (found := next(self._headers([line]), None)):
+                raise
+            self.use_header(*found)
+            return ()
+        return (job,) if job else ()
+
+    def row(self, line: str) -> Row:
+        try:
+            quoted = self._quoted and '"' in line
+            cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True)) if quoted else None
+        except csv.Error as error:
+            raise ValueError(str(error)) from None
+        cells = cells or line.split(self.separator)
+        if len(cells) == len(self.columns):
+            return dict(zip(self.columns, cells, strict=False))
+        return self._uneven_row(cells)
+
+    def _uneven_row(self, cells: list[str]) -> Row:
+        extra = len(cells) - len(self.columns)
+        if extra < 0 and not any(self.columns[extra:]):
+            return dict(zip(self.columns, cells, strict=False))
+        free = [index for index, column in enumerate(self.columns) if column in self.free_text]
+        guesses = list(islice(combinations_with_replacement(free, extra), _MOST_GUESSES)) if 0 < extra < 100 else []
+        rows = [row for guess in guesses if self.plausible(row := self._rejoined(cells, guess))]
+        if rows and len(guesses) < _MOST_GUESSES and all(self.job(row) == self.job(rows[0]) for row in rows):
+            return rows[0]
+        if extra > 0 and not rows and not any(cells[-extra:]):
+            return dict(zip(self.columns, cells, strict=False))
+        raise ValueError(f"{len(cells)} fields under a header of {len(self.columns)}")
+
+    def _rejoined(self, cells: list[str], split_columns: Sequence[int]) -> Row:
+        cells = cells.copy()
+        for index in split_columns:
+            cells[index] += self.separator + cells.pop(index + 1)
+        return dict(zip(self.columns, cells, strict=True))

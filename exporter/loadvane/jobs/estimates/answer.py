@@ -1,0 +1,37 @@
+"""What the estimator says of one job."""
+
+from typing import Literal
+
+import msgspec
+
+from loadvane.jobs.record import Resource
+from loadvane.jobs.settings import Method
+
+Basis = Literal["application", "similar_name", "user", "site", "executable", "none"]
+
+
+class Need(msgspec.Struct, kw_only=True):
+    """One resource, in seconds, bytes or cores."""
+
+    estimate: float | None = None
+    upper: float | None = None  # exceeded by the answer's `miss_rate` of jobs
+    given: float | None = None  # the user's own figure
+    request: float | None = None  # what to ask for: `given` if there is one, else `upper`
+    method: Method = "auto"
+    basis: Basis = "none"
+    runs: int = 0  # recent runs of that basis which were weighed
+    own_runs: int = 0  # recent successful runs of this application by this user
+    explanation: str = ""
+
+
+class Answer(msgspec.Struct, kw_only=True):
+    application: str
+    miss_rate: float
+    runs: int = 0  # of the application, in the whole history
+    user_runs: int = 0
+    # The job's shape: as asked, or else that of the application's latest run.
+    cpus: int | None = None
+    tasks: int | None = None
+    nodes: int | None = None
+    memory_scope: Literal["job", "task", "cpu"] = "job"
+    needs: dict[Resource, Need] = {}

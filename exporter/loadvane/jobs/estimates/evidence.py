@@ -1,0 +1,63 @@
+"""What each neighbour says of one resource, and how closely it is related to the job."""
+
+import numpy as np
+
+from loadvane.jobs.estimates.answer import Basis
+from loadvane.jobs.estimates.runs import COMPLETED, MEMORY, OUT_OF_MEMORY, RUN_TIME, TIMEOUT, Array
+
+BASES: tuple[Basis, ...] = "application", "similar_name", "user", "site", "none"
+SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE, UNRELATED = range(len(BASES))
+_KILLED_FOR = {RUN_TIME: TIMEOUT, MEMORY: OUT_OF_MEMORY}
+# A run that was killed needed more than it got. This is the guess at how much more.
+KILLED_NEEDED = 1.25
+# The safe request stays this far above a kill until so many more runs of the application have ended.
+KILL_HEADROOM, KILL_MEMORY_RUNS = 1.5, 10
+
+
+def killed(runs: Array, resource: int) -> Array:
+    was_killed: Array = runs["status"] == _KILLED_FOR.get(resource, -1)
+    return was_killed
+
+
+def needed(runs: Array, resource: int) -> Array:
+    """What each run shows that it needed, or NaN. A run that stopped early for another reason shows nothing."""
+    used = runs["used"][..., resource]
+    shown = np.where((runs["status"] == COMPLETED) & (runs["number"] > 0), used, np.nan)
+    if (cut_short := killed(runs, resource)).any():
+        shown[cut_short] = np.fmax(used[cut_short], runs["requested"][..., resource][cut_short]) * KILLED_NEEDED
+    return shown
+
+
+def kinship(jobs: Array, past: Array) -> Array:
+    """Each neighbour's index into BASES."""
+    job = jobs[:, None]
+    same_user = (past["user"] == job["user"]) & (job["user"] != 0)
+    # One user's `bash` says nothing of another's.
+    same_application = (past["application"] == job["application"]) & (
+        (job["generic"] == 0) | same_user | (job["user"] == 0)
+    )
+    similar_name = (past["stem"] == job["stem"]) & (job["stem"] != 0)
+    # Strangers are worth comparing only with a job that states more than its name.
+    described = ~np.isnan(job["requested"]).all(axis=-1)
+    tests = [past["number"] == 0, same_application, similar_name, same_user, np.broadcast_to(described, past.shape)]
+    return np.select(tests, [UNRELATED, SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE], UNRELATED)
+
+
+def own_runs(jobs: Array, past: Array, kin: Array) -> Array:
+    """Neighbours of the job's application, and of its user if it names one."""
+    user = jobs["user"][:, None]
+    own: Array = (kin == SAME_APPLICATION) & ((past["user"] == user) | (user == 0))
+    return own
+
+
+def kill_floors(past: Array, own: Array, resource: int) -> tuple[Array, Array]:
+    """The least estimate and safe request that recent kills allow, or 0."""
+    kills = own & killed(past, resource)
+    if not kills.any():
+        return np.zeros(len(past)), np.zeros(len(past))
+    shown = needed(past, resource)
+    place = np.cumsum(own & ~np.isnan(shown), axis=1)
+    shown = np.nan_to_num(shown)
+    latest = np.where(kills & (place == 1), shown, 0).max(axis=1)
+    recent = np.where(kills & (place <= KILL_MEMORY_RUNS), shown, 0).max(axis=1)
+    return latest, recent * KILL_HEADROOM / KILLED_NEEDED

@@ -1,0 +1,1 @@
+"""Running one command and measuring what its whole process tree uses."""

@@ -1,0 +1,104 @@
+"""What a command line may leave in the log: nothing of its arguments' text, which may hold secrets."""
+
+import hashlib
+import os
+import pwd
+import shutil
+import signal
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from loadvane.jobs.measure.log import locked
+from loadvane.jobs.measure.supervisor import Outcome
+from loadvane.jobs.record import Job, Status
+
+_KEY_BYTES = 32
+_STANDARD_INPUT = "/proc/self/fd/0"
+_SHELL_SIGNAL_BASE = 128
+_STATUS_BY_SIGNAL: dict[int, Status] = {
+    signal.SIGHUP: "cancelled",
+    signal.SIGINT: "cancelled",
+    signal.SIGTERM: "cancelled",
+    signal.SIGXCPU: "timeout",
+}
+
+
+class Invocation:
+    """Made before the command starts, since it may change or remove its own files."""
+
+    def __init__(self, command: Sequence[str], application: str | None, key_file: Path) -> None:
+        key = _private_key(key_file)
+        self._application = application or Path(command[0]).name
+        self._executable = shutil.which(command[0])
+        self._hashes = tuple(
+            hashlib.blake2b(os.fsencode(argument), key=key, digest_size=8).hexdigest() for argument in command[1:]
+        )
+        self._files = dict(_files_named([*command[1:], _STANDARD_INPUT]))
+
+    def job(self, outcome: Outcome) -> Job:
+        totals = outcome.totals
+        return Job(
+            job_id=os.urandom(8).hex(),
+            application=_text(self._application),
+            status=_status(outcome),
+            run_time=round(outcome.run_time, 6),
+            memory=outcome.peak_memory,
+            cpu_time=round(totals.user_time + totals.system_time, 6),
+            user=_user_name(),
+            submit_time=outcome.start_time,
+            start_time=outcome.start_time,
+            end_time=outcome.start_time + outcome.run_time,
+            arguments=self._hashes,
+            input_size=self._input_size(),
+            host=_text(os.uname().nodename),
+            executable=self._executable and _text(str(Path(self._executable).absolute())),
+            user_time=totals.user_time,
+            system_time=totals.system_time,
+            read_bytes=totals.read_bytes,
+            written_bytes=totals.written_bytes,
+        )
+
+    def _input_size(self) -> int | None:
+        """A file that the run wrote to was an output, left over from an earlier run."""
+        now = dict(_files_named(list(self._files)))
+        inputs = (was for name, was in self._files.items() if now.get(name, was).st_mtime_ns == was.st_mtime_ns)
+        sizes = {(file.st_dev, file.st_ino): file.st_size for file in inputs}
+        return sum(sizes.values()) if sizes else None
+
+
+def _private_key(path: Path) -> bytes:
+    with locked(path) as file:
+        key = file.read(_KEY_BYTES)
+        missing = os.urandom(_KEY_BYTES - len(key))
+        file.write(missing)
+    return key + missing
+
+
+def _files_named(arguments: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
+    for argument in arguments:
+        for name in {argument, argument.partition("=")[2]}:  # FILE, --input=FILE and if=FILE
+            with suppress(OSError):
+                if stat.S_ISREG((status := Path(name).stat()).st_mode):
+                    yield name, status
+
+
+def _status(outcome: Outcome) -> Status:
+    if outcome.exit_code == 0:
+        return "completed"
+    ending_signal = -outcome.exit_code if outcome.exit_code < 0 else outcome.exit_code - _SHELL_SIGNAL_BASE
+    if ending_signal == signal.SIGKILL and outcome.kernel_ran_out_of_memory:
+        return "out_of_memory"
+    return _STATUS_BY_SIGNAL.get(ending_signal, "failed")
+
+
+def _user_name() -> str:
+    try:
+        return _text(pwd.getpwuid(os.getuid()).pw_name)
+    except KeyError:  # containers often run under an id with no name
+        return str(os.getuid())
+
+
+def _text(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,38 @@
+"""Appending to a JSON Lines log that other runs may be appending to."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from loadvane.common.errors import InputError
+from loadvane.jobs.record import Job
+
+
+def check_appendable(path: Path) -> None:
+    """Find out before a long run, not after it, that its record would have nowhere to go."""
+    with locked(path) as log:
+        if os.pread(log.fileno(), 1024, 0).lstrip()[:1] not in (b"", b"{"):
+            raise InputError(f"{path} is not a JSON Lines log: name another file with --log")
+
+
+def append(path: Path, job: Job) -> None:
+    line = msgspec.json.encode(job) + b"\n"
+    with locked(path) as log:
+        size = log.seek(0, os.SEEK_END)
+        if size and os.pread(log.fileno(), 1, size - 1) != b"\n":  # a writer died in mid-line
+            line = b"\n" + line
+        log.write(line)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[BinaryIO]:
+    """An owner-only file to read and append to. O_APPEND alone would not keep writers apart on NFS."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file

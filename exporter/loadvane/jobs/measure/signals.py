@@ -1,0 +1,84 @@
+"""Passing signals on, so that the command gets each one once, as it would if it ran alone."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+CAUGHT = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+_STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+_BROADCAST_SECONDS = 0.02  # a scheduler signals a job's processes one after another
+
+
+class Relay:
+    """Forwards the signals that were sent to this process alone.
+
+    Ctrl-C, `kill %1` and a scheduler's cancel reach the command by themselves, and many programs take a second
+    interrupt as an order to skip their clean-up. A signal doesn't say whom else it went to, so an idle `cat` stands
+    by as a witness with every signal blocked: what is pending there went to the whole group.
+
+    Build it with CAUGHT blocked, for the witness to inherit.
+    """
+
+    def __init__(self) -> None:
+        self._witness: subprocess.Popen[bytes] | None = None
+        self._seen: set[int] = set()
+        self._call_witness()
+
+    @property
+    def witness_pid(self) -> int | None:
+        return self._witness.pid if self._witness else None
+
+    def pass_on(self, number: int, pid: int) -> None:
+        if not self._went_to_group(number) or os.getpgid(pid) != os.getpgrp():
+            with suppress(PermissionError):  # the command has become another user's
+                os.kill(pid, number)
+        if number in _STOPS:  # the shell waits for this process to stop, too
+            _suffer(number)
+
+    def close(self) -> None:
+        if self._witness:
+            self._witness.kill()
+            self._witness.communicate()
+            self._witness = None
+
+    def _call_witness(self) -> None:
+        with suppress(OSError):  # an image without `cat` has every signal forwarded
+            self._witness = subprocess.Popen(
+                ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+
+    def _went_to_group(self, number: int) -> bool:
+        time.sleep(_BROADCAST_SECONDS)
+        if pending := self._pending_at_witness():
+            self._seen |= pending
+            self.close()  # a pending signal can't be cleared from outside
+            self._call_witness()
+        seen = number in self._seen
+        self._seen.discard(number)
+        return seen
+
+    def _pending_at_witness(self) -> set[int]:
+        try:
+            status = Path(f"/proc/{self.witness_pid}/status").read_bytes()
+        except OSError:
+            return set()
+        mask = int(status.partition(b"ShdPnd:")[2].split()[0], 16)
+        return {number for number in CAUGHT if mask >> (number - 1) & 1}
+
+
+def die_of(number: int) -> None:
+    """End as the command did: a shell leaves its loop only if its child really died of the interrupt."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core file would replace the command's
+    if number in CAUGHT:
+        signal.signal(number, signal.SIG_DFL)
+    _suffer(number)
+
+
+def _suffer(number: int) -> None:
+    signal.raise_signal(number)
+    mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -1,0 +1,96 @@
+"""What this process's descendants are using, read from /proc."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+KIB = 1024
+
+
+class Usage(NamedTuple):
+    """Seconds and bytes. Times and IO are totals so far; the sizes are those of the moment."""
+
+    user_time: float = 0.0
+    system_time: float = 0.0
+    read_bytes: int = 0
+    written_bytes: int = 0
+    memory: int = 0
+    data_size: int = 0
+    stack_size: int = 0
+    largest_peak: int = 0  # the most that any one of the processes has held
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    user_ticks: int
+    system_ticks: int
+    address_space: tuple[bytes, ...]
+    borrows_memory: bool = False
+
+
+def counters(path: str) -> defaultdict[str, int]:
+    """The numbers of a /proc file of `name value` lines; none if the process is gone or is another user's."""
+    try:
+        rows = [line.split() for line in Path(path).read_bytes().splitlines()]
+    except OSError:
+        rows = []
+    numbered = (row for row in rows if len(row) > 1 and row[1].isdigit())
+    return defaultdict(int, {row[0].rstrip(b":").decode(): int(row[1]) for row in numbered})
+
+
+def descendants_usage(ignored_pid: int | None) -> Usage:
+    """Living descendants in full, plus the times and IO of those that have been waited for."""
+    processes = list(_descendants(ignored_pid))
+    holders = [process.pid for process in processes if not process.borrows_memory]
+    statuses = [counters(f"/proc/{pid}/status") for pid in holders]
+    memory = [status["VmRSS"] for status in statuses]
+    if len(holders) > 1:  # proportional sizes are slow to read, but count a shared page once
+        memory = [counters(f"/proc/{pid}/smaps_rollup")["Pss"] or rss for pid, rss in zip(holders, memory, strict=True)]
+
+    # The kernel adds a finished child's IO to its parent process, but not to the parent's thread.
+    own = counters("/proc/thread-self/io")
+    transfers = [counters(f"/proc/{pid}/io") for pid in ("self", *(process.pid for process in processes))]
+    tick = 1 / os.sysconf("SC_CLK_TCK")
+    return Usage(
+        user_time=tick * sum(process.user_ticks for process in processes),
+        system_time=tick * sum(process.system_ticks for process in processes),
+        read_bytes=sum(io["rchar"] for io in transfers) - own["rchar"],
+        written_bytes=sum(io["wchar"] for io in transfers) - own["wchar"],
+        memory=KIB * sum(memory),
+        data_size=KIB * sum(status["VmData"] for status in statuses),
+        stack_size=KIB * sum(status["VmStk"] for status in statuses),
+        largest_peak=KIB * max((status["VmHWM"] for status in statuses), default=0),
+    )
+
+
+def _descendants(ignored_pid: int | None) -> Iterator[_Process]:
+    children = defaultdict(list)
+    for process in _all_processes():
+        children[process.parent].append(process)
+    pending = [process for process in children[os.getpid()] if process.pid != ignored_pid]
+    while pending:
+        process = pending.pop()
+        yield process
+        # Between vfork and exec, a child shows its parent's memory as its own.
+        pending += (
+            child._replace(borrows_memory=child.address_space == process.address_space)
+            for child in children.pop(process.pid, ())
+        )
+
+
+def _all_processes() -> Iterator[_Process]:
+    for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (a Path per process doubles the cost)
+        try:
+            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
+                stat = file.read().rpartition(b")")[2].split()  # proc_pid_stat(5), from field 3 on
+        except OSError:
+            continue
+        if stat:
+            user, system, children_user, children_system = map(int, stat[11:15])
+            size_residency_and_stack = (stat[20], stat[21], stat[25])
+            yield _Process(
+                int(pid), int(stat[1]), user + children_user, system + children_system, size_residency_and_stack
+            )

@@ -31,6 +31,6 @@ class Format:
         """Whether `line` belongs to an unfinished record."""
         return True
 
-    def parse(self, record: Sequence[str]) -> Iterable[Job]:
-        """The finished jobs in a record. A bad record raises ValueError, with the cause."""
+    def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
+        """The finished jobs in a record. A bad record raises ValueError; a bad part of one is yielded as such."""
         raise NotImplementedError

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from loadvane.common.errors import InputError
-from loadvane.jobs.logs import native, nextflow, swf
+from loadvane.jobs.logs import gridengine, jobcomp, lsf, native, nextflow, pbs, sacct, sacct_json, snakemake, swf
 from loadvane.jobs.logs.format import Format
 
 FORMATS: tuple[type[Format], ...] = (
+    sacct_json.SacctJson,
     native.JsonLines,
     native.Csv,
     nextflow.Nextflow,
+    snakemake.Benchmark,
+    snakemake.JsonBenchmark,
+    sacct.Sacct,
+    jobcomp.JobComp,
+    pbs.Pbs,
+    lsf.Lsf,
+    gridengine.JsonAccounting,
+    gridengine.Accounting,
+    gridengine.Qacct,
     swf.Swf,
 )
 

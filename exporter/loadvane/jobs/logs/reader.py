@@ -115,9 +115,12 @@ def _records(
 def _parse(parser: Format, record: Sequence[str], line: int, skip: Skip) -> list[Job]:
     jobs = []
     try:
-        for job in parser.parse(record):
-            job.application = job.application[:MAX_NAME_LENGTH] or UNNAMED
-            jobs.append(job)
+        for found in parser.parse(record):
+            if isinstance(found, Job):
+                found.application = found.application[:MAX_NAME_LENGTH] or UNNAMED
+                jobs.append(found)
+            else:
+                skip(f"{parser.path}:{line}: {str(found)[:200]}")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         skip(f"{parser.path}:{line}: {str(error)[:200]}")
     return jobs

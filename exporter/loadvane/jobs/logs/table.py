@@ -26,7 +26,7 @@ class Table(Format):
     def __init__(self, head: Sequence[str], path: PurePath) -> None:
         super().__init__(head, path)
         header, separator = next(self._headers(head))
-        self._titles = set(head[: head.index(header)])
+        self.titles = set(head[: head.index(header)])
         self.use_header(header, separator)
 
     @classmethod
@@ -64,7 +64,7 @@ class Table(Format):
             self.use_header(*found)
             return False
         comment = line[0] == "#" and self.separator not in line
-        return not comment and line not in self._titles and bool(line.strip(' "' + self.separator))
+        return not comment and line not in self.titles and bool(line.strip(' "' + self.separator))
 
     def is_short(self, line: str) -> bool:
         return line.count(self.separator) < len(self.columns) - 1
@@ -75,7 +75,7 @@ class Table(Format):
     def continues(self, record: Sequence[str], line: str) -> bool:
         return '"' in line or self.is_short(line)  # a stray quote must not swallow the rows below it
 
-    def parse(self, record: Sequence[str]) -> Iterable[Job]:
+    def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
         line = "\n".join(record)
         try:
             job = self.is_row(line) and self.job(self.row(line))

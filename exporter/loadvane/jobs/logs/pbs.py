@@ -1,0 +1,84 @@
+"""The accounting logs of PBS Professional, OpenPBS and Torque."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from loadvane.jobs.logs.format import Format
+from loadvane.jobs.logs.values import between, count, moment, seconds, size, text
+from loadvane.jobs.record import Job, Status
+
+_RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);")
+_FIELD = re.compile(r"""(?<!\S)([\w.]+)=("[^"]*"|'[^']*'|\S*)""")
+_SLOTS = re.compile(r"(\d{1,9})(?:-(\d{1,9})|\*(\d{1,9}))?")
+_EXITS: dict[str, Status] = {
+    "0": "completed",
+    "-10": "out_of_memory",  # Torque
+    "-11": "timeout",
+    "-26": "out_of_memory",  # PBS: virtual memory, memory, wall time
+    "-27": "out_of_memory",
+    "-29": "timeout",
+    "271": "cancelled",  # 256 + SIGTERM, from qdel
+}
+
+
+class Pbs(Format):
+    name = "pbs"
+
+    @classmethod
+    def recognises(cls, head: Sequence[str]) -> bool:
+        return any(map(_RECORD.match, head))
+
+    def parse(self, record: Sequence[str]) -> Iterable[Job]:
+        if not (match := _RECORD.match(record[0])):
+            raise ValueError("not a PBS accounting record")
+        if match[1] != "E" or "[]" in match[2]:  # only E ends a job; an array's own record just spans its tasks
+            return ()
+        get = dict(_FIELD.findall(record[0][match.end() :])).get
+        if (exit_status := get("Exit_status")) is None:
+            raise ValueError("the record has no Exit_status")
+        start, end = moment(get("start")), moment(get("end"))
+        used_time, limit = get("resources_used.walltime"), seconds(get("Resource_List.walltime"))
+        run_time = seconds(used_time) if used_time else between(start, end)
+        status = _EXITS.get(exit_status, "failed")
+        if status in ("failed", "cancelled") and run_time and limit and run_time >= limit:
+            status = "timeout"  # older releases give a limit no exit status of its own
+        places = [place.partition("/") for place in get("exec_host", "").split("+") if place]
+        hosts = {host for host, _, _ in places}
+        slots = sum(_slots(numbers) for _, _, numbers in places)
+        cpus = max(slots, count(get("Resource_List.ncpus")) or 0) or _requested_cpus(get("Resource_List.nodes", ""))
+        per_process = size(get("Resource_List.pmem"))
+        job = Job(
+            job_id=match[2],
+            application=get("jobname", "").strip("\"'"),
+            status=status,
+            run_time=run_time,
+            memory=size(get("resources_used.mem")),
+            cpu_time=seconds(get("resources_used.cput")) or None,
+            user=text(get("user")),
+            group=text(get("group")),
+            queue=text(get("queue")),
+            submit_time=moment(get("qtime") or get("ctime")),
+            start_time=start,
+            end_time=end,
+            cpus=count(str(cpus)),
+            nodes=len(hosts) or count(get("Resource_List.nodect", "").partition(":")[0]),
+            requested_time=limit or None,
+            requested_memory=size(get("Resource_List.mem")) or (per_process * cpus if per_process and cpus else None),
+            host=hosts.pop() if len(hosts) == 1 else None,
+        )
+        return (job,)
+
+
+def _slots(numbers: str) -> int:
+    """CPUs in `3`, in `0-3,8` (Torque) or in `0*13` (PBS)."""
+    if numbers.isdecimal():
+        return 1
+    return sum(
+        int(times) if times else max(int(last or first) - int(first) + 1, 0)
+        for first, last, times in _SLOTS.findall(numbers)
+    )
+
+
+def _requested_cpus(nodes: str) -> int:
+    """From Torque's `2:ppn=8+1:ppn=4`."""
+    return sum(int(number) * int(each) for number, each in re.findall(r"(?:^|\+)(\d{1,6}):ppn=(\d{1,6})", nodes))

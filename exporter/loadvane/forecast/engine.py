@@ -1,0 +1,110 @@
+"""Samples in, scored forecasts out. The daemon feeds one row at a time and a replay many; the numbers are the same."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.forecast.bands import Bands
+from loadvane.forecast.block import MAX_BLOCK, Block, Floats, Ints, Shape
+from loadvane.forecast.methods import create_method
+from loadvane.forecast.methods.means import LONGEST
+from loadvane.forecast.outcomes import Outcomes
+from loadvane.forecast.rings import Delay
+from loadvane.forecast.scores import Scores
+from loadvane.forecast.windows import Windows
+
+
+class Forecasts(NamedTuple):
+    """What was said at each sample. NaN where the sample was missed, or a spread is not known yet."""
+
+    predicted: Floats  # [row, method, signal, target]
+    ready: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]  # the same; false where the last value stood in
+    shown: Floats  # [row, signal, target]: by each signal's chosen method, which the rest describe too
+    lower: Floats
+    upper: Floats
+    deviation: Floats  # [row, signal, window]
+    lowest: Floats
+    highest: Floats
+
+
+class Engine:
+    def __init__(self, shape: Shape, methods: Sequence[str], shown: Sequence[str] = ()) -> None:
+        """`shown` names one of the methods for each signal; by default it is the first."""
+        self.shape = shape
+        self.methods = {name: create_method(name, shape) for name in methods}
+        self.outcomes, self.bands, self.windows = Outcomes(shape), Bands(shape), Windows(shape)
+        self.scores = Scores(len(self.methods), shape)
+        self.pending = Delay(shape.reach, len(self.methods), shape.signals)
+        self.pending_bands = Delay(shape.reach, 2, shape.signals)
+        self.floor = np.zeros(shape.signals)  # a signal is taken to stay above 0 until it is seen below
+        self.ceiling = np.full(shape.signals, np.inf)  # for the caller to lower, where it knows better
+        self.position = np.zeros(2, np.int64)  # the next row's tick, and its slot
+        self._long_gap = max(int(shape.reach.max()), LONGEST * shape.history, MAX_BLOCK)
+        self.show(shown or [methods[0]] * shape.signals)
+
+    @property
+    def last_slot(self) -> int:
+        return int(self.position[1]) - 1
+
+    def show(self, methods: Sequence[str]) -> None:
+        self._shown = np.array([list(self.methods).index(name) for name in methods]), np.arange(self.shape.signals)
+
+    def feed(self, slot: int, values: Floats, *, after_clock_step: bool = False) -> Forecasts:
+        """One sample, taken at Unix time `slot * interval`."""
+        tick, expected = self.position.tolist()
+        if tick and slot == expected and not after_clock_step:
+            return self._advance(slot, values[None])
+        if after_clock_step:  # slots no longer tell how far apart samples are, so let every forecast lapse
+            self.position[1] = slot + 1
+        return next(self.replay(np.array([slot]), values[None]))
+
+    def replay(self, slots: Ints, values: Floats) -> Iterator[Forecasts]:
+        """The forecasts at each of these samples, in parts. A slot that is not after the one before is a clock step."""
+        if not len(slots):
+            return
+        tick, expected = self.position.tolist()
+        missed = np.diff(slots, prepend=expected - 1 if tick else slots[0] - 1) - 1
+        jumps = (missed < 0) | (missed > self._long_gap)
+        ticks = tick - 1 + (np.where(jumps, self._long_gap, missed) + 1).cumsum()
+        first = 0
+        for end in (*(np.flatnonzero(jumps[1:]) + 1), len(slots)):
+            offset, last_tick = int(slots[first] - ticks[first]), int(ticks[end - 1])
+            while tick <= last_tick:
+                rows = np.full((min(last_tick + 1 - tick, MAX_BLOCK), self.shape.signals), np.nan)
+                stop = int(ticks.searchsorted(tick + len(rows)))
+                places = ticks[first:stop] - tick
+                rows[places] = values[first:stop]
+                forecasts = self._advance(tick + offset, rows)
+                if len(places):
+                    yield forecasts if len(places) == len(rows) else Forecasts._make(part[places] for part in forecasts)
+                tick, first = tick + len(rows), stop
+
+    def _advance(self, slot: int, values: Floats) -> Forecasts:
+        shape, tick = self.shape, int(self.position[0])
+        self.position[:] = tick + len(values), slot + len(values)
+        block = Block(tick, slot * shape.interval, shape.interval, values, self.outcomes.at(values))
+        floor, ceiling = self._limits(values)
+
+        said = np.empty((len(values), len(self.methods), shape.signals, shape.targets))
+        for index, method in enumerate(self.methods.values()):
+            said[:, index] = method.forecast(block)
+        ready = np.isfinite(said)
+        predicted = np.minimum(np.maximum(np.where(ready, said, values[:, None, :, None]), floor), ceiling)
+        due = self.pending.exchange(tick, predicted)
+
+        shown, errors = predicted[:, *self._shown], block.outcomes - due[:, *self._shown]
+        lower, upper = self.bands.around(block, shown, errors)
+        band = np.minimum(np.maximum(np.concatenate((lower[:, None], upper[:, None]), axis=1), floor), ceiling)
+        due_band = self.pending_bands.exchange(tick, band)
+        self.scores.add(block.outcomes, due, due_band[:, 0], due_band[:, 1])
+
+        deviation, lowest, highest = self.windows.describe(block, shown, band[:, 0], band[:, 1])
+        lowest, highest = np.maximum(lowest, floor[:, 0]), np.minimum(highest, ceiling[:, 0])
+        return Forecasts(predicted, ready, shown, band[:, 0], band[:, 1], deviation, lowest, highest)
+
+    def _limits(self, values: Floats) -> tuple[Floats, Floats]:
+        """[row, 1, signal, 1]. The ceiling is NaN at a missed sample, so that nothing is forecast from one."""
+        floor = np.minimum(np.minimum.accumulate(np.where(values < 0, -np.inf, 0.0)), self.floor)
+        self.floor[:] = floor[-1]
+        return floor[:, None, :, None], np.maximum(self.ceiling, values)[:, None, :, None]

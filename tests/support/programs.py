@@ -8,6 +8,6 @@ import pytest
 
 def need(*names):
     """The path of the first of these programs that is installed. Without one the test is skipped, but fails in CI."""
-    if path := next(filter(None, map(shutil.which, names)), None):
-        return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    return path

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,7 +39,7 @@ def load_config(path: Path, schema: type[T]) -> T:
         loader = _StrictLoader(content)
         root = loader.get_single_node()
         document = loader.construct_document(root) if root else None
-        return msgspec.convert({} if document is None else document, schema, dec_hook=_with_unit)
+        return msgspec.convert({} if document is None else document, schema, dec_hook=_from_text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: {error.problem}") from None
@@ -51,7 +52,7 @@ def load_config(path: Path, schema: type[T]) -> T:
 class _StrictLoader(yaml.SafeLoader):
     _depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise yaml.MarkedYAMLError(None, None, f"nested deeper than {MAX_NESTING} levels", self.get_mark())
@@ -74,10 +75,12 @@ class _StrictLoader(yaml.SafeLoader):
         return {key: value for key, value in mapping.items() if value is not None}
 
 
-def _with_unit(kind: type, value: object) -> object:
-    if not isinstance(value, str | int | float):
-        raise TypeError(f"expected a {kind.__name__.lower()}")
-    return kind((parse_duration if kind is Duration else parse_size)(str(value)))
+def _from_text(kind: type, value: object) -> object:
+    """Any class in a schema that msgspec does not know is made from the text of a single value."""
+    if isinstance(value, list | dict):
+        raise TypeError("expected a single value")
+    parsers: dict[type, Callable[[str], object]] = {Duration: parse_duration, Size: parse_size}
+    return kind(parsers.get(kind, str)(str(value)))
 
 
 def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> str:

@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    """For a terminal or a log: control characters are spelled out, so they can neither move the cursor nor add a line."""
+    """For a terminal or a log: control characters are spelled out, so none moves the cursor or adds a line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

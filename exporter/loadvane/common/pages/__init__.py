@@ -8,13 +8,14 @@ from pathlib import Path
 import msgspec
 
 _HERE = Path(__file__).parent
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
 
 
 def render_page(title: str, script: Path, data: object = None) -> str:
     """The script finds `data` as DATA and fills <main> with the functions of kit.js. Nothing else may run or load."""
     code = "\n".join(path.read_text(encoding="utf-8") for path in (_HERE / "kit.js", _HERE / "chart.js", script))
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    policy = f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+    policy = f"{_POLICY}; script-src 'sha256-{digest}'"
     payload = msgspec.json.encode(data).decode().replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">

@@ -1,0 +1,56 @@
+"""`loadvane node`"""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loadvane.cli.options import DURATION, DURATIONS, FILE, check_option, config_option, daemon_options, state_option
+
+if TYPE_CHECKING:
+    from loadvane.serve.web.server import WebServer
+
+
+@click.command("node", epilog="Example: loadvane node --web.listen-address :19876 --config.file loadvane.yml")
+@click.option("--interval", type=DURATION, help="Time between samples.  [default: 15s]")
+@click.option("--horizons", type=DURATIONS, help="How far ahead to forecast.  [default: 1m,5m,15m,1h]")
+@config_option
+@check_option
+@state_option
+@click.option(
+    "--path.procfs",
+    "procfs",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Where the host's /proc is mounted.  [default: /proc]",
+)
+@click.option("--record", type=FILE, help="Append each sample to this trace file.")
+@daemon_options("127.0.0.1:19876")
+def command(
+    interval: float | None,
+    horizons: tuple[float, ...] | None,
+    config_file: Path | None,
+    check: bool,
+    state_dir: Path | None,
+    procfs: Path | None,
+    record: Path | None,
+    web: "WebServer",
+) -> None:
+    """Publish this machine's load, free memory and idle CPU, their forecasts, and each method's error.
+
+    Flags win over the config file, which is read again on SIGHUP.
+    """
+    from loadvane.common.state import default_state_dir
+    from loadvane.host.sampler import OWN_PROCFS, Sampler
+    from loadvane.serve import daemon
+    from loadvane.serve.node.exporter import Exporter
+    from loadvane.serve.node.recorder import Recorder
+    from loadvane.serve.node.settings import read_settings
+
+    settings = partial(read_settings, config_file, interval=interval, horizons=horizons)
+    if check:
+        settings()
+        click.echo("The settings are sound.")
+        return
+    recorder = Recorder(record) if record else None
+    daemon.run(Exporter(settings, Sampler(procfs or OWN_PROCFS), state_dir or default_state_dir(), recorder), web)

@@ -1,0 +1,103 @@
+"""The exporter: sample, forecast and publish on each tick, and keep what was learned."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from loadvane.forecast.engine import Forecasts
+from loadvane.host.sample import Sample
+from loadvane.host.sampler import Sampler
+from loadvane.serve.exposition import Exposition
+from loadvane.serve.node.learner import Learner
+from loadvane.serve.node.metrics import NodeMetrics, Published
+from loadvane.serve.node.page import NodePage
+from loadvane.serve.node.recorder import Recorder
+from loadvane.serve.node.report import Health, Report
+from loadvane.serve.node.settings import NodeSettings
+from loadvane.serve.node.store import Store
+from loadvane.serve.node.ticker import Tick, Ticker
+from loadvane.serve.process import ProcessMetrics
+from loadvane.serve.web.replies import Route, metrics_reply
+
+SAVE_SECONDS = 900  # a young process saves sooner: after 1, 2, 4, ... ticks
+_FIRST_LOOK_SECONDS = 0.1  # the CPU time behind the figures that are shown until the first tick
+
+
+class Exporter:
+    def __init__(
+        self,
+        read_settings: Callable[[], NodeSettings],
+        sampler: Sampler,
+        state_dir: Path,
+        recorder: Recorder | None = None,
+        new_ticker: Callable[[float], Ticker] = Ticker,
+    ) -> None:
+        self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
+        self._new_ticker = new_ticker
+        self._process, self._health, self._next_save = ProcessMetrics(), Health(), 1
+        settings = read_settings()
+        self.learner = Learner(settings)
+        self._store = Store(state_dir)
+        self._store.load(self.learner.resume)
+        sampler.read()
+        time.sleep(_FIRST_LOOK_SECONDS)
+        self._take_up(settings, sampler.read())
+        self._ticker = new_ticker(settings.interval)
+
+    def routes(self) -> Mapping[str, Route]:
+        page = NodePage(lambda: self.report, lambda: self.learner.history)
+        return {"/metrics": lambda _: self._scrape, **page.routes()}
+
+    def step(self) -> float:
+        if tick := self._ticker.due():
+            self._tick(tick)
+        else:
+            self.learner.catch_up()
+        return 0 if self.learner.catching_up else self._ticker.pause()
+
+    def reload(self) -> None:
+        self._health.settings_ok = False
+        try:
+            settings = self._read_settings()
+            self._health.settings_ok = True
+        finally:
+            self._render()
+        if settings != self._settings:
+            if settings.interval != self._settings.interval:
+                self._ticker = self._new_ticker(settings.interval)
+            self.learner.configure(settings)
+            self._take_up(settings, self.report.sample)
+
+    def close(self) -> None:
+        self._store.save(self.learner.arrays())
+        self._store.close()
+
+    def _take_up(self, settings: NodeSettings, sample: Sample) -> None:
+        """Publish by these settings at once, without waiting for a tick."""
+        self._settings = settings
+        families = NodeMetrics(settings, list(self._sampler.troubles)).families()
+        self._exposition = Exposition([*families, *self._process.families])
+        now = time.time()
+        slot = int(now // settings.interval) + 1
+        self._publish(now, sample, self.learner.preview(Tick(slot, 0, after_clock_step=False), sample))
+
+    def _tick(self, tick: Tick) -> None:
+        sample, now, health = self._sampler.read(), tick.slot * self._settings.interval, self._health
+        health.ticks += 1
+        health.missed_ticks += tick.missed
+        self._publish(now, sample, self.learner.feed(tick, sample))
+        if self._recorder:
+            self._recorder.write(now, sample)
+        if health.ticks >= self._next_save:
+            self._next_save = health.ticks + min(health.ticks, int(SAVE_SECONDS / self._settings.interval))
+            self._store.save(self.learner.arrays())
+
+    def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:
+        self.report = Report.of(now, self._settings, sample, forecasts, self.learner.engine)
+        self._render()
+
+    def _render(self) -> None:
+        self._health.state_ok = not self._store.trouble.present
+        self._health.sources_ok = tuple(not trouble.present for trouble in self._sampler.troubles.values())
+        published = Published(self.report, self.learner.engine.scores.total, self._health)
+        self._scrape = metrics_reply(self._exposition.render(published))

@@ -1,0 +1,103 @@
+"""The engine that forecasts now and, after a change of settings or a warm-up, the one that is catching up."""
+
+import logging
+
+import numpy as np
+
+from loadvane.forecast.block import Floats
+from loadvane.forecast.engine import Engine, Forecasts
+from loadvane.forecast.learned import Arrays, learned, restore
+from loadvane.host.sample import SIGNALS, Sample
+from loadvane.serve.node.history import CAPACITY, History, on_grid
+from loadvane.serve.node.settings import NodeSettings
+from loadvane.serve.node.ticker import Tick
+
+log = logging.getLogger(__name__)
+
+# Raise this when an engine's arrays change their meaning but not their shapes. Older ones are then learned anew.
+ENGINE_REVISION = 1
+_LESSON_SLOTS = 256  # per step of catching up: few enough to delay no tick, and to need little memory
+
+
+class Learner:
+    def __init__(self, settings: NodeSettings) -> None:
+        self._settings = settings
+        self.history = History(len(SIGNALS))
+        self.engine = self._new_engine()
+        self._student: Engine | None = None
+        self._studied = 0  # rows of history
+
+    @property
+    def catching_up(self) -> bool:
+        return self._student is not None
+
+    def feed(self, tick: Tick, sample: Sample) -> Forecasts:
+        values = np.array(sample.signals, dtype=float)
+        self.history.extend(np.array([tick.slot * self._settings.interval]), values[None])
+        return _forecast(self.engine, tick, sample)
+
+    def preview(self, tick: Tick, sample: Sample) -> Forecasts:
+        """Forecasts from a sample that lies between ticks, so that nothing may be learned from it."""
+        copy = self._new_engine()
+        restore(copy, learned(self.engine))
+        return _forecast(copy, tick, sample)
+
+    def configure(self, settings: NodeSettings) -> None:
+        before, self._settings = self._design, settings
+        if self._design != before:
+            self.engine = self._new_engine()
+            self._relearn()
+        self.engine.show(settings.shown)
+
+    def add_earlier(self, times: Floats, values: Floats) -> None:
+        self.history = self.history.preceded_by(times, values)
+        self._relearn()
+
+    def catch_up(self) -> None:
+        """Replay a little of the history. Once it is all replayed, the student takes over."""
+        if not (student := self._student):
+            return
+        interval = student.shape.interval
+        times, values = self.history.rows(self._studied, self._studied + _LESSON_SLOTS)
+        count = int(np.searchsorted(np.maximum.accumulate(np.abs(times - times[0])), _LESSON_SLOTS * interval))
+        for _ in student.replay(*on_grid(times[:count], values[:count], interval, student.last_slot)):
+            pass
+        self._studied += count
+        if self._studied >= self.history.count:
+            student.scores.total.sums[:] = 0  # the counters tell of live forecasts alone
+            student.show(self._settings.shown)
+            self.engine, self._student = student, None
+            log.info("learned from the history")
+
+    def arrays(self) -> Arrays:
+        times, values = self.history.rows()
+        # While a student is at work, the engine knows less than the history does.
+        engine = {} if self._student else {f"engine/{name}": array for name, array in learned(self.engine).items()}
+        return {"times": times, "values": values, "design": np.array(self._design), **engine}
+
+    def resume(self, arrays: Arrays) -> None:
+        self.history.extend(arrays["times"], arrays["values"])
+        engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
+        if str(arrays["design"]) != self._design or not restore(self.engine, engine):
+            self._relearn()
+
+    @property
+    def _design(self) -> str:
+        return f"{ENGINE_REVISION} {self._settings.shape} {self._settings.running}"
+
+    def _new_engine(self) -> Engine:
+        return Engine(self._settings.shape, self._settings.running, self._settings.shown)
+
+    def _relearn(self) -> None:
+        times, _ = self.history.rows()
+        # At a finer interval than theirs, all the samples would be a very long replay of mostly gaps.
+        times = times[times > times[-1:] - CAPACITY * self._settings.interval]
+        self._student = self._new_engine() if len(times) else None
+        self._studied = self.history.count - len(times)
+        if len(times):
+            log.info("learning from %d samples of history, between ticks", len(times))
+
+
+def _forecast(engine: Engine, tick: Tick, sample: Sample) -> Forecasts:
+    engine.ceiling[:] = np.fmin(sample.ceilings, np.inf)
+    return engine.feed(tick.slot, np.array(sample.signals, dtype=float), after_clock_step=tick.after_clock_step)

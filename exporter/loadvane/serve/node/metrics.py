@@ -1,0 +1,198 @@
+"""The exporter's metrics, by the group that `publish` selects them with."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.forecast.block import Floats
+from loadvane.forecast.scores import Tally
+from loadvane.forecast.targets import labels
+from loadvane.host.sample import SIGNALS
+from loadvane.serve.exposition import Family, grid
+from loadvane.serve.node.report import Health, Report
+from loadvane.serve.node.settings import Group, NodeSettings
+
+
+class Published(NamedTuple):
+    report: Report
+    totals: Tally
+    health: Health
+
+
+Families = Iterator[Family[Published]]
+
+
+class NodeMetrics:
+    def __init__(self, settings: NodeSettings, sources: Sequence[str]) -> None:
+        self._settings, self._sources = settings, sources
+        shape = settings.shape
+        self._count = len(shape.horizons)  # the targets after these are windows
+        self._horizons, self._windows = labels(shape, shape.horizons), labels(shape, shape.windows)
+        self._by_signal = grid(signal=SIGNALS, horizon=self._horizons)
+        self._by_method = grid(method=settings.running, signal=SIGNALS, horizon=self._horizons)
+
+    def families(self) -> list[Family[Published]]:
+        groups: dict[Group, Callable[[], Families]] = {
+            "host": self._host,
+            "methods": self._methods,
+            "errors": self._errors,
+            "error_totals": self._error_totals,
+            "intervals": self._intervals,
+            "windows": self._window_gauges,
+        }
+        chosen = [group for name, group in groups.items() if name in self._settings.publish]
+        return [family for group in (self._headline, *chosen, self._health) for family in group()]
+
+    def _headline(self) -> Families:
+        for index, (name, signal) in enumerate(SIGNALS.items()):
+            yield _sampled(name, f"{signal.meaning}.", name)
+            yield self._predicted(index, name, signal.meaning)
+        yield _sampled("loadvane_memory_total_bytes", "Usable memory.", "total_mem")
+        yield _sampled("loadvane_cpus", "CPUs online.", "cpus")
+
+    def _predicted(self, index: int, name: str, meaning: str) -> Family[Published]:
+        return Family(
+            f"{name}_predicted",
+            f"{meaning}, as forecast for the horizon.",
+            lambda now: now.report.forecasts.shown[index, : self._count],
+            grid(horizon=self._horizons),
+        )
+
+    def _host(self) -> Families:
+        yield _sampled("loadvane_users", "Login sessions.", "users")
+        yield _sampled("loadvane_load5", "The 5-minute load average.", "load5")
+        yield _sampled("loadvane_load15", "The 15-minute load average.", "load15")
+        yield _sampled("loadvane_swap_free_bytes", "Free swap.", "free_swap")
+        yield Family(
+            "loadvane_cpu_ratio",
+            "The share of CPU time spent in the mode since the previous tick.",
+            lambda now: [now.report.sample.cpu_user, now.report.sample.cpu_system, now.report.sample.cpu_iowait],
+            grid(mode=["user", "system", "iowait"]),
+        )
+
+    def _methods(self) -> Families:
+        yield Family(
+            "loadvane_forecast",
+            "Each method's forecast.",
+            lambda now: now.report.forecasts.predicted[..., : self._count],
+            self._by_method,
+        )
+        yield Family(
+            "loadvane_forecast_ready",
+            "0 while the last value stands in for some of the method's forecasts.",
+            lambda now: (now.report.forecasts.ready | np.isnan(now.report.forecasts.predicted)).all(axis=(1, 2)),
+            grid(method=self._settings.running),
+        )
+
+    def _errors(self) -> Families:
+        yield Family(
+            "loadvane_forecast_mean_squared_error",
+            "Each method's mean squared error, fading over six hours.",
+            lambda now: now.report.mean_squared_error[..., : self._count],
+            self._by_method,
+        )
+
+    def _error_totals(self) -> Families:
+        yield Family(
+            "loadvane_forecast_squared_error_total",
+            "The sum of each method's squared errors.",
+            lambda now: now.totals.squared_error[..., : self._count],
+            self._by_method,
+        )
+        yield Family(
+            "loadvane_forecasts_scored_total",
+            "Forecasts of each method that met the sample they were made for.",
+            lambda now: now.totals.scored[:, : self._count],
+            self._by_signal,
+        )
+
+    def _intervals(self) -> Families:
+        def at_horizons(name: str, meaning: str, read: Callable[[Published], Floats]) -> Family[Published]:
+            return Family(name, meaning, lambda now: read(now)[:, : self._count], self._by_signal)
+
+        yield at_horizons(
+            "loadvane_forecast_lower", "The 90% interval's low end.", lambda now: now.report.forecasts.lower
+        )
+        yield at_horizons(
+            "loadvane_forecast_upper", "The 90% interval's top end.", lambda now: now.report.forecasts.upper
+        )
+        yield at_horizons(
+            "loadvane_forecast_coverage_ratio",
+            "The share of intervals that held, fading over six hours.",
+            lambda now: now.report.coverage,
+        )
+        yield at_horizons(
+            "loadvane_forecast_interval_misses_total",
+            "Scored forecasts whose sample fell outside the interval.",
+            lambda now: now.totals.banded - now.totals.covered,
+        )
+
+    def _window_gauges(self) -> Families:
+        by_window = grid(signal=SIGNALS, window=self._windows)
+        high_is_bad = np.array([[signal.high_is_bad] for signal in SIGNALS.values()])
+        yield Family(
+            "loadvane_window_mean",
+            "The signal's expected mean from now to the window's end.",
+            lambda now: now.report.forecasts.shown[:, self._count :],
+            by_window,
+        )
+        yield Family(
+            "loadvane_window_stddev",
+            "The signal's expected standard deviation within the window.",
+            lambda now: now.report.forecasts.deviation,
+            by_window,
+        )
+        yield Family(
+            "loadvane_window_worst",
+            "The likely worst value within the window: the highest load, the least free memory or idle CPU.",
+            lambda now: np.where(high_is_bad, now.report.forecasts.highest, now.report.forecasts.lowest),
+            by_window,
+        )
+        pairs = sorted(
+            {(method, signal) for signal, shown in enumerate(self._settings.shown) for method in (shown, "last")}
+        )
+        places = np.array([(self._settings.running.index(method), signal) for method, signal in pairs]).T
+        yield Family(
+            "loadvane_window_mean_squared_error",
+            "The squared error of the window's mean, and of the last value in its place, fading over six hours.",
+            lambda now: now.report.mean_squared_error[places[0], places[1], self._count :],
+            [row for m, s in pairs for row in grid(method=[m], signal=[list(SIGNALS)[s]], window=self._windows)],
+        )
+
+    def _health(self) -> Families:
+        yield Family(
+            "loadvane_shown_method_info",
+            "The method behind the signal's _predicted gauge, interval and windows.",
+            lambda _: [1] * len(SIGNALS),
+            [
+                {"signal": signal, "method": method}
+                for signal, method in zip(SIGNALS, self._settings.shown, strict=True)
+            ],
+        )
+        yield Family(
+            "loadvane_learned_seconds",
+            "The warm-up: how much of the signal has been forecast and scored, restarts included.",
+            lambda now: now.report.learned_seconds,
+            grid(signal=SIGNALS),
+        )
+        yield Family(
+            "loadvane_source_up",
+            "Whether the source could be read.",
+            lambda now: now.health.sources_ok,
+            grid(source=self._sources),
+        )
+        yield Family("loadvane_interval_seconds", "The time between ticks.", lambda now: now.report.shape.interval)
+        yield Family("loadvane_last_tick_timestamp_seconds", "When the sample was taken.", lambda now: now.report.time)
+        yield Family("loadvane_ticks_total", "Samples taken.", lambda now: now.health.ticks)
+        yield Family("loadvane_missed_ticks_total", "Ticks lost to a stall.", lambda now: now.health.missed_ticks)
+        yield Family("loadvane_state_ok", "0 while state cannot be saved.", lambda now: now.health.state_ok)
+        yield Family(
+            "loadvane_config_last_reload_successful",
+            "0 after a reload that was refused.",
+            lambda now: now.health.settings_ok,
+        )
+
+
+def _sampled(name: str, meaning: str, field: str) -> Family[Published]:
+    return Family(name, meaning, lambda now: getattr(now.report.sample, field))

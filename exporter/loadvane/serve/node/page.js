@@ -1,0 +1,61 @@
+const SIGNALS = {
+  load_avg: { title: "Load average", write: format.number },
+  free_mem: { title: "Free memory", write: format.bytes },
+  cpu_idle: { title: "Idle CPU", write: format.share },
+};
+
+function plot(report, signal, write) {
+  const past = signal.past.map((_, index) => report.time - (signal.past.length - 1 - index) * report.interval);
+  // A young exporter's few samples would be a sliver beside an hour ahead, so look ahead about as far as back.
+  const seconds = Object.values(report.horizons);
+  const count = Math.max(seconds.filter((ahead) => ahead <= 4 * (report.time - past[0])).length, 1);
+  const x = [0, ...seconds.slice(0, count)].map((ahead) => report.time + ahead);
+  const fromNow = (values) => [signal.now, ...values.slice(0, count)];
+  return chart({
+    yFormat: write,
+    marker: report.time,
+    series: [
+      { name: "90% interval", x, low: fromNow(signal.lower), high: fromNow(signal.upper), color: COLORS[1] },
+      { name: "measured", x: past, y: signal.past, color: COLORS[0] },
+      { name: "forecast", x, y: fromNow(signal.predicted), color: COLORS[1], dashed: true },
+    ],
+  });
+}
+
+function forecasts(horizons, signal, write) {
+  const range = (index) => (signal.lower[index] == null ? null : `${write(signal.lower[index])} to ${write(signal.upper[index])}`);
+  const row = (name, index) => [name, write(signal.predicted[index]), range(index), format.share(signal.coverage[index])];
+  return table(["In", "Forecast", "90% interval", "Held"], horizons.map(row));
+}
+
+function ranking(horizons, signal) {
+  const errors = signal.mean_squared_error;
+  if (errors.last.every((error) => error == null)) return note(`The first forecasts are scored after ${horizons[0]}.`);
+  const methods = Object.entries(errors).map(([name, own]) => {
+    const ratios = own.map((error, index) => (errors.last[index] ? error / errors.last[index] : null));
+    return { name, ratios, product: ratios.reduce((product, ratio) => product * (ratio ?? 1), 1) };
+  });
+  const cell = (ratio) => el("span", { class: ratio == null ? "" : ratio < 0.995 ? "good" : ratio > 1.005 ? "bad" : "" }, format.ratio(ratio));
+  const row = ({ name, ratios }) => [name === signal.method ? el("b", {}, name) : name, ...ratios.map(cell)];
+  return table(["Method", ...horizons], methods.sort((a, b) => a.product - b.product).map(row));
+}
+
+poll("api/v1/forecast", 2, (report) => {
+  if (report.time === poll.drawn) return;
+  poll.drawn = report.time;
+  const horizons = Object.keys(report.horizons);
+  const signals = Object.entries(report.signals).map(([name, signal]) => ({ title: name, write: format.number, ...SIGNALS[name], signal }));
+  show(
+    columns(signals.map(({ title, write, signal }) =>
+      card(title,
+        el("div", { class: "figure" }, write(signal.now)),
+        note(`Forecast by ${signal.method}, after learning from ${format.duration(signal.learned_seconds)}.`),
+        plot(report, signal, write),
+        forecasts(horizons, signal, write)))),
+    columns(signals.map(({ title, signal }) =>
+      card(`${title}: methods, best first`,
+        note("Recent squared error over that of the last value. Below 1 is better."),
+        ranking(horizons, signal)))),
+    note(el("a", { href: "metrics" }, "Metrics"), " · ", el("a", { href: "api/v1/forecast" }, "JSON")),
+  );
+});

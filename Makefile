@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run demo test lint lock
+
+# Flags go in ARGS, as in: make run ARGS="--interval 5s"
+run: $(VENV)/.run
+	exec $(BIN)/loadvane node $(ARGS)
+
+demo: $(VENV)/.run
+	exec $(BIN)/loadvane demo $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict exporter
+	$(BIN)/lint-imports --no-cache
+
+# Needs uv. Add ARGS=--upgrade to move to newer versions.
+LOCK := uv pip compile pyproject.toml --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" -q
+lock:
+	$(LOCK) $(ARGS) --all-extras --group dev -o requirements/dev.txt
+	$(LOCK) $(ARGS) --constraint requirements/dev.txt -o requirements/run.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -r $<
+	$(BIN)/pip install -q --no-deps -e .
+	touch $@

@@ -1,0 +1,106 @@
+"""Programs whose kind is known: the bundled ones, a folder of them, or a site's measured runs."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadvane.common.errors import InputError
+from loadvane.jobs.record import Job
+from loadvane.programs.elf import Unreadable, files_in
+from loadvane.programs.terms import Terms, read_terms
+
+BUNDLED = Path(__file__).with_name("model.npz")
+MAX_EXAMPLES = 2000
+_MAX_TERMS = 20_000
+_BUNDLED_MIN_PROGRAMS = 3
+_MIN_RUN_SECONDS = 0.5  # a shorter run is mostly start-up
+_CPU_BOUND_SHARE = 0.5
+
+Warn = Callable[[str], None]
+
+
+class Example(NamedTuple):
+    name: str
+    label: str
+    family: str  # programs that share code, such as a source package's, must not vouch for each other
+    terms: Terms
+
+
+def from_folder(folder: Path, warn: Warn) -> list[Example]:
+    """Each subfolder's name is the label of the files in it, at any depth."""
+    labels = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+    files = [(path, label.name) for label in labels for path in files_in([label])]
+    examples = list(_read(files, warn))
+    found = [example.label for example in examples]
+    if len(set(found)) < 2 or min(map(found.count, set(found))) < 2:
+        raise InputError(
+            f"{folder}: needs a subfolder for each of two or more labels, with two or more programs in each"
+        )
+    return examples
+
+
+def from_runs(jobs: Iterable[Job], warn: Warn) -> list[Example]:
+    examples = list(_read(measured_labels(jobs).items(), warn))
+    if not examples:
+        warn(f"no readable program has a completed `loadvane run` of {_MIN_RUN_SECONDS} s or more to learn from")
+    return examples
+
+
+def measured_labels(jobs: Iterable[Job]) -> dict[Path, str]:
+    """`cpu` for an executable whose typical run spends half of its time or more in its own code, else `io`.
+
+    Kernel time doesn't count: copying a cached file keeps a core busy, and is IO all the same.
+    """
+    shares = defaultdict(list)
+    for job in jobs:
+        if job.status != "completed" or job.executable is None or job.user_time is None or job.run_time is None:
+            continue
+        if job.run_time >= _MIN_RUN_SECONDS:
+            shares[Path(job.executable)].append(job.user_time / job.run_time)
+    return {path: "cpu" if statistics.median(runs) >= _CPU_BOUND_SHARE else "io" for path, runs in shares.items()}
+
+
+def _read(labelled: Iterable[tuple[Path, str]], warn: Warn) -> Iterator[Example]:
+    if len(labelled := list(labelled)) > MAX_EXAMPLES:
+        raise InputError(f"{len(labelled)} examples are more than the limit of {MAX_EXAMPLES}: choose fewer")
+    for path, label in labelled:
+        try:
+            yield Example(path.name, label, path.name, read_terms(path))
+        except Unreadable as reason:
+            warn(f"not learning from {path}: {reason}")
+
+
+def common_terms(examples: Sequence[Example], min_programs: int) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+    """The sorted ids of the most widespread terms, and the number of programs that have each."""
+    ids, programs = np.unique(np.concatenate([example.terms.ids for example in examples]), return_counts=True)
+    kept = np.sort(np.argsort(-programs, kind="stable")[: min(_MAX_TERMS, (programs >= min_programs).sum())])
+    return ids[kept], programs[kept]
+
+
+def count_matrix(programs: Sequence[Terms], vocabulary: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    matrix = np.zeros((len(programs), len(vocabulary)), np.uint8)
+    for row, terms in zip(matrix, programs, strict=True):
+        _, columns, present = np.intersect1d(vocabulary, terms.ids, assume_unique=True, return_indices=True)
+        row[columns] = terms.counts[present]
+    return matrix
+
+
+def save(examples: Sequence[Example], path: Path) -> None:
+    vocabulary, _ = common_terms(examples, _BUNDLED_MIN_PROGRAMS)
+    counts = count_matrix([example.terms for example in examples], vocabulary)
+    programs = np.array([(example.name, example.label, example.family) for example in examples])
+    np.savez_compressed(path, programs=programs, vocabulary=vocabulary, counts=counts)
+
+
+def load(path: Path = BUNDLED) -> list[Example]:
+    with np.load(path) as model:
+        programs, vocabulary, counts = model["programs"].tolist(), model["vocabulary"], model["counts"]
+    return [
+        Example(name, label, family, Terms(vocabulary[row > 0], row[row > 0]))
+        for (name, label, family), row in zip(programs, counts, strict=True)
+    ]

@@ -1,0 +1,103 @@
+"""Across hosts, how good is each method against `last`, do the intervals hold, and which hosts are hard to predict?"""
+
+from dataclasses import replace
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from dashboards.frame import HORIZONS, JOB, SIGNALS, Panel, any_of, board
+from dashboards.panels import INK, TINT, Look, chart, figure, listing, matrix
+
+AGAINST_LAST = Look(decimals=2, steps=[(None, "green"), (0.98, "text"), (1.02, "orange"), (1.25, "red")], cell=INK)
+HELD = Look("percentunit", 0, [(None, "red"), (0.75, "orange"), (0.85, "green"), (0.97, "blue")], INK)
+_HEAT = [(None, "#1f7a3a"), (0.7, "#22572f"), (0.9, "#243a2a"), (0.98, "#24272c"), (1.02, "#54391d"), (1.25, "#7a2a2a")]
+
+_SCORED = f"job_signal_horizon:loadvane_scored_hosts:count{{{JOB}}}"
+_SHOWN = "job_signal_horizon:loadvane_error_over_last:geomean"
+_EACH_METHOD = "job_method_signal_horizon:loadvane_error_over_last:geomean"
+_COVERAGE = f"job_signal_horizon:loadvane_coverage:mean_ratio{{{JOB}}}"
+_RATIO = "Squared error over that of the last value, fading over six hours. Under 1 is better."
+_WARMING = "Warming up"
+
+
+def _mean(values: str, by: str = "") -> str:
+    """The rules average within a scrape job. Weighing by hosts joins the jobs."""
+    weigh = f"* on (job, signal, horizon) group_left () {_SCORED}"
+    return f"sum by ({by}) ({values} {weigh}) / sum by ({by}) ({values} ^ 0 {weigh})"
+
+
+def _geomean(record: str, by: str = "", signal: str = ".+") -> str:
+    series = f'{record}{{{JOB}, signal=~"{signal}"}}'
+    return f"exp({_mean(f'ln({series})', by)})"
+
+
+def build() -> Dashboard:
+    charts = [
+        chart("Error against last, by signal", _RATIO, {"{{signal}}": _geomean(_SHOWN, "signal")}, "none", goal=1),
+        chart(
+            "90% intervals that held, by horizon",
+            "The share of samples that fell inside the interval forecast for them, fading over six hours.",
+            {"{{horizon}}": _mean(_COVERAGE, "horizon")},
+            "percentunit",
+            goal=0.9,
+        ),
+    ]
+    return board(
+        "Accuracy",
+        __doc__,
+        [any_of("job", "loadvane_cpus")],
+        (3, [(4, panel) for panel in _figures()]),
+        (10, [(8, _methods(signal, title)) for signal, title in SIGNALS.items()]),
+        (9, [(7, charts[0].decimals(2)), (7, charts[1].decimals(0)), (10, _hardest())]),
+    )
+
+
+def _figures() -> list[Panel]:
+    learned = f"min by (job, instance) (loadvane_learned_seconds{{{JOB}}})"
+    about = f"{_RATIO} The geometric mean over hosts and horizons, for the method that is published."
+    return [
+        *(
+            figure(f"{title}: error against last", about, _geomean(_SHOWN, signal=signal), AGAINST_LAST, _WARMING)
+            for signal, title in SIGNALS.items()
+        ),
+        figure("90% intervals that held", "Over hosts, signals and horizons.", _mean(_COVERAGE), HELD, _WARMING),
+        figure(
+            "Hosts scored",
+            "Hosts with six hours of learning. A signal that hardly moves is left out of every figure here.",
+            f"sum({learned} >= bool 6 * 3600)",
+        ),
+        figure("Hosts warming up", "Hosts with under six hours of learning.", f"sum({learned} < bool 6 * 3600)"),
+    ]
+
+
+def _methods(signal: str, title: str) -> Panel:
+    return matrix(
+        f"{title}: each method against last",
+        f"{_RATIO} The geometric mean over hosts, so that each counts alike.",
+        _geomean(_EACH_METHOD, "method, horizon", signal),
+        replace(AGAINST_LAST, steps=_HEAT, cell=TINT),
+        "method",
+        "horizon",
+        {horizon: horizon for horizon in HORIZONS},
+    )
+
+
+def _hardest() -> Panel:
+    def by_signal(series: str) -> str:
+        return f"max by (instance, signal) ({series})"
+
+    ahead = f'{{{JOB}, horizon="15m"}}'
+    ratio = by_signal(f"instance_signal_horizon:loadvane_error_over_last:ratio{ahead}")
+    squared = f"{ratio} * {by_signal(f'instance_signal_horizon:loadvane_last_error:mse{ahead}')}"
+    typical = f"sqrt({squared}) / {by_signal(f'instance_signal:loadvane_capacity:max{{{JOB}}}')}"
+    return listing(
+        "Hardest to predict, 15 minutes ahead",
+        "The root of the mean squared error, as a share of the host's CPUs or memory.",
+        {"instance": "Host", "signal": "Signal"},
+        {
+            "Typical error": (typical, Look("percentunit", 1)),
+            "Against last": (ratio, AGAINST_LAST),
+            "Intervals held": (f"{by_signal(f'loadvane_forecast_coverage_ratio{ahead}')} and {ratio}", HELD),
+        },
+        sort="Typical error",
+        descending=True,
+    )

@@ -1,0 +1,133 @@
+"""What will each application's next run need, how often are safe requests missed, and how much do they waste?"""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from dashboards.frame import HOSTS, JOB, Panel, any_of, board
+from dashboards.panels import BYTES, COUNT, INK, SHARE, Look, chart, figure, listing, matrix
+
+RESOURCES = {"run_time": "Time", "memory": "Memory", "cpu": "CPU"}
+MISSED = Look("percentunit", 1, [(None, "green"), (0.1, "orange"), (0.2, "red")], INK)
+_AUTO = f'{HOSTS}, method="auto"'
+
+
+def build() -> Dashboard:
+    sidecars = "loadvane_job_history_jobs"
+    variables = [any_of("job", sidecars), any_of("instance", f"{sidecars}{{{JOB}}}")]
+    return board(
+        "Jobs",
+        __doc__,
+        variables,
+        (3, [(4, panel) for panel in _figures()]),
+        (10, [(24, _applications())]),
+        (9, [(8, _methods()), (8, _misses()), (8, _logs())]),
+    )
+
+
+def _share(part: str, whole: str, matchers: str, by: str = "resource") -> str:
+    """Over all history: the counters survive restarts."""
+    return f"sum by ({by}) ({part}{{{matchers}}}) / (sum by ({by}) ({whole}{{{matchers}}}) > 0)"
+
+
+def _figures() -> list[Panel]:
+    def missed(resource: str) -> Panel:
+        matchers = f'{_AUTO}, resource="{resource}"'
+        return figure(
+            f"{RESOURCES[resource]}: safe requests missed",
+            "The share of all scored jobs that used more than the safe request made at their submission.",
+            _share("loadvane_job_bound_misses_total", "loadvane_job_bounds_scored_total", matchers),
+            MISSED,
+        )
+
+    waste = "What was requested but not used, over what was used."
+    return [
+        figure(
+            "Applications", "Those that are published.", f"count(group by (application) (loadvane_job_runs{{{HOSTS}}}))"
+        ),
+        figure("Jobs learned", "The jobs in the sidecars' histories.", f"sum(loadvane_job_history_jobs{{{HOSTS}}})"),
+        missed("run_time"),
+        missed("memory"),
+        figure(
+            "Memory waste: safe requests",
+            waste,
+            f'avg(loadvane_job_bound_waste_ratio{{{_AUTO}, resource="memory"}})',
+            SHARE,
+        ),
+        figure(
+            "Memory waste: users' requests",
+            waste,
+            f'avg(loadvane_job_request_waste_ratio{{{HOSTS}, resource="memory"}})',
+            SHARE,
+        ),
+    ]
+
+
+def _applications() -> Panel:
+    def of(metric: str, resource: str) -> str:
+        return f'max by (application) (loadvane_job_{metric}{{{HOSTS}, resource="{resource}"}})'
+
+    columns = {"Runs": (f"sum by (application) (loadvane_job_runs{{{HOSTS}}})", COUNT)}
+    for resource, look in ("run_time", Look("s", 1)), ("memory", BYTES):
+        name = RESOURCES[resource]
+        columns |= {
+            name: (of("estimate", resource), look),
+            f"Safe {name.lower()}": (of("upper", resource), look),
+            f"{name} missed": (of("recent_miss_ratio", resource), MISSED),
+            f"{name} waste": (of("recent_upper_waste_ratio", resource), SHARE),
+            f"Users' {name.lower()} waste": (of("recent_request_waste_ratio", resource), SHARE),
+        }
+    return listing(
+        "What the next run will need",
+        "The estimate and the safe request; then, over the last 100 runs, how often that request was too small, "
+        "and what it and the users' own left unused, over what was used. Of several sidecars, the highest figure.",
+        {"application": "Application"},
+        {**columns, "Cores": (of("estimate", "cpu"), Look(decimals=1))},
+        sort="Runs",
+        descending=True,
+    )
+
+
+def _methods() -> Panel:
+    return matrix(
+        "Each method's relative error",
+        "The absolute error over what was used, on the same jobs for every method. Less is better.",
+        _share("loadvane_job_absolute_error_total", "loadvane_job_used_total", HOSTS, by="method, resource"),
+        SHARE,
+        "method",
+        "resource",
+        RESOURCES,
+    )
+
+
+def _misses() -> Panel:
+    def recent(counter: str) -> str:
+        return f"sum by (resource) (increase(loadvane_job_{counter}_total{{{_AUTO}}}[3h]))"
+
+    return chart(
+        "Safe requests missed, over three hours",
+        "The share of jobs that used more than the safe request, beside the share that is aimed at.",
+        {"{{resource}}": f"{recent('bound_misses')} / ({recent('bounds_scored')} > 0)"},
+        "percentunit",
+        goal=f"max(loadvane_job_bound_target_miss_ratio{{{HOSTS}}})",
+    ).min(0)
+
+
+def _logs() -> Panel:
+    def by_log(expression: str) -> str:
+        return f"sum by (log) ({expression})"
+
+    def counted(counter: str) -> str:
+        return by_log(f"increase(loadvane_job_log_{counter}_total{{{HOSTS}}}[$__range])")
+
+    def wrong(color: str) -> Look:
+        return Look(decimals=0, steps=[(None, "green"), (1, color)], cell=INK)
+
+    return listing(
+        "Job logs",
+        "Jobs read and bad records skipped in the time range, and the sidecars that cannot read the log now.",
+        {"log": "Log"},
+        {
+            "Jobs": (counted("jobs"), COUNT),
+            "Skipped": (counted("skipped"), wrong("orange")),
+            "Failing": (by_log(f"1 - loadvane_job_log_up{{{HOSTS}}}"), wrong("red")),
+        },
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import msgspec.inspect
 import yaml
 
 from loadvane.common.errors import InputError
@@ -39,6 +40,8 @@ def load_config(path: Path, schema: type[T]) -> T:
         loader = _StrictLoader(content)
         root = loader.get_single_node()
         document = loader.construct_document(root) if root else None
+        if isinstance(document, dict):  # a section whose lines are all commented out is a section left out
+            document = {key: value for key, value in document.items() if value is not None}
         return msgspec.convert({} if document is None else document, schema, dec_hook=_from_text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -61,18 +64,22 @@ class _StrictLoader(yaml.SafeLoader):
         return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Keys stay text, be they `no` or `2024`, and a key without a value is a key left out."""
+        """Keys stay text, be they `no` or `2024`."""
         mapping: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise yaml.MarkedYAMLError(None, None, "a key must be plain text", key.start_mark)
             if key.value in mapping:
                 raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
-            try:
-                mapping[key.value] = self.construct_object(value, deep=True)
-            except ValueError as error:  # such as a date that does not exist
-                raise yaml.MarkedYAMLError(None, None, str(error), value.start_mark) from None
-        return {key: value for key, value in mapping.items() if value is not None}
+            mapping[key.value] = self.construct_object(value)
+        return mapping
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep=True)
+        except (ValueError, LookupError, TypeError, AttributeError):  # such as a date that does not exist
+            kind = node.tag.rpartition(":")[2]
+            raise yaml.MarkedYAMLError(None, None, f"this is no valid {kind}", node.start_mark) from None
 
 
 def _from_text(kind: type, value: object) -> object:
@@ -90,10 +97,10 @@ def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> 
     steps = re.findall(r"\.\.\.|\w+", place)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
         steps.append(unknown[1])
-        sections = msgspec.json.schema(schema, schema_hook=lambda _: {"type": "string"}).get("$defs", {}).values()
-        keys = [key for section in sections for key in section.get("properties", ()) if key != unknown[1]]
-        close = difflib.get_close_matches(unknown[1].lower(), keys, n=1)
+        close = difflib.get_close_matches(unknown[1].lower(), _keys(msgspec.inspect.type_info(schema)) - {unknown[1]})
         cause = f"unknown or unsupported key `{unknown[1]}`" + (f": did you mean `{close[0]}`?" if close else "")
+    elif about := re.match(r"`(\w+)`", cause):  # a section's own check names the key first
+        steps.append(about[1])
     line = node.start_mark.line if node else 0
     for step in steps:
         if isinstance(node, yaml.SequenceNode) and step.isdigit():
@@ -107,3 +114,10 @@ def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> 
             key, node = found[0]
             line = key.start_mark.line
     return f"{path}:{line + 1}: {place + ': ' if place else ''}{cause}"
+
+
+def _keys(kind: msgspec.inspect.Type) -> set[str]:
+    """Of a section and of the sections in it."""
+    fields = getattr(kind, "fields", ())
+    inner = [field.type for field in fields] + list(getattr(kind, "types", ()))
+    return {field.encode_name for field in fields}.union(*map(_keys, inner))

@@ -19,7 +19,7 @@ from loadvane.serve.node.ticker import Tick, Ticker
 from loadvane.serve.process import ProcessMetrics
 from loadvane.serve.web.replies import Route, metrics_reply
 
-SAVE_SECONDS = 900  # a young process saves sooner: after 1, 2, 4, ... ticks
+SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between tries while they fail
 _FIRST_LOOK_SECONDS = 0.1  # the CPU time behind the figures that are shown until the first tick
 
 
@@ -34,11 +34,12 @@ class Exporter:
     ) -> None:
         self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
         self._new_ticker = new_ticker
-        self._process, self._health, self._next_save = ProcessMetrics(), Health(), 1
+        self._process, self._health = ProcessMetrics(), Health()
         settings = read_settings()
         self.learner = Learner(settings)
         self._store = Store(state_dir)
         self._store.load(self.learner.resume)
+        self._save()
         sampler.read()
         time.sleep(_FIRST_LOOK_SECONDS)
         self._take_up(settings, sampler.read())
@@ -51,8 +52,10 @@ class Exporter:
     def step(self) -> float:
         if tick := self._ticker.due():
             self._tick(tick)
-        else:
+        elif self.learner.catching_up:
             self.learner.catch_up()
+            if not self.learner.catching_up:
+                self._save()
         return 0 if self.learner.catching_up else self._ticker.pause()
 
     def reload(self) -> None:
@@ -66,11 +69,15 @@ class Exporter:
             if settings.interval != self._settings.interval:
                 self._ticker = self._new_ticker(settings.interval)
             self.learner.configure(settings)
+            self._save()
             self._take_up(settings, self.report.sample)
 
     def close(self) -> None:
-        self._store.save(self.learner.arrays())
+        self._save()
         self._store.close()
+
+    def _save(self) -> None:
+        self._store.save(self.learner.arrays())
 
     def _take_up(self, settings: NodeSettings, sample: Sample) -> None:
         """Publish by these settings at once, without waiting for a tick."""
@@ -85,12 +92,13 @@ class Exporter:
         sample, now, health = self._sampler.read(), tick.slot * self._settings.interval, self._health
         health.ticks += 1
         health.missed_ticks += tick.missed
+        known = self.learner.history.count
         self._publish(now, sample, self.learner.feed(tick, sample))
+        self._store.note(*self.learner.history.rows(known))
         if self._recorder:
             self._recorder.write(now, sample)
-        if health.ticks >= self._next_save:
-            self._next_save = health.ticks + min(health.ticks, int(SAVE_SECONDS / self._settings.interval))
-            self._store.save(self.learner.arrays())
+        if health.ticks % (RETRY_TICKS if self._store.trouble.present else SAVE_TICKS) == 0:
+            self._save()
 
     def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:
         self.report = Report.of(now, self._settings, sample, forecasts, self.learner.engine)

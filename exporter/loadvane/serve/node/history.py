@@ -10,7 +10,7 @@ CAPACITY = 14 * 5760  # two weeks at the default interval
 class History:
     def __init__(self, signals: int) -> None:
         self._times = np.zeros(CAPACITY)
-        self._values = np.zeros((CAPACITY, signals), np.float32)
+        self._values = np.zeros((CAPACITY, signals), np.float32)  # seven digits are plenty to learn from
         self.count = 0  # ever added
 
     def extend(self, times: Floats, values: Floats) -> None:

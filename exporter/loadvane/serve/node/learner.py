@@ -32,8 +32,10 @@ class Learner:
         return self._student is not None
 
     def feed(self, tick: Tick, sample: Sample) -> Forecasts:
-        values = np.array(sample.signals, dtype=float)
-        self.history.extend(np.array([tick.slot * self._settings.interval]), values[None])
+        time = np.array([tick.slot * self._settings.interval])
+        if tick.after_clock_step:  # an empty row from the future makes a replay see the step too
+            self.history.extend(time + self._settings.interval, np.full((1, len(SIGNALS)), np.nan))
+        self.history.extend(time, np.array([sample.signals]))
         return _forecast(self.engine, tick, sample)
 
     def preview(self, tick: Tick, sample: Sample) -> Forecasts:
@@ -60,11 +62,9 @@ class Learner:
         interval = student.shape.interval
         times, values = self.history.rows(self._studied, self._studied + _LESSON_SLOTS)
         count = int(np.searchsorted(np.maximum.accumulate(np.abs(times - times[0])), _LESSON_SLOTS * interval))
-        for _ in student.replay(*on_grid(times[:count], values[:count], interval, student.last_slot)):
-            pass
+        _study(student, times[:count], values[:count])
         self._studied += count
         if self._studied >= self.history.count:
-            student.scores.total.sums[:] = 0  # the counters tell of live forecasts alone
             student.show(self._settings.shown)
             self.engine, self._student = student, None
             log.info("learned from the history")
@@ -75,10 +75,14 @@ class Learner:
         engine = {} if self._student else {f"engine/{name}": array for name, array in learned(self.engine).items()}
         return {"times": times, "values": values, "design": np.array(self._design), **engine}
 
-    def resume(self, arrays: Arrays) -> None:
+    def resume(self, arrays: Arrays, journal: Floats) -> None:
+        """Go on from what `arrays` gave, and from the samples taken since: rows of a time and its values."""
         self.history.extend(arrays["times"], arrays["values"])
+        self.history.extend(journal[:, 0], journal[:, 1:])
         engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
-        if str(arrays["design"]) != self._design or not restore(self.engine, engine):
+        if str(arrays["design"]) == self._design and restore(self.engine, engine):
+            _study(self.engine, journal[:, 0], journal[:, 1:])
+        else:
             self._relearn()
 
     @property
@@ -96,6 +100,12 @@ class Learner:
         self._studied = self.history.count - len(times)
         if len(times):
             log.info("learning from %d samples of history, between ticks", len(times))
+
+
+def _study(engine: Engine, times: Floats, values: Floats) -> None:
+    for _ in engine.replay(*on_grid(times, values, engine.shape.interval, engine.last_slot)):
+        pass
+    engine.scores.total.sums[:] = 0  # the counters tell of live forecasts alone
 
 
 def _forecast(engine: Engine, tick: Tick, sample: Sample) -> Forecasts:

@@ -3,6 +3,7 @@
 A key that we don't implement, such as `cipher_suites`, is refused: ignoring it would be less safe than was asked.
 """
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -10,7 +11,6 @@ import msgspec
 from loadvane.common.config import Duration, Section
 
 TlsVersion = Literal["TLS12", "TLS13"]
-BcryptHash = Annotated[str, msgspec.Meta(pattern=r"^\$2[aby]\$(0[4-9]|[12]\d|3[01])\$[./A-Za-z0-9]{53}$")]
 HeaderName = Literal[
     "Content-Security-Policy",
     "Strict-Transport-Security",
@@ -60,5 +60,12 @@ class RateLimit(Section, frozen=True):
 class WebSettings(Section, frozen=True):
     tls_server_config: TlsSettings | None = None
     http_server_config: HttpSettings = HttpSettings()
-    basic_auth_users: dict[str, BcryptHash] = msgspec.field(default_factory=dict)
+    basic_auth_users: dict[str, str] = msgspec.field(default_factory=dict)
     rate_limit: RateLimit = RateLimit()
+
+    def __post_init__(self) -> None:
+        for name, hashed in self.basic_auth_users.items():
+            if not re.fullmatch(r"\$2[aby]\$(0[4-9]|[12]\d|3[01])\$[./A-Za-z0-9]{53}", hashed):
+                raise ValueError(
+                    f"`basic_auth_users`: {name} needs a bcrypt hash: make one with `htpasswd -nBC 10 NAME`"
+                )

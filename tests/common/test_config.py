@@ -1,0 +1,81 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loadvane.common.errors import InputError
+from loadvane.serve.node.settings import read_settings
+
+
+def read(tmp_path, content, **flags):
+    path = tmp_path / "node.yml"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_settings(path, **flags)
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["interval: 1m", "interval: 60", "\ufeff# ours\r\n\r\ninterval: 1 min\r\n", "interval: 1M\nhorizons:\nmethods:\n"],
+)
+def test_ordinary_spellings_read_the_same(tmp_path, content):
+    assert read(tmp_path, content).shape.horizons == (1, 5, 15, 60)
+
+
+def test_flags_win(tmp_path):
+    assert read(tmp_path, "interval: 1m\nhistory: 4", interval=30.0, horizons=None).shape.horizons == (2, 10, 30, 120)
+
+
+def test_the_usual_horizons_move_onto_the_interval(tmp_path):
+    assert read(tmp_path, "interval: 5m").shape.horizons == (1, 3, 12)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("history: 3\nIntervall: 5s", "node.yml:2: unknown or unsupported key `Intervall`: did you mean `interval`?"),
+        ("history: 3\n\nhistory: 4", "node.yml:3: `history` is set twice"),
+        ("horizons:\n- 1m\n- later", "node.yml:3: horizons[1]: 'later' is not a duration"),
+        ("history: 3\nmethods:\n  load_avg: best", "node.yml:3: methods[...]: unknown method 'best'"),
+        ("history: 3\nmethods: {load: last}", "node.yml:2: `methods`: unknown signal 'load'"),
+        ("history: 3\ninterval: 1ms", "node.yml:2: `interval` must be between"),
+        ("compare: [arima(1,1,2)]", "in quotes"),
+        ("history: 0", "node.yml:1: history: Expected `int` >= 1"),
+        ("history: 3\n\tinterval: 5s", "node.yml:2:"),
+        ("a: " + "[" * 5000, "nested deeper than 32"),
+        ("#" * (2 << 20), "at most 1 MiB"),
+        (b"\x00\x80\xff", "this is not text"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_fault_is_named_with_its_line(tmp_path, content, message):
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path, content)
+    assert message in str(refusal.value)
+
+
+PIECES = [
+    "interval",
+    "horizons",
+    "methods",
+    ": ",
+    "- ",
+    "\n",
+    "  ",
+    "[",
+    "]",
+    "{",
+    "}",
+    "1m",
+    "&a ",
+    "*a",
+    "!!int ",
+    "? ",
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*PIECES, "2027-13-45", ".inf", "<<", "!!set ", "!!bool ", "---"])).map("".join))
+def test_any_text_is_read_or_refused(tmp_path, content):
+    try:
+        assert read(tmp_path, content).interval > 0
+    except InputError as refusal:
+        assert "node.yml" in str(refusal)  # noqa: PT017

@@ -1,0 +1,193 @@
+import contextlib
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import bcrypt
+import pytest
+import requests
+import trustme
+import yaml
+
+from loadvane.common.errors import InputError
+from loadvane.serve.web import connection, server
+from loadvane.serve.web.replies import Reply, metrics_reply
+from loadvane.serve.web.server import WebServer
+
+BODY = b"up 1\n" * 1000
+HASH = bcrypt.hashpw(b"secret", bcrypt.gensalt(4)).decode().replace("$2b$", "$2y$")
+TLS = {"cert_file": "server.pem", "key_file": "server.pem"}
+MUTUAL = TLS | {"client_auth_type": "RequireAndVerifyClientCert", "client_ca_file": "ca.pem"}
+
+
+@pytest.fixture
+def authority(tmp_path):
+    issuer = trustme.CA()
+    issuer.cert_pem.write_to_path(tmp_path / "ca.pem")
+    for name, subject in {"server": "127.0.0.1", "scraper": "scraper.test", "other": "other.test"}.items():
+        issuer.issue_cert(subject).private_key_and_cert_chain_pem.write_to_path(tmp_path / f"{name}.pem")
+    return str(tmp_path / "ca.pem")
+
+
+@pytest.fixture
+def serve(tmp_path):
+    def start(address="127.0.0.1:0", **config):
+        (tmp_path / "web.yml").write_text(yaml.safe_dump(config))
+        web = WebServer([address], tmp_path / "web.yml")
+        cleanup.callback(web.close)
+        routes = {
+            "/metrics": lambda _: metrics_reply(BODY),
+            "/-/ready": lambda _: Reply(b"OK"),
+            "/bug": lambda _: 1 / 0,
+        }
+        return web.listen(routes)[0]
+
+    with contextlib.ExitStack() as cleanup:
+        yield start
+
+
+def get(url, path="/metrics", **options):
+    return requests.get(url + path, timeout=30, **options)
+
+
+def connect(url):
+    return socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=30)
+
+
+def has_ipv6():
+    with contextlib.suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("address", "hosts"),
+    [
+        ("127.0.0.1:0", ["127.0.0.1"]),
+        ("[127.0.0.1]:0", ["127.0.0.1"]),
+        ("[::1]:0", ["[::1]"]),
+        (":0", ["127.0.0.1", "[::1]"]),
+    ],
+)
+def test_every_kind_of_address_serves(serve, address, hosts):
+    if not (hosts := [host for host in hosts if has_ipv6() or "[" not in host]):
+        pytest.skip("no IPv6 here")
+    port = urlsplit(serve(address)).port
+    assert all(get(f"http://{host}:{port}").content == BODY for host in hosts)
+
+
+def test_every_interface_means_ipv4_where_there_is_no_ipv6(serve, monkeypatch):
+    monkeypatch.setattr(socket, "has_dualstack_ipv6", lambda: False)
+    assert get(f"http://127.0.0.1:{urlsplit(serve(':0')).port}").ok
+
+
+def test_a_port_in_use_is_explained(serve):
+    with pytest.raises(InputError, match="the port is in use"):
+        serve(urlsplit(serve()).netloc)
+
+
+def test_gzip_only_when_offered(serve):
+    url = serve()
+    packed, plain = get(url), get(url, headers={"Accept-Encoding": "identity"})
+    assert (packed.headers["Content-Encoding"], plain.headers.get("Content-Encoding")) == ("gzip", None)
+    assert packed.content == plain.content == BODY
+    assert plain.headers["Content-Type"].startswith("text/plain; version=0.0.4")
+
+
+def test_other_requests_get_their_status(serve):
+    url = serve()
+    assert [get(url, path).status_code for path in ("/nothing", "/bug", "/metrics")] == [404, 500, 200]
+    assert requests.post(url + "/metrics", data=b"x", timeout=30).status_code == 405
+    assert requests.head(url + "/metrics", timeout=30).content == b""
+
+
+def test_an_oversized_request_is_refused(serve):
+    with connect(serve()) as client:
+        client.sendall(b"GET /" + b"x" * (connection.MAX_REQUEST_BYTES - 5))
+        assert client.recv(100).startswith(b"HTTP/1.1 431")
+
+
+def test_basic_auth(serve):
+    url = serve(basic_auth_users={"prometheus": HASH})
+    for login in (None, ("prometheus", "wrong"), ("nobody", "secret"), ("prometheus", "x" * 200)):
+        refused = get(url, auth=login)
+        assert (refused.status_code, refused.headers["WWW-Authenticate"][:5]) == (401, "Basic")
+    assert get(url, headers={"Authorization": "Basic !"}).status_code == 401
+    assert [get(url, auth=("prometheus", "secret")).content for _ in range(2)] == [BODY, BODY]
+    assert get(url, "/-/ready").ok
+
+
+def test_a_changed_file_applies_at_once_but_never_opens_the_door(serve, tmp_path):
+    url = serve(basic_auth_users={"old": HASH})
+    assert get(url, auth=("old", "secret")).ok
+    (tmp_path / "web.yml").write_text(yaml.safe_dump({"basic_auth_users": {"newer": HASH}}))
+    assert [get(url, auth=(name, "secret")).status_code for name in ("old", "newer")] == [401, 200]
+    for content in ("", "basic_auth_users: ["):
+        (tmp_path / "web.yml").write_text(content)
+        assert (get(url).status_code, get(url, auth=("newer", "secret")).status_code) == (401, 200)
+
+
+def test_a_renewed_certificate_is_picked_up(serve, authority, tmp_path):
+    url = serve(tls_server_config=TLS)
+    assert get(url, verify=authority).ok
+    issuer = trustme.CA()
+    issuer.cert_pem.write_to_path(authority)
+    issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    assert get(url, verify=authority).ok
+
+
+def test_an_inline_certificate(serve, authority, tmp_path):
+    pem = (tmp_path / "server.pem").read_text()
+    assert get(serve(tls_server_config={"cert": pem, "key": pem}), verify=authority).ok
+
+
+def test_client_certificates(serve, authority, tmp_path):
+    url = serve(tls_server_config=MUTUAL | {"client_allowed_sans": ["scraper.test"]})
+    assert get(url, verify=authority, cert=str(tmp_path / "scraper.pem")).ok
+    for certificate in (None, str(tmp_path / "other.pem")):
+        with pytest.raises(requests.ConnectionError):
+            get(url, verify=authority, cert=certificate)
+
+
+def test_a_silent_tls_client_holds_up_nobody_and_is_dropped(serve, authority, monkeypatch):
+    monkeypatch.setattr(server, "REQUEST_SECONDS", 3)
+    url = serve(tls_server_config=TLS)
+    with connect(url) as silent:
+        assert get(url, verify=authority).ok
+        silent.setblocking(False)
+        with pytest.raises(BlockingIOError):  # it is still connected, so the scrape did not wait for it
+            silent.recv(1)
+        silent.settimeout(30)
+        assert silent.recv(1) == b""
+
+
+def test_silent_clients_give_way_to_scrapers(serve, monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 40)
+    url = serve()
+    with contextlib.ExitStack() as silent, ThreadPoolExecutor(10) as scrapers:
+        for _ in range(60):
+            silent.enter_context(connect(url))
+        assert all(reply.content == BODY for reply in scrapers.map(get, [url] * 50))
+
+
+def test_rate_limit_and_headers(serve):
+    url = serve(rate_limit={"interval": "1h", "burst": 2}, http_server_config={"headers": {"X-Frame-Options": "deny"}})
+    assert [get(url).status_code for _ in range(3)] == [200, 200, 429]
+    assert get(url).headers["X-Frame-Options"] == "deny"
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"tls_server_config": TLS | {"cipher_suites": ["TLS_AES_128_GCM_SHA256"]}}, "unsupported key `cipher_suites`"),
+        ({"tls_server_config": TLS | {"client_ca_file": "ca.pem"}}, "would go unchecked"),
+        ({"tls_server_config": TLS | {"client_auth_type": "RequireAnyClientCert"}}, "client_auth_type"),
+        ({"tls_server_config": {"cert_file": "server.pem"}}, "needs both"),
+        ({"tls_server_config": TLS | {"key_file": "other.pem"}}, "cannot load"),
+        ({"basic_auth_users": {"prometheus": "secret"}}, "bcrypt"),
+        ({"basic_auth_users": {"prometheus": None}}, "got `null`"),
+    ],
+)
+def test_a_config_that_we_cannot_honour_is_refused(serve, authority, config, cause):
+    with pytest.raises(InputError, match=cause):
+        serve(**config)

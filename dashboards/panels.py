@@ -14,7 +14,7 @@ from dashboards.frame import DATASOURCE
 
 Steps = Sequence[tuple[float | None, str]]  # from each value up, a colour; the first value is None
 
-PLAIN: Steps = [(None, "text")]
+PLAIN: Steps = ((None, "text"),)
 TINT = {"type": "color-background", "mode": "basic"}
 BAR = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
 INK = {"type": "color-text"}

@@ -82,10 +82,10 @@ def command(
         print_json({"paths": full_names, "groups": described, "newick": tree.newick(names), "distances": rows.tolist()})
     else:
         lines = (
-            (number, *([f"{value:.2f}"] if resample else []), " ".join(names[leaf] for leaf in group))
+            (number, None if value is None else f"{value:.2f}", " ".join(names[leaf] for leaf in group))
             for number, (group, value) in numbered
         )
-        print_table(("group", *(["support"] if resample else []), "programs"), lines, align="<<<")
+        print_table(("group", "support", "programs"), lines, align=">><")
 
 
 def _read(files: Sequence[Path], content: str) -> dict[Path, bytes]:

@@ -16,8 +16,8 @@ Floats = NDArray[np.floating]
 _RIDGE = 0.3
 _INTERCEPT = 0.1  # added to every similarity
 _IMPORTS_SHARE = 0.25
-_SHRINKAGE = 50.0  # added to a vector's squared length, so that a few terms can't make a sure verdict
-_MIN_LENGTH = 0.4  # of a vector after shrinkage
+_SHRINKAGE = 0.2  # added to a vector's squared length, so that a few terms can't make a sure verdict
+_MIN_LENGTH = 0.8  # of a vector after shrinkage
 _MAX_CONFIDENCE = 0.99
 _NEAREST = 3
 
@@ -39,7 +39,7 @@ class Classifier:
     def __init__(self, examples: Sequence[Example]) -> None:
         self._examples = examples
         self._vocabulary, programs = common_terms(examples, min_programs=2)
-        self._rarity = (np.log(len(examples) / programs) + 0.1).astype(np.float32)
+        self._rarity = (np.log(1.1 * len(examples) / programs) / np.log(len(examples))).astype(np.float32)
         self._vectors = self._vectorise([example.terms for example in examples])
 
         self._labels, classes, sizes = np.unique(

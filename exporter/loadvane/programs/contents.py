@@ -7,11 +7,15 @@ from loadvane.programs.elf import Unreadable, read_strings, read_whole
 from loadvane.programs.words import count_words
 
 _WORDS_KEPT = 200
+_MIN_LETTERS = 4
 
 
 def _commonest_words(path: Path) -> bytes:
     """The same number from every program, since between files of unequal length NCD mostly measures the lengths."""
-    words = [word for word, _ in count_words(read_strings(path)).most_common() if len(word) > 3]
+    strings = read_strings(path)
+    # Messages before symbol names, which say more of the language than of the work.
+    ranked = [*count_words(strings.rodata).most_common(), *count_words(strings.dynstr).most_common()]
+    words = list(dict.fromkeys(word for word, _ in ranked if len(word) >= _MIN_LETTERS))
     if not words:
         raise Unreadable("has no words in its string sections")
     return b" ".join(sorted(words[:_WORDS_KEPT]))

@@ -19,7 +19,6 @@ MAX_EXAMPLES = 2000
 _MAX_TERMS = 20_000
 _BUNDLED_MIN_PROGRAMS = 3
 _MIN_RUN_SECONDS = 0.5  # a shorter run is mostly start-up
-_CPU_BOUND_SHARE = 0.5
 
 Warn = Callable[[str], None]
 
@@ -45,28 +44,28 @@ def from_folder(folder: Path, warn: Warn) -> list[Example]:
 
 
 def from_runs(jobs: Iterable[Job], warn: Warn) -> list[Example]:
-    examples = list(_read(measured_labels(jobs).items(), warn))
+    labels = defaultdict(list)
+    for job in jobs:
+        if job.executable and (job.run_time or 0) >= _MIN_RUN_SECONDS and (label := measured_label(job)):
+            labels[Path(job.executable)].append(label)
+    examples = list(_read([(path, statistics.mode(runs)) for path, runs in labels.items()], warn))
     if not examples:
         warn(f"no readable program has a completed `loadvane run` of {_MIN_RUN_SECONDS} s or more to learn from")
     return examples
 
 
-def measured_labels(jobs: Iterable[Job]) -> dict[Path, str]:
-    """`cpu` for an executable whose typical run spends half of its time or more in its own code, else `io`.
+def measured_label(run: Job) -> str | None:
+    """`cpu` if the run's own code took at least twice the kernel's time, and a quarter of the run time; else `io`.
 
-    Kernel time doesn't count: copying a cached file keeps a core busy, and is IO all the same.
+    Copying a cached file keeps a core busy, but in the kernel. A quarter allows for waiting one's turn on a busy host.
     """
-    shares = defaultdict(list)
-    for job in jobs:
-        if job.status != "completed" or job.executable is None or job.user_time is None or job.run_time is None:
-            continue
-        if job.run_time >= _MIN_RUN_SECONDS:
-            shares[Path(job.executable)].append(job.user_time / job.run_time)
-    return {path: "cpu" if statistics.median(runs) >= _CPU_BOUND_SHARE else "io" for path, runs in shares.items()}
+    if run.status != "completed" or run.user_time is None or run.system_time is None or run.run_time is None:
+        return None
+    return "cpu" if run.user_time >= max(2 * run.system_time, run.run_time / 4) else "io"
 
 
-def _read(labelled: Iterable[tuple[Path, str]], warn: Warn) -> Iterator[Example]:
-    if len(labelled := list(labelled)) > MAX_EXAMPLES:
+def _read(labelled: Sequence[tuple[Path, str]], warn: Warn) -> Iterator[Example]:
+    if len(labelled) > MAX_EXAMPLES:
         raise InputError(f"{len(labelled)} examples are more than the limit of {MAX_EXAMPLES}: choose fewer")
     for path, label in labelled:
         try:
@@ -90,11 +89,12 @@ def count_matrix(programs: Sequence[Terms], vocabulary: NDArray[np.uint32]) -> N
     return matrix
 
 
-def save(examples: Sequence[Example], path: Path) -> None:
+def save(examples: Sequence[Example], listing: str, path: Path) -> None:
+    """`listing` says where the examples came from, so that the model can be built again."""
     vocabulary, _ = common_terms(examples, _BUNDLED_MIN_PROGRAMS)
     counts = count_matrix([example.terms for example in examples], vocabulary)
     programs = np.array([(example.name, example.label, example.family) for example in examples])
-    np.savez_compressed(path, programs=programs, vocabulary=vocabulary, counts=counts)
+    np.savez_compressed(path, programs=programs, vocabulary=vocabulary, counts=counts, listing=listing)
 
 
 def load(path: Path = BUNDLED) -> list[Example]:

@@ -32,7 +32,7 @@ def read_terms(path: Path) -> Terms:
     if not strings.imports:
         raise Unreadable("statically linked: its own text can't be told from that of its libraries")
     counts = Counter({zlib.crc32(symbol) | 1: 1 for symbol in strings.imports})
-    for word, count in count_words(strings).items():
+    for word, count in (count_words(strings.rodata) + count_words(strings.dynstr)).items():
         counts[zlib.crc32(word) & ~1] += count
     ids = sorted(counts)
     return Terms(np.array(ids, np.uint32), np.array([min(counts[term], 255) for term in ids], np.uint8))

@@ -1,5 +1,5 @@
 // Draws DATA.nodes as a phylogram. Children come before their parents, and leaves in drawing order.
-const ROW = 16, TREE_WIDTH = 620, WIDTH = 1100;
+const ROW = 16, TREE_WIDTH = 800, WIDTH = 1100;
 const leaves = DATA.nodes.filter((node) => !node.children);
 const labels = [...new Set(leaves.map((leaf) => leaf.label))].sort();
 const deepest = Math.max(...leaves.map((leaf) => leaf.depth)) || 1;

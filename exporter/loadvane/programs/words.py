@@ -3,15 +3,13 @@
 import re
 from collections import Counter
 
-from loadvane.programs.elf import Strings
-
 _TEXT = re.compile(rb"[\t\n -~]{4,}")
 _WORD = re.compile(rb"[A-Z]?[a-z]{3,20}|[A-Z]{3,20}(?![a-z])")  # splits snake_case and CamelCase
 _MAX_SCANNED_BYTES = 2**20
 
 
-def count_words(strings: Strings) -> Counter[bytes]:
-    text = b" ".join(_TEXT.findall(_evenly_sampled(strings.rodata) + b"\0" + _evenly_sampled(strings.dynstr)))
+def count_words(section: bytes) -> Counter[bytes]:
+    text = b" ".join(_TEXT.findall(_evenly_sampled(section)))
     return Counter(map(bytes.lower, _WORD.findall(text)))
 
 

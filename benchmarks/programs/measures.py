@@ -1,0 +1,54 @@
+"""What the program benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import mean
+from typing import NamedTuple
+
+LOADVANE = [sys.executable, "-m", "loadvane"]
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    peak_mib: float
+
+
+def cost(*command: object) -> Cost:
+    started = time.monotonic()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command[0]} exited with {process.returncode}")
+    return Cost(time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+
+
+def cluster(*arguments: object) -> dict:
+    return json.loads(subprocess.check_output([*LOADVANE, "programs", "cluster", "--json", *map(str, arguments)]))
+
+
+def label_of(path: str | Path) -> str:
+    return Path(path).parent.name
+
+
+def balanced_accuracy(answers: dict[str, str | None]) -> float:
+    """From an answer for each path, whose folder is its true label."""
+    labels = set(map(label_of, answers))
+    return mean(mean(answers[path] == label for path in answers if label_of(path) == label) for label in labels)
+
+
+def group_votes(groups: list[dict], family: dict[str, str]) -> dict[str, str | None]:
+    """Each program gets the majority label of its group, without its own family. A tie is no answer, so a wrong one."""
+    answers = {}
+    for group in groups:
+        for path in group["paths"]:
+            others = (other for other in group["paths"] if family[Path(other).name] != family[Path(path).name])
+            (label, most), (_, next_most), *_ = [*Counter(map(label_of, others)).most_common(), (None, 0), (None, 0)]
+            answers[path] = label if most > next_most else None
+    return answers

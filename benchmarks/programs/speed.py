@@ -1,0 +1,52 @@
+"""The cost of `programs cluster` beside PyPI's damicore, of `programs classify`, and of `run`.
+
+python benchmarks/programs/speed.py FOLDER [--damicore PROGRAM] [--thousand FOLDER...]
+"""
+
+import argparse
+import tempfile
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+from measures import LOADVANE, Cost, cost
+
+from loadvane.programs.contents import CONTENTS
+from loadvane.programs.elf import Unreadable, files_in
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path, help="programs to cluster")
+parser.add_argument("--damicore", help="the peer's command")
+parser.add_argument("--thousand", type=Path, nargs="+", help="folders with 1,000 ELF files between them")
+arguments = parser.parse_args()
+
+
+def report(title, *command, repeats=1):
+    typical = Cost(*map(median, zip(*(cost(*command) for _ in range(repeats)), strict=True)))
+    print(f"{title:32} {typical.wall:8.3f} s wall {typical.cpu:8.3f} s CPU {typical.peak_mib:6.0f} MiB", flush=True)
+    return typical
+
+
+def usable(folders):
+    for path in dict.fromkeys(path.resolve() for path in files_in(folders)):
+        with suppress(Unreadable):
+            CONTENTS["strings"](path)
+            yield path
+
+
+files = files_in([arguments.folder])
+cluster = [*LOADVANE, "programs", "cluster"]
+with tempfile.TemporaryDirectory() as scratch:
+    report("true", "true", repeats=21)
+    report("run -- true", *LOADVANE, "run", "--state.dir", scratch, "--", "true", repeats=21)
+    report("classify one", *LOADVANE, "programs", "classify", files[0], repeats=3)
+    ours = report(f"cluster {len(files)}", *cluster, *files, repeats=3)
+    whole = report(f"cluster {len(files)}, whole files", *cluster, "--content", "whole", *files)
+    if arguments.damicore:
+        options = ("--source", "files", "--no-progress", "--output-dir", Path(scratch, "results"))
+        peer = report(f"damicore {len(files)}", arguments.damicore, "run", *options, arguments.folder)
+        print(f"share of its CPU time: {ours.cpu / peer.cpu:.3f}, or {whole.cpu / peer.cpu:.3f} on whole files")
+    if arguments.thousand:
+        many = list(islice(usable(arguments.thousand), 1000))
+        report(f"cluster {len(many)}", *cluster, *many)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run demo test lint lock
+.PHONY: run demo test test-cluster lint dashboards lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -13,6 +13,13 @@ demo: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+# Installs the chart on a real cluster: make test-cluster CLUSTER=kubeconfig IMAGE=name:tag [CONTEXT=name]
+test-cluster: $(VENV)/.dev
+	$(BIN)/python -m tests.deploy.cluster --kubeconfig "$(CLUSTER)" --context "$(CONTEXT)" --image "$(IMAGE)"
+
+dashboards: $(VENV)/.dev
+	$(BIN)/python -m dashboards
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -48,9 +48,9 @@ def parse_metrics(text):
 class Server:
     """A process that takes --web.listen-address. `with` waits until it is ready, and kills it afterwards."""
 
-    def __init__(self, *command, ready="/-/ready", scheme="http", client=None, **options):
+    def __init__(self, *command, ready="/-/ready", host="127.0.0.1", scheme="http", client=None, **options):
         self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"{host}:{self.port}"
         self.url = f"{scheme}://{self.address}"
         self._ready, self._client = ready, client or {}
         self._folder = tempfile.TemporaryDirectory()

@@ -11,7 +11,7 @@ from tests.support.programs import need
 class Prometheus(Server):
     """Scrapes `targets` every second. `history` is OpenMetrics lines, with times in seconds, to backfill."""
 
-    def __init__(self, folder, targets=(), history=None, config=None, flags=()):
+    def __init__(self, folder, targets=(), history=None, config=None, flags=(), **options):
         program = need("prometheus")
         folder.mkdir(parents=True, exist_ok=True)
         if history is not None:
@@ -24,7 +24,7 @@ class Prometheus(Server):
         }
         (folder / "prometheus.yml").write_text(yaml.safe_dump(settings | (config or {})))
         storage = [f"--storage.tsdb.path={folder / 'data'}", "--storage.tsdb.retention.time=10y"]
-        super().__init__(program, f"--config.file={folder / 'prometheus.yml'}", *storage, *flags)
+        super().__init__(program, f"--config.file={folder / 'prometheus.yml'}", *storage, *flags, **options)
 
     def query(self, expression, **parameters):
         reply = self.get("/api/v1/query", params={"query": expression, **parameters}).json()

@@ -9,10 +9,15 @@ Resource = Literal["run_time", "memory", "cpu"]
 RESOURCES: tuple[Resource, ...] = get_args(Resource)
 UNNAMED = "unnamed"  # the application of a job whose log has no name for it
 
+MAX_NAME_LENGTH = 256
 LARGEST_AMOUNT = 1e18
 LARGEST_COUNT = 10**9
 Amount = Annotated[float, msgspec.Meta(ge=0, le=LARGEST_AMOUNT)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=LARGEST_COUNT)]
+
+
+def application_name(written: str) -> str:
+    return written[:MAX_NAME_LENGTH] or UNNAMED
 
 
 class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):

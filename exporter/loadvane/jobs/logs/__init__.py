@@ -7,7 +7,7 @@ from pathlib import Path
 from loadvane.common.errors import InputError
 from loadvane.common.files import open_bytes
 from loadvane.jobs.logs.formats import NotAJobLogError
-from loadvane.jobs.logs.reader import Place, read_stream
+from loadvane.jobs.logs.reader import LogReader, Place
 from loadvane.jobs.record import Job
 
 _EXPLAINED = 10
@@ -74,4 +74,4 @@ def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Job]:
 
 def _read_file(path: Path, skipped: Skipped) -> Iterator[Job]:
     with open_bytes(path) as stream:
-        yield from read_stream(stream, path, skipped.add, Place())
+        yield from LogReader(stream, path, skipped.add).jobs(Place())

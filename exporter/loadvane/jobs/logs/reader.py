@@ -1,6 +1,8 @@
 """From a stream of bytes to jobs, keeping the place so that reading can resume."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import PurePath
 from typing import IO
@@ -9,118 +11,168 @@ import msgspec
 
 from loadvane.common.errors import InputError
 from loadvane.common.files import MAX_LINE
+from loadvane.common.text import printable
 from loadvane.jobs.logs.format import Format
-from loadvane.jobs.logs.formats import recognise
-from loadvane.jobs.record import UNNAMED, Job
+from loadvane.jobs.logs.formats import NotAJobLogError, recognise
+from loadvane.jobs.record import Job, application_name
 
 MAX_RECORD_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 2**30
-MAX_NAME_LENGTH = 256
-_HEAD_LINES, _HEAD_BYTES = 100, 2**16
+# How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
+RECORD_SETTLES, LINE_SETTLES = 2, 60
+_HEAD_LINES, _HEAD_BYTES, _OPENING_BYTES = 100, 2**16, 1024
 
 Skip = Callable[[str], None]
+# Its lines, the number of the first and of the last, the offset at which it ends, and the bytes just before that.
+_Record = tuple[list[str], int, int, int, bytes]
 
 
-class Place(msgspec.Struct):
+@dataclass
+class Place:
     """How far a log has been read, in whole records."""
 
     offset: int = 0
     line: int = 0
     header: str = ""
+    fragment: bytes = b""  # a line that was left half written, here or in the file that this one follows
+    opening: bytes = b""  # the first and the last of what was read, to know the content again
+    ending: bytes = b""
+
+
+class LogReader:
+    """`still` is for a log that may grow: the seconds since it last did."""
+
+    def __init__(self, stream: IO[bytes], path: PurePath, skip: Skip, still: float | None = None) -> None:
+        self._stream, self._path, self._skip = stream, PurePath(printable(str(path))), skip
+        self._growing, self._still = still is not None, math.inf if still is None else still
+        self._lines: Iterator[bytes] = iter(lambda: stream.readline(MAX_LINE), b"")
+
+    def jobs(self, place: Place) -> Iterator[Job]:
+        """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
+        head = self._head()
+        if (parser := self._recognise(head, place.header)) is None:
+            return
+        place.opening = b"".join(head)[:_OPENING_BYTES]
+        if parser.one_document:
+            yield from self._document(parser, head)
+            return
+        if place.header:
+            _parse(parser, [place.header])
+        if place.fragment and not place.offset and (jobs := _rejoined(parser, place.fragment, head[0])):
+            place.offset, place.line, place.ending = len(head[0]), 1, head[0]
+            yield from jobs
+        place.fragment = b""
+        for record, first_line, last_line, offset, ending in self._records(parser, self._after(head, place), place):
+            jobs, causes = _parse(parser, record) if record else ([], [])
+            if self._growing and causes and not ending.endswith(b"\n"):
+                place.fragment = ending
+                return
+            for cause in causes:
+                self._skip(f"{self._path}:{first_line}: {cause}")
+            place.offset, place.line, place.ending, place.header = offset, last_line, ending, parser.header
+            yield from jobs
+
+    def _head(self) -> list[bytes]:
+        head, size, filled = [], 0, 0
+        for line in self._lines:
+            head.append(line)
+            size, filled = size + len(line), filled + bool(line.strip())
+            if filled >= _HEAD_LINES or (filled and size >= _HEAD_BYTES):
+                break
+            if size >= MAX_LINE:
+                raise NotAJobLogError(f"{self._path}: not a job log: it starts with 1 MiB of blank space")
+        return head
+
+    def _recognise(self, head: list[bytes], earlier_header: str) -> Format | None:
+        if not (lines := [line for raw in head if self._is_whole(raw) and (line := _decode(raw))]):
+            return None
+        try:
+            return recognise(lines, self._path)
+        except NotAJobLogError:
+            if not earlier_header:
+                raise
+            return recognise([earlier_header, *lines], self._path)  # rotation may leave the header behind
+
+    def _is_whole(self, raw: bytes) -> bool:
+        if raw.endswith(b"\n") or len(raw) == MAX_LINE or self._still >= LINE_SETTLES:
+            return True
+        return raw.startswith(b"{") and raw.endswith(b"}")
+
+    def _document(self, parser: Format, head: list[bytes]) -> list[Job]:
+        if self._still < RECORD_SETTLES:
+            return []
+        document = bytearray().join(head)
+        while more := self._stream.read(MAX_LINE):
+            if len(document) > MAX_DOCUMENT_BYTES:
+                raise InputError(f"{self._path}: a JSON document may hold 1 GiB: dump a shorter period into each file")
+            document += more
+        jobs, causes = _parse(parser, [document.decode("utf-8-sig", "backslashreplace")])
+        for cause in causes:
+            self._skip(f"{self._path}: {cause}")
+        return jobs
+
+    def _after(self, head: list[bytes], place: Place) -> Iterator[bytes]:
+        if place.offset and self._stream.seekable():
+            self._stream.seek(place.offset)
+            return self._lines
+        lines, unwanted = chain(head, self._lines), place.offset
+        while unwanted > 0 and (passed := next(lines, b"")):
+            unwanted -= len(passed)
+        return lines
+
+    def _records(self, parser: Format, lines: Iterator[bytes], place: Place) -> Iterator[_Record]:
+        offset, number, ending = place.offset, place.line, place.ending
+        record: list[str] = []
+        first_line = first_offset = 0
+        for raw in lines:
+            size = len(raw)
+            if not raw.endswith(b"\n"):
+                if not self._is_whole(raw):
+                    place.fragment = raw
+                    return
+                while len(raw) == MAX_LINE and not raw.endswith(b"\n"):
+                    size += len(raw := next(lines, b""))
+            line = _decode(raw) if size < MAX_LINE else None
+            overlong = line is None or offset - first_offset > MAX_RECORD_BYTES
+            if record and (overlong or (line and not parser.continues(record, line))):
+                yield record, first_line, number, offset, ending
+                record = []
+            offset, number, ending = offset + size, number + 1, raw
+            if line is None:
+                self._skip(f"{self._path}:{number}: the line is longer than the limit of 1 MiB")
+            elif line:
+                if not record:
+                    first_line, first_offset = number, offset
+                record.append(line)
+                if not parser.unfinished(record):
+                    yield record, first_line, number, offset, ending
+                    record = []
+        if not record or self._still >= RECORD_SETTLES:
+            yield record, first_line, number, offset, ending
 
 
 def _decode(line: bytes) -> str:
-    # Escapes keep two names apart that differ only in bytes that are not UTF-8.
-    text = line.decode(errors="backslashreplace").rstrip("\r\n").lstrip("\ufeff")
+    """Escapes keep apart two names that differ only in bytes that are not UTF-8. Truncation may leave NULs."""
+    text = line.decode(errors="backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
     return "" if text.isspace() else text
 
 
-def read_stream(stream: IO[bytes], path: PurePath, skip: Skip, place: Place, growing: bool = False) -> Iterator[Job]:
-    """The jobs after `place`, which is past each job's record by the time that the job is yielded.
-
-    In a log that is `growing`, a last line or record that may be half written is left for the next call.
-    """
-    lines: Iterator[bytes] = iter(lambda: stream.readline(MAX_LINE), b"")
-    head = _head(lines)
-    whole = head[:-1] if growing and head and not head[-1].endswith(b"\n") else head
-    if not (first_lines := [line for line in map(_decode, whole) if line]):
-        return
-    parser = recognise(first_lines, path)
-    if parser.one_document:
-        if not growing:
-            document = b"".join(head) + stream.read(MAX_DOCUMENT_BYTES)
-            if stream.read(1):
-                raise InputError(f"{path}: a JSON document may hold 1 GiB: dump a shorter period into each file")
-            yield from _parse(parser, [_decode(document)], 1, skip)
-            place.offset = len(document)
-        return
-    if place.header:
-        list(parser.parse([place.header]))
-    if place.offset and stream.seekable():
-        stream.seek(place.offset)
-    else:
-        lines, unwanted = chain(head, lines), place.offset
-        while unwanted > 0 and (passed := next(lines, b"")):
-            unwanted -= len(passed)
-    for record, first_line, end, last_line in _records(parser, lines, place, skip, growing):
-        jobs = _parse(parser, record, first_line, skip) if record else ()
-        place.offset, place.line, place.header = end, last_line, parser.header
-        yield from jobs
+def _rejoined(parser: Format, fragment: bytes, first_line: bytes) -> list[Job]:
+    """The job in a line that rotation cut in two."""
+    _, causes = _parse(parser, [_decode(first_line) or "?"])
+    return _parse(parser, [_decode(fragment + first_line) or "?"])[0] if causes else []
 
 
-def _head(lines: Iterator[bytes]) -> list[bytes]:
-    head, size, filled = [], 0, 0
-    for line in lines:
-        head.append(line)
-        size, filled = size + len(line), filled + bool(line.strip())
-        if filled >= _HEAD_LINES or (filled and size >= _HEAD_BYTES) or size >= MAX_LINE:
-            break
-    return head
-
-
-def _records(
-    parser: Format, lines: Iterator[bytes], place: Place, skip: Skip, growing: bool
-) -> Iterator[tuple[list[str], int, int, int]]:
-    """Each record's lines, the number of its first line, and the offset and line at which it ends."""
-    offset, number = place.offset, place.line
-    record: list[str] = []
-    first_line = first_offset = 0
-    for raw in lines:
-        size = len(raw)
-        if raw[-1] != 10:  # no line end: too long, or the last
-            while len(raw) == MAX_LINE and raw[-1] != 10:
-                size += len(raw := next(lines, b""))
-            if growing and not raw.endswith(b"\n"):
-                return
-        line = _decode(raw) if size < MAX_LINE else None
-        overlong = line is None or offset - first_offset > MAX_RECORD_BYTES
-        if record and (overlong or (line and not parser.continues(record, line))):
-            yield record, first_line, offset, number
-            record = []
-        offset, number = offset + size, number + 1
-        if line is None:
-            skip(f"{parser.path}:{number}: the line is longer than 1 MiB")
-            yield [], number, offset, number
-        elif line:
-            if not record:
-                first_line, first_offset = number, offset
-            record.append(line)
-            if not parser.unfinished(record):
-                yield record, first_line, offset, number
-                record = []
-    if not (growing and record):
-        yield record, first_line, offset, number
-
-
-def _parse(parser: Format, record: Sequence[str], line: int, skip: Skip) -> list[Job]:
-    jobs = []
+def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]:
+    """The record's jobs, and the causes of what had to be skipped."""
+    jobs, causes = [], []
     try:
         for found in parser.parse(record):
             if isinstance(found, Job):
-                found.application = found.application[:MAX_NAME_LENGTH] or UNNAMED
+                found.application = application_name(found.application)
                 jobs.append(found)
             else:
-                skip(f"{parser.path}:{line}: {str(found)[:200]}")
+                causes.append(str(found)[:200])
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        skip(f"{parser.path}:{line}: {str(error)[:200]}")
-    return jobs
+        causes.append(str(error)[:200])
+    return jobs, causes

@@ -1,0 +1,105 @@
+-- Advises submitters from the table that `loadvane jobs serve --slurm.table` keeps. See docs/slurm.md.
+-- It never rejects a job or changes a figure that the user gave, and whatever goes wrong leaves the job as it was.
+
+local TABLE = "/var/lib/loadvane-slurm/advice.tsv"
+local FILL_IN = false -- true also sets a missing --time or --mem
+
+local STALE_SECONDS = 7 * 86400
+local WASTEFUL = 3 -- a user's own request draws advice when it is this many times ours
+local FIELDS = { "runs", "cpus", "tasks", "minutes", "mebibytes", "fill_minutes", "fill_mebibytes" }
+local ROW = "^" .. string.rep("\t(%d+)", #FIELDS) .. "\n"
+
+local function escape(text)
+    return (text:gsub("[^A-Za-z0-9_.-]", function(char) return string.format("%%%02X", char:byte()) end))
+end
+
+-- slurmctld holds its locks while this runs, so the table is searched as text rather than parsed.
+local function look_up(user, name)
+    local file = io.open(TABLE, "rb")
+    if not file then return nil end
+    local content = file:read("*a") or ""
+    file:close()
+    local written = tonumber(content:match("^loadvane%-slurm%-table 1 (%d+)\n"))
+    if not written or content:sub(-5) ~= "\nend\n" or os.time() - written > STALE_SECONDS then return nil end
+    local _, last = content:find("\n" .. escape(user) .. "\t" .. escape(name) .. "\t", 1, true)
+    if not last then return nil end
+    local row = {}
+    for index, figure in ipairs({ content:match(ROW, last) }) do
+        if #figure > 9 then return nil end
+        row[FIELDS[index]] = tonumber(figure)
+    end
+    return row.runs and row or nil
+end
+
+local function given(value)
+    return value ~= nil and value ~= slurm.NO_VAL
+end
+
+-- The figures hold for as many CPUs as before. Slurm rounds an odd count up to a whole core.
+local function same_shape(job, row)
+    local cpus = given(job.min_cpus) and job.min_cpus or 1
+    return cpus == row.cpus or cpus + cpus % 2 == row.cpus
+end
+
+local function within_limits(job, partitions, row)
+    local minutes, mebibytes, found = row.fill_minutes, row.fill_mebibytes, false
+    local function cap(limit, share)
+        if limit and limit > 0 then mebibytes = math.min(mebibytes, math.floor(limit * share)) end
+    end
+    for name, partition in pairs(partitions) do
+        local asked = job.partition and ("," .. job.partition .. ","):find("," .. name .. ",", 1, true)
+        if asked or (not job.partition and partition.flag_default == 1) then
+            found = true
+            minutes = math.min(minutes, partition.max_time)
+            cap(partition.max_mem_per_node, row.tasks > 1 and 1 / row.cpus or 1)
+            cap(partition.max_mem_per_cpu, row.tasks > 1 and 1 or job.min_cpus)
+        end
+    end
+    if not found then return 0, 0 end
+    return minutes, mebibytes
+end
+
+local function advise(job, partitions)
+    local row = job.user_name and job.name and look_up(job.user_name, job.name)
+    if not row then return end
+    local minutes, mebibytes = 0, 0
+    if FILL_IN and same_shape(job, row) then minutes, mebibytes = within_limits(job, partitions, row) end
+
+    local field, flag = "min_mem_per_node", "--mem"
+    if row.tasks > 1 then field, flag = "min_mem_per_cpu", "--mem-per-cpu" end
+    local has_time = given(job.time_limit) or given(job.time_min)
+    -- An exclusive job has asked for the whole node, and --mem-per-gpu may not be mixed with the other two.
+    local has_memory = job.min_mem_per_node or job.min_mem_per_cpu or job.mem_per_tres or job.shared == 0
+
+    local set, suggested = {}, {}
+    if not has_time and minutes > 0 then
+        job.time_limit = minutes
+        table.insert(set, string.format("--time=%d", minutes))
+    elseif row.minutes > 0 and job.time_limit > WASTEFUL * row.minutes then -- NO_VAL is above any request
+        table.insert(suggested, string.format("--time=%d", row.minutes))
+    end
+    if not has_memory and mebibytes > 0 then
+        job[field] = mebibytes
+        table.insert(set, string.format("%s=%dM", flag, mebibytes))
+    elseif row.mebibytes > 0 and (not has_memory or (job[field] or 0) > WASTEFUL * row.mebibytes) then
+        table.insert(suggested, string.format("%s=%dM", flag, row.mebibytes))
+    end
+
+    local actions = {}
+    if #set > 0 then table.insert(actions, "set " .. table.concat(set, " ")) end
+    if #suggested > 0 then table.insert(actions, "suggests " .. table.concat(suggested, " ")) end
+    if #actions > 0 then
+        slurm.log_user("Loadvane %s, from your %d earlier run(s) of this name, the latest on %d CPU(s)",
+            table.concat(actions, " and "), row.runs, row.cpus)
+    end
+end
+
+function slurm_job_submit(job_desc, part_list, submit_uid)
+    local worked, cause = pcall(advise, job_desc, part_list)
+    if not worked then slurm.log_info("loadvane: %s", tostring(cause)) end
+    return slurm.SUCCESS
+end
+
+function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
+    return slurm.SUCCESS
+end

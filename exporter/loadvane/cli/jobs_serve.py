@@ -1,0 +1,74 @@
+"""`loadvane jobs serve`"""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loadvane.cli.options import DURATION, FILE, check_option, config_option, daemon_options, state_option
+from loadvane.common.errors import InputError
+
+if TYPE_CHECKING:
+    from loadvane.jobs.config import JobsConfig
+    from loadvane.serve.web.server import WebServer
+
+
+@click.command("serve", epilog="Example: loadvane jobs serve /var/log/slurm/jobcomp.log")
+@click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--sacct", is_flag=True, help="Poll Slurm's sacct for your own jobs.")
+@click.option(
+    "--sacct.all-users",
+    "all_users",
+    is_flag=True,
+    help="Poll it for everyone's. Needs passwords or client certificates, or publish.applications.",
+)
+@click.option("--slurm.table", "slurm_table", type=FILE, help="Keep a table of advice here, for job_submit.lua.")
+@click.option("--interval", type=DURATION, default="15s", show_default=True, help="Time between looks for new jobs.")
+@config_option
+@check_option
+@state_option
+@daemon_options("127.0.0.1:19877")
+def command(
+    logs: tuple[Path, ...],
+    sacct: bool,
+    all_users: bool,
+    slurm_table: Path | None,
+    interval: float,
+    config_file: Path | None,
+    check: bool,
+    state_dir: Path | None,
+    web: "WebServer",
+) -> None:
+    """Learn from jobs as they end, and publish each application's estimates and how right they have been.
+
+    LOG is a file or a folder, in any format that `loadvane jobs read` takes. It may grow, rotate, or not exist yet.
+    The config file is read again on SIGHUP.
+    """
+    from loadvane.common.state import default_state_dir
+    from loadvane.jobs.config import load_jobs_config
+    from loadvane.jobs.follow.files import FileSource
+    from loadvane.jobs.follow.sacct import SacctSource
+    from loadvane.serve import daemon
+    from loadvane.serve.jobs.sidecar import Sidecar
+    from loadvane.serve.jobs.slurm_table import SlurmTable
+
+    def guard(config: "JobsConfig") -> None:
+        if all_users and not web.authenticates and config.publish.applications is None:
+            raise InputError(
+                "--sacct.all-users would show everyone's jobs to anyone on this machine: require a password or a "
+                "client certificate in --web.config.file, or list publish.applications in --config.file"
+            )
+
+    settings = partial(load_jobs_config, config_file)
+    if check:
+        guard(settings())
+        click.echo("The settings are sound.")
+        return
+    if not 0.01 <= interval <= 86_400:
+        raise click.BadParameter("must be from 10ms to 1d", param_hint="--interval")
+    sources = [*([SacctSource(all_users)] if sacct or all_users else []), *map(FileSource, dict.fromkeys(logs))]
+    if not sources:
+        raise click.UsageError("give a LOG to follow, or --sacct")
+    table = SlurmTable(slurm_table) if slurm_table else None
+    daemon.run(Sidecar(sources, settings, guard, state_dir or default_state_dir(), interval, table), web)

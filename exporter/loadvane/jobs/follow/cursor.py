@@ -1,0 +1,76 @@
+"""Knowing a file again by its content, since names move and inodes are reused."""
+
+import io
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from loadvane.common.files import MAX_LINE, open_bytes
+from loadvane.jobs.logs.reader import Place
+
+_Digest = tuple[int, int]  # the length and CRC of some bytes
+
+
+def _digest(content: bytes) -> _Digest:
+    return len(content), zlib.crc32(content)
+
+
+class Cursor(msgspec.Struct):
+    """Our place in one file."""
+
+    generation: int  # goes up whenever the log starts afresh; copies of a file share it
+    inode: int = 0
+    finished_at: tuple[int, int] | None = None  # the size and modification time at which nothing was left to read
+    problem: str | None = None
+    offset: int = 0
+    line: int = 0
+    header: str = ""
+    fragment: bytes = b""
+    opening: _Digest = (0, 0)
+    ending: _Digest = (0, 0)
+
+    def place(self) -> Place:
+        return Place(self.offset, self.line, self.header, self.fragment)
+
+    def move_to(self, place: Place) -> None:
+        if place.offset != self.offset:
+            self.opening, self.ending = _digest(place.opening[: place.offset]), _digest(place.ending)
+        self.offset, self.line, self.header, self.fragment = place.offset, place.line, place.header, place.fragment
+
+    def opens(self, path: Path) -> bool:
+        return self.offset > 0 and _holds(path, 0, self.opening)
+
+    def resumes_in(self, path: Path) -> bool:
+        return self.opens(path) and _holds(path, self.offset - self.ending[0], self.ending)
+
+
+def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool) -> Cursor:
+    """One of `known`, which are oldest first, or else a new one."""
+    for cursor in sorted(known, key=lambda cursor: (cursor.inode != inode, -cursor.offset)):
+        if cursor.inode == inode and (cursor.offset == 0 or cursor.resumes_in(path)):
+            return cursor
+        if cursor.inode != inode and cursor.resumes_in(path):
+            return msgspec.structs.replace(cursor, inode=inode)
+    for cursor in reversed(known if rotated else ()):
+        if cursor.opens(path):  # a copy made just before the last lines that we read
+            return Cursor(cursor.generation, inode)
+    if not known:
+        return Cursor(0, inode)
+    generation = max(cursor.generation for cursor in known) + 1
+    return Cursor(generation, inode, header=known[-1].header, fragment=known[-1].fragment)
+
+
+def _holds(path: Path, offset: int, digest: _Digest) -> bool:
+    with open_bytes(path) as stream:
+        _advance(stream, offset)
+        return _digest(stream.read(digest[0])) == digest
+
+
+def _advance(stream: io.BufferedReader, count: int) -> None:
+    if stream.seekable():
+        stream.seek(count)
+        return
+    while count and (passed := stream.read(min(count, MAX_LINE))):
+        count -= len(passed)

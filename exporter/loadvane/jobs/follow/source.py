@@ -1,0 +1,49 @@
+"""What the sidecar asks of a source of jobs."""
+
+import logging
+from collections.abc import Callable, Generator
+
+from loadvane.common.logs import Trouble
+from loadvane.jobs.record import Job
+
+log = logging.getLogger(__name__)
+
+Entry = tuple[str, Job]  # a job, after what tells it from every other
+SavedPosition = Callable[[str], bytes | None]
+_EXPLAINED_PER_POLL = 5
+
+
+class Source:
+    """Has no memory of its own of what was read: positions are committed with the jobs, and looked up at each poll."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.trouble = Trouble(f"reading {name}")
+        self.jobs = self.duplicates = self.skipped = 0
+        self.last_success: float | None = None
+        self.last_job: float | None = None
+        self._explained = 0
+
+    @property
+    def up(self) -> bool:
+        return not self.trouble.present
+
+    def check(self, saved: SavedPosition) -> None:
+        """Raises InputError for what can never be followed."""
+        raise NotImplementedError
+
+    def entries(self, saved: SavedPosition, now: float) -> Generator[Entry | None]:
+        """What is new. None means that it is worth asking again in a moment. May raise OSError or InputError."""
+        raise NotImplementedError
+
+    def positions(self) -> dict[str, bytes]:
+        """Those that have moved since the last call, as of the last entry taken."""
+        raise NotImplementedError
+
+    def begin_poll(self) -> None:
+        self._explained = 0
+
+    def skip(self, cause: str) -> None:
+        self.skipped += 1
+        self._explained += 1
+        log.log(logging.WARNING if self._explained <= _EXPLAINED_PER_POLL else logging.DEBUG, "skipped %s", cause)

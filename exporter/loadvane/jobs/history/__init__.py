@@ -1,0 +1,1 @@
+"""What the sidecar has read and learned, in one SQLite file."""

@@ -1,0 +1,68 @@
+"""The SQLite file: its layout, its version, and opening it safely."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from loadvane.common.errors import InputError
+
+VERSION = 1  # covers the estimator's tables too
+_SCHEMA = (
+    # `key` is a hash of the job's identity, and `outcome` what it used, asked for and was told.
+    "TABLE jobs (number INTEGER PRIMARY KEY, key INTEGER UNIQUE, application TEXT, time REAL, status TEXT,"
+    " outcome BLOB, record BLOB)",
+    "INDEX jobs_by_application ON jobs (application, time)",
+    "INDEX jobs_by_time ON jobs (time)",
+    "TABLE positions (source TEXT PRIMARY KEY, position BLOB)",
+    "TABLE totals (jobs INTEGER, revision INTEGER, settings TEXT)",
+    # What is active enough to publish. `user` is '' for an application as a whole.
+    "TABLE subjects (user TEXT, application TEXT, own INTEGER, seen REAL, runs INTEGER, longest_grant REAL,"
+    " largest_grant REAL, revision INTEGER, summary BLOB, PRIMARY KEY (user, application))",
+    "INDEX subjects_by_rank ON subjects (own, runs, seen)",
+    "INDEX subjects_by_age ON subjects (seen)",
+)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class NewerStateError(InputError):
+    pass
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        path.touch(0o600)  # SQLite gives its other files the same mode
+    connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
+            raise NewerStateError(f"{path} is from a newer Loadvane: upgrade, or choose another --state.dir")
+        # A power cut may lose the last commits, but their positions go with them, so those jobs are read again.
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
+            "PRAGMA cache_size = -6000; PRAGMA journal_size_limit = 33554432"
+        )
+        if version == 0:
+            with transaction(connection):
+                for statement in _SCHEMA:
+                    connection.execute(f"CREATE {statement}")
+                connection.execute("INSERT INTO totals VALUES (0, 0, '')")
+                connection.execute(f"PRAGMA user_version = {VERSION}")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    with connection:
+        connection.execute("BEGIN")
+        yield
+
+
+def is_damage(error: Exception) -> bool:
+    """As opposed to a disk that is full, read-only or failing, which may pass."""
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+    return not isinstance(error, NewerStateError)

@@ -1,0 +1,122 @@
+"""Each job once, with what had been predicted for it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from loadvane.jobs.estimates.estimator import Estimator
+from loadvane.jobs.estimates.runs import Array, ending
+from loadvane.jobs.estimates.sqlite_store import SqliteStore
+from loadvane.jobs.history.database import connect, transaction
+from loadvane.jobs.history.subjects import Subjects
+from loadvane.jobs.record import RESOURCES, Job, Status
+from loadvane.jobs.settings import EstimateSettings
+
+_OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
+_FORGOTTEN_AT_ONCE = 2000
+_SLACK = 3600  # forgetting has a fixed cost, so it waits until there is this much to forget
+
+
+@dataclass
+class Runs:
+    """Oldest first. `outcomes` has the fields used, requested, estimate and upper, each by resource."""
+
+    times: Sequence[float]
+    statuses: Sequence[Status]
+    outcomes: Array
+
+
+class History:
+    """Writes happen in `transaction`. After a rollback, make a new History."""
+
+    def __init__(self, path: Path, settings: EstimateSettings) -> None:
+        self._db = connect(path)
+        self._store, self.subjects = SqliteStore(self._db), Subjects(self._db)
+        self.estimator = Estimator(settings, self._store)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return transaction(self._db)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def size(self) -> int:
+        return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])
+
+    def position(self, source: str) -> bytes | None:
+        row = self._db.execute("SELECT position FROM positions WHERE source = ?", (source,)).fetchone()
+        return bytes(row[0]) if row else None
+
+    def save_positions(self, positions: Mapping[str, bytes]) -> None:
+        self._db.executemany("INSERT OR REPLACE INTO positions VALUES (?, ?)", positions.items())
+
+    def add(self, entries: Iterable[tuple[str, Job]], now: float, retention: float) -> int:
+        """Learn the jobs that are new, and count them. One that is too old to keep may have been counted before."""
+        cutoff = self._cutoff(now, retention)
+        offered = {_key(identity): job for identity, job in entries if (ending(job) or now) >= cutoff}
+        known = self._db.execute(
+            "SELECT jobs.key FROM json_each(?) JOIN jobs ON jobs.key = value",
+            (msgspec.json.encode(list(offered)).decode(),),
+        )
+        for (key,) in known.fetchall():
+            del offered[key]
+        if not offered:
+            return 0
+        keys = {id(job): key for key, job in offered.items()}
+        replay = self.estimator.learn(offered.values())
+        outcomes = np.empty(len(offered), _OUTCOME)
+        with np.errstate(over="ignore"):
+            outcomes["used"], outcomes["requested"] = replay.used, replay.requested
+            outcomes["estimate"], outcomes["upper"] = replay.chosen, replay.upper
+        self._db.executemany(
+            "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (
+                (keys[id(job)], job.application, ending(job) or now, job.status, outcome.tobytes(), _record(job))
+                for job, outcome in zip(replay.jobs, outcomes, strict=True)
+            ),
+        )
+        self._db.execute("UPDATE totals SET jobs = jobs + ?, revision = revision + 1", (len(offered),))
+        self.subjects.note(replay.jobs, now)
+        return len(offered)
+
+    def forget_old(self, now: float, retention: float) -> bool:
+        """Drop some of the jobs that have outlived `retention`. Returns whether there were any."""
+        cutoff = self._cutoff(now, retention)
+        if not self._db.execute("SELECT 1 FROM jobs WHERE time < ? LIMIT 1", (cutoff - _SLACK,)).fetchone():
+            return False
+        query = "SELECT time FROM jobs ORDER BY time LIMIT 1 OFFSET ?"
+        if row := self._db.execute(query, (_FORGOTTEN_AT_ONCE,)).fetchone():
+            cutoff = min(cutoff, row[0] + 1)
+        dropped = self._db.execute("DELETE FROM jobs WHERE time < ?", (cutoff,)).rowcount
+        self._db.execute("UPDATE totals SET jobs = jobs - ?, revision = revision + 1", (dropped,))
+        self._store.forget(cutoff)
+        return True
+
+    def latest(self, application: str, count: int) -> Runs:
+        rows = self._db.execute(
+            "SELECT time, status, outcome FROM jobs WHERE application = ? ORDER BY time DESC, number DESC LIMIT ?",
+            (application, count),
+        ).fetchall()
+        times, statuses, outcomes = zip(*reversed(rows), strict=True) if rows else ((), (), ())
+        return Runs(times, statuses, np.frombuffer(b"".join(outcomes), _OUTCOME))
+
+    def _cutoff(self, now: float, retention: float) -> float:
+        """Counted back from the newest job, so that an old log, or a cluster at rest, keeps its history."""
+        (newest,) = self._db.execute("SELECT max(time) FROM jobs").fetchone()
+        return float(min(newest or 0, now) - retention)
+
+
+def _key(identity: str) -> int:
+    return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)
+
+
+def _record(job: Job) -> bytes:
+    """Nothing reads this yet: it lets a later release learn afresh from logs that are long gone."""
+    return msgspec.json.encode(
+        {name: value for name, value in msgspec.structs.asdict(job).items() if value is not None}
+    )

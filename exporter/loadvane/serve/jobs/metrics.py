@@ -1,0 +1,133 @@
+"""The sidecar's metrics."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import nan
+from operator import attrgetter
+from typing import Any
+
+from loadvane.jobs.estimates.scores import BoundScore, ErrorScore
+from loadvane.jobs.follow.source import Source
+from loadvane.serve.exposition import Exposition, Family, Labels
+from loadvane.serve.jobs.summary import Summary
+
+Table = Mapping[str, tuple[str, str]]  # a metric's name: the attribute that it shows, and its help
+
+_UNITS = "in seconds, bytes or cores"
+_PER_APPLICATION: Table = {
+    "loadvane_job_estimate": ("estimate", f"What the application's next run will most likely use, {_UNITS}."),
+    "loadvane_job_upper": ("upper", f"A safe request for the application's next run, {_UNITS}."),
+    "loadvane_job_recent_miss_ratio": ("miss_ratio", "The share of its last 100 runs that exceeded the safe request."),
+    "loadvane_job_recent_upper_waste_ratio": (
+        "upper_waste",
+        "The safe request's excess over use, in its last 100 runs.",
+    ),
+    "loadvane_job_recent_request_waste_ratio": (
+        "request_waste",
+        "Users' requests' excess over use, in its last 100 runs.",
+    ),
+}
+_ERRORS: Table = {
+    "loadvane_jobs_scored_total": ("jobs", "Jobs on which all methods were scored."),
+    "loadvane_job_used_total": ("used_sum", f"What the scored jobs used, {_UNITS}."),
+    "loadvane_job_absolute_error_total": ("error_sum", f"The sum of the estimates' absolute errors, {_UNITS}."),
+    "loadvane_job_overestimates_total": ("too_high", "Estimates that were too high."),
+    "loadvane_job_underestimates_total": ("too_low", "Estimates that were too low."),
+    "loadvane_job_mean_absolute_error": ("absolute_error", f"The mean absolute error so far, {_UNITS}."),
+    "loadvane_job_relative_error": ("relative_error", "The mean absolute error over the mean use."),
+    "loadvane_job_overestimate_ratio": ("share_too_high", "The share of estimates that were too high."),
+    "loadvane_job_underestimate_ratio": ("share_too_low", "The share of estimates that were too low."),
+}
+_BOUNDS: Table = {
+    "loadvane_job_bounds_scored_total": ("jobs", "Successful jobs that had a safe request at their submission."),
+    "loadvane_job_bound_misses_total": ("missed", "Jobs that exceeded their safe request."),
+    "loadvane_job_bound_excess_total": ("excess_sum", f"The safe requests' excess over use, {_UNITS}."),
+    "loadvane_job_bound_miss_ratio": ("miss_rate", "The share of jobs that exceeded their safe request."),
+    "loadvane_job_bound_waste_ratio": ("waste", "The safe requests' excess, over what was used."),
+}
+_REQUESTS: Table = {"loadvane_job_request_waste_ratio": ("waste", "Users' own requests' excess, over what was used.")}
+_RUNS: Table = {"loadvane_job_runs": ("runs", "The application's runs in the history.")}
+_TOTALS: Table = {
+    "loadvane_job_bound_target_miss_ratio": ("miss_rate", "The share of jobs that a safe request is meant to miss."),
+    "loadvane_job_history_jobs": ("jobs", "Jobs in the history."),
+    "loadvane_job_applications": ("published", "Applications that have series."),
+    "loadvane_job_applications_dropped": ("dropped", "Active applications that have no series, because of the cap."),
+}
+_READING: Table = {
+    "loadvane_job_log_up": ("up", "Whether the last attempt to read the log worked."),
+    "loadvane_job_log_last_success_timestamp_seconds": ("last_success", "When the log was last read without error."),
+    "loadvane_job_log_last_job_timestamp_seconds": ("last_job", "When the log last gave a new job."),
+    "loadvane_job_log_jobs_total": ("jobs", "New jobs read from the log."),
+    "loadvane_job_log_duplicates_total": ("duplicates", "Jobs read that were known already, or too old to keep."),
+    "loadvane_job_log_skipped_total": ("skipped", "Records and files that could not be read."),
+}
+
+
+@dataclass(frozen=True)
+class Learned:
+    """All that is published from the history."""
+
+    applications: Sequence[Summary]
+    dropped: int
+    jobs: int
+    miss_rate: float
+    errors: Sequence[ErrorScore]
+    bounds: Sequence[BoundScore]
+
+    @property
+    def published(self) -> int:
+        return len(self.applications)
+
+
+class LearnedMetrics:
+    """Renders the text anew only when the applications change; otherwise just the numbers are filled in."""
+
+    def __init__(self) -> None:
+        self._labels: list[Sequence[Labels]] = []
+        self._exposition: Exposition[list[Family[None]]] = Exposition([])
+
+    def render(self, learned: Learned) -> bytes:
+        families = _learned_families(learned)
+        if (labels := [family.labels for family in families]) != self._labels:
+            self._labels = labels
+            self._exposition = Exposition([_by_place(place, family) for place, family in enumerate(families)])
+        return self._exposition.render(families)
+
+
+def _by_place(place: int, family: Family[None]) -> Family[list[Family[None]]]:
+    return Family(family.name, family.help, lambda families: families[place].read(None), family.labels)
+
+
+def health_families(sources: Sequence[Source], history_up: Callable[[], bool]) -> list[Family[Any]]:
+    history = Family[None]("loadvane_job_history_up", "Whether the history can be written.", lambda _: history_up())
+    return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
+
+
+def _learned_families(learned: Learned) -> list[Family[None]]:
+    applications = sorted(learned.applications, key=attrgetter("application"))
+    figures = (
+        ({"application": summary.application, "resource": resource}, one)
+        for summary in applications
+        for resource, one in summary.resources.items()
+    )
+    ours, users = ([score for score in learned.bounds if score.source == source] for source in ("auto", "user"))
+    return [
+        *_families(_PER_APPLICATION, figures),
+        *_families(_RUNS, (({"application": summary.application}, summary) for summary in applications)),
+        *_families(
+            _ERRORS, (({"method": score.method, "resource": score.resource}, score) for score in learned.errors)
+        ),
+        *_families(_BOUNDS, (({"method": "auto", "resource": score.resource}, score) for score in ours)),
+        *_families(_REQUESTS, (({"resource": score.resource}, score) for score in users)),
+        *_families(_TOTALS, [({}, learned)]),
+    ]
+
+
+def _families(table: Table, series: Iterable[tuple[Labels, object]]) -> list[Family[None]]:
+    pairs = list(series)
+    labels = [labels for labels, _ in pairs]
+
+    def reader(attribute: str) -> Callable[[None], list[float]]:
+        return lambda _: [nan if (value := getattr(item, attribute)) is None else value for _, item in pairs]
+
+    return [Family(name, text, reader(attribute), labels) for name, (attribute, text) in table.items()]

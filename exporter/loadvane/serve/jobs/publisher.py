@@ -1,0 +1,65 @@
+"""Finished replies, made when the history changes and handed to any number of clients."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from loadvane.jobs.config import JobsConfig
+from loadvane.jobs.follow.source import Source
+from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.subjects import Selection
+from loadvane.serve.exposition import Exposition
+from loadvane.serve.jobs import slurm_table
+from loadvane.serve.jobs.metrics import Learned, LearnedMetrics, health_families
+from loadvane.serve.jobs.summary import Summary, summarise
+from loadvane.serve.process import ProcessMetrics
+from loadvane.serve.web.replies import metrics_reply
+
+_decode_summary = msgspec.msgpack.Decoder(Summary).decode
+_LOG_FIELDS = ("name", "up", "jobs", "skipped", "last_job")
+
+
+class Publisher:
+    def __init__(
+        self, sources: Sequence[Source], history_up: Callable[[], bool], table: slurm_table.SlurmTable | None
+    ) -> None:
+        self._sources, self._table = sources, table
+        self._health = Exposition([*health_families(sources, history_up), *ProcessMetrics().families])
+        self._learned_metrics, self._learned_text = LearnedMetrics(), b""
+        self._learned = Learned([], 0, 0, 0, [], [])
+        self.show_health()
+
+    def show_history(self, history: History, config: JobsConfig) -> bool:
+        """Returns whether there is more to work out."""
+        subjects, estimator, now = history.subjects, history.estimator, time.time()
+        selection = Selection(False, config.publish.applications, config.publish.max_applications)
+        rows, more_rows = list[bytes](), False
+        with history.transaction():
+            subjects.expire(now - config.publish.expiry)
+            summaries, more = subjects.summaries(
+                selection, lambda subject: msgspec.msgpack.encode(summarise(history, subject.application))
+            )
+            if self._table:
+                everyone = Selection(True, None, slurm_table.MAX_ROWS)
+                rows, more_rows = subjects.summaries(everyone, lambda subject: slurm_table.row(estimator, subject))
+        if self._table:
+            self._table.write(rows, now)
+        learned = Learned(
+            applications=list(map(_decode_summary, summaries)),
+            dropped=max(subjects.count(selection) - selection.most, 0),
+            jobs=history.size(),
+            miss_rate=config.estimates.miss_rate,
+            errors=estimator.scores.errors(),
+            bounds=estimator.scores.bounds(),
+        )
+        if learned != self._learned:
+            self._learned, self._learned_text = learned, self._learned_metrics.render(learned)
+        return more or more_rows
+
+    def show_health(self) -> None:
+        self.metrics = metrics_reply(self._learned_text + self._health.render(None))
+
+    def overview(self) -> object:
+        logs = [{field: getattr(source, field) for field in _LOG_FIELDS} for source in self._sources]
+        return {**vars(self._learned), "logs": logs}

@@ -1,0 +1,47 @@
+"""The --prometheus.* flags."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from loadvane.cli.options import DURATION, Command
+
+_FILE = click.Path(exists=True, dir_okay=False)
+_DETAILS: dict[str, dict[str, Any]] = {
+    "bearer_token_file": {"type": _FILE, "help": "Log in with the token in this file."},
+    "username": {"metavar": "NAME", "help": "Log in with basic auth."},
+    "password_file": {"type": _FILE, "help": "The password for basic auth."},
+    "ca_file": {"type": _FILE, "help": "Trust the certificates in this file."},
+    "timeout": {"type": DURATION, "help": "How long to wait for each reply.  [default: 30s]"},
+}
+
+
+def prometheus_options(purpose: str, *, required: bool = False) -> Callable[[Command], Command]:
+    """Hands the command `prometheus: PrometheusSettings`, or None without a URL. `purpose` is the URL's help."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def start(prometheus_url: str | None, **options: Any) -> None:
+            from loadvane.common.prometheus_settings import PrometheusSettings
+
+            given = {name: value for name in _DETAILS if (value := options.pop(f"prometheus_{name}")) is not None}
+            if given and prometheus_url is None:
+                raise click.UsageError(f"{_flag(min(given))} needs --prometheus.url")
+            try:
+                settings = None if prometheus_url is None else PrometheusSettings(prometheus_url, **given)
+            except ValueError as error:
+                raise click.UsageError(str(error)) from None
+            command(prometheus=settings, **options)
+
+        flags = {"url": {"metavar": "URL", "required": required, "help": purpose}, **_DETAILS}
+        for name, details in reversed(flags.items()):
+            click.option(_flag(name), f"prometheus_{name}", **details)(start)
+        return start
+
+    return decorate
+
+
+def _flag(name: str) -> str:
+    return f"--prometheus.{name.replace('_', '-')}"

@@ -1,0 +1,120 @@
+"""Hosts' history from a Prometheus, by node_exporter's series or by our own."""
+
+import math
+import re
+import time
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.common.errors import InputError
+from loadvane.common.prometheus import Labels, Prometheus, matchers, quoted
+from loadvane.common.prometheus_settings import PrometheusSettings
+from loadvane.common.units import duration_label
+from loadvane.forecast.block import Floats
+from loadvane.traces.trace import Source, Trace, Warn
+
+MAX_STEPS = 5_000_000  # for each host
+_SIGNALS = ("load_avg", "free_mem", "cpu_idle")
+_NODE_EXPORTERS = ("node_load1{%s}", "node_memory_MemAvailable_bytes{%s}", 'node_cpu_seconds_total{mode="idle",%s}')
+_OURS = tuple(f"{signal}{{%s}}" for signal in _SIGNALS)
+# Labels that change while the host stays the same, and those that node_uname_info adds.
+_PASSING = (
+    "pod,kubernetes_pod_name,controller_revision_hash,pod_template_generation,helm_sh_chart,app_kubernetes_io_version,"
+    "domainname,machine,nodename,exported_nodename,release,sysname,version"
+)
+
+
+class Host(NamedTuple):
+    name: str
+    labels: Labels
+    series: tuple[str, ...]  # a selector for each signal, with room for the labels
+    witness: str  # a selector that has a sample at each scrape of this host
+
+
+def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[Source]:
+    """One for each host that was scraped within the last hour. `match` is PromQL's label matchers, or empty."""
+    prometheus, match = Prometheus(settings, warn), match.strip().removeprefix("{").removesuffix("}")
+    if since / step > MAX_STEPS:
+        raise InputError(f"that is over {MAX_STEPS:,} samples a host: choose a shorter --since or a longer --interval")
+    for series in (_NODE_EXPORTERS, _OURS):
+        if found := _label_sets(prometheus, series[0] % match):
+            break
+    else:
+        wanted = f"{_NODE_EXPORTERS[0] % match} nor {_OURS[0] % match}".replace("{}", "")
+        raise InputError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
+    unique = len({labels.get("instance") for labels in found}) == len(found)
+    names = [labels.get("instance", "host") if unique else matchers(labels) for labels in found]
+    hosts = [Host(name, each, series, series[0] % matchers(each)) for name, each in zip(names, found, strict=True)]
+    return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
+
+
+def node_history(prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn) -> Trace | None:
+    """The history of the one host of this name, at `interval` or a multiple. Where there is none, `warn` hears why."""
+    uname = f"nodename={quoted(node)}"
+    if found := _label_sets(prometheus, f"node_uname_info{{{uname}}}"):
+        # An address may have been another node's before, so only the scrapes that gave this name count.
+        host = Host(node, found[0], _NODE_EXPORTERS, f"node_uname_info{{{uname},{matchers(found[0])}}}")
+    elif found := _label_sets(prometheus, _OURS[0] % f"instance=~{quoted(re.escape(node) + '(:[0-9]+)?')}"):
+        host = Host(node, found[0], _OURS, _OURS[0] % matchers(found[0]))
+    else:
+        warn(f"Prometheus knows no host named {node!r}, by node_uname_info or as an instance of load_avg")
+        return None
+    if any(labels | {"job": ""} != found[0] | {"job": ""} for labels in found):
+        warn(f"{node!r} is ambiguous in Prometheus: it names {' and '.join(map(matchers, found[:3]))}")
+        return None
+    return history(prometheus, host, since, interval, time.time(), warn)
+
+
+def history(prometheus: Prometheus, host: Host, since: float, step: float, end: float, warn: Warn) -> Trace | None:
+    """Each scrape is used at most once: Prometheus would repeat it for five minutes, which flatters every method."""
+    if (scraped := _scrape_interval(prometheus, host, end)) > step * 1.05:
+        asked, step = duration_label(step), step * math.ceil(scraped / step - 0.05)
+        warn(f"samples are scraped less often than every {asked}, so one is taken every {duration_label(step)}")
+    grid = np.arange(math.ceil((end - since) / step), math.floor(end / step) + 1, dtype=float) * step
+    witnessed = _on_grid(prometheus, f"max(timestamp({host.witness}))", grid, step)
+    fresh = np.diff(np.fmax.accumulate(np.nan_to_num(witnessed)), prepend=0) > 0
+    if fresh.sum() < 2:
+        warn(f"Prometheus has no history of {host.name}")
+        return None
+    known = slice(fresh.argmax(), None)  # spare it the questions about times before the host's
+    grid, witnessed, fresh = grid[known], witnessed[known], fresh[known]
+    queries = [f"avg({series % matchers(host.labels)})" for series in host.series]
+    values = np.column_stack([_on_grid(prometheus, query, grid, step) for query in queries])[fresh]
+    if host.series == _NODE_EXPORTERS:
+        values[:, 2] = _idle_share(values[:, 2], witnessed[fresh], step)
+    return Trace(host.name, _SIGNALS, grid[fresh], values)
+
+
+def _fetch_apart(
+    settings: PrometheusSettings, host: Host, since: float, step: float, end: float, warn: Warn
+) -> list[Trace]:
+    trace = history(Prometheus(settings, warn), host, since, step, end, warn)
+    return [trace] if trace else []
+
+
+def _label_sets(prometheus: Prometheus, selector: str) -> list[Labels]:
+    points = prometheus.instant(f"count without ({_PASSING}) (last_over_time({selector}[1h]))")
+    return sorted((point.labels for point in points), key=matchers)
+
+
+def _scrape_interval(prometheus: Prometheus, host: Host, end: float) -> float:
+    pauses = [pause for series in prometheus.samples(f"{host.witness}[1h]", end) for pause in np.diff(series.times)]
+    return float(np.median(pauses)) if pauses else 0
+
+
+def _on_grid(prometheus: Prometheus, query: str, grid: Floats, step: float) -> Floats:
+    values = np.full(len(grid), np.nan)
+    for series in prometheus.range(query, grid[0], grid[-1], step) if len(grid) else ():
+        # A caching frontend may move the steps.
+        values[np.rint((series.times - grid[0]) / step).astype(int).clip(0, len(grid) - 1)] = series.values
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _idle_share(seconds: Floats, scraped: Floats, step: float) -> Floats:
+    """Since the previous sample, as the exporter measures it. `rate` would extrapolate at the edges of a gap."""
+    elapsed = np.diff(scraped, prepend=np.nan)
+    share = np.diff(seconds, prepend=np.nan) / elapsed
+    # Beyond these limits, the host has restarted or its CPUs have changed.
+    return np.where((share >= 0) & (share < 1.2) & (elapsed < 2.5 * step), np.minimum(share, 1), np.nan)

@@ -1,0 +1,82 @@
+{{/*
+Names, labels and modes. A "part" is one of the three daemons: node, jobs or watcher.
+Templates that concern one part take (list $ "part").
+*/}}
+
+{{/* Starts with a letter, as a Service's name must, and is short enough for our suffixes to fit a DNS label. */}}
+{{- define "loadvane.name" -}}
+{{- $name := regexMatch "^([a-z].*)?loadvane" .Release.Name | ternary .Release.Name (print "loadvane-" .Release.Name) }}
+{{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 52 | trimAll "-" }}
+{{- end }}
+
+{{- define "loadvane.image" -}}
+{{- with .Values.image }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "loadvane.releaseSelector" -}}
+app.kubernetes.io/name: loadvane
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+{{- end }}
+
+{{- define "loadvane.selector" -}}
+{{ include "loadvane.releaseSelector" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "loadvane.labels" -}}
+{{ include "loadvane.releaseSelector" . }}
+app.kubernetes.io/version: {{ quote .Chart.AppVersion }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* Takes (list $ "suffix" options), where options may hold namespace, labels and annotations. */}}
+{{- define "loadvane.metadata" -}}
+{{- $ := first . }}
+{{- $options := last . -}}
+name: {{ include "loadvane.name" $ }}-{{ index . 1 }}
+namespace: {{ $options.namespace | default $.Release.Namespace | quote }}
+labels:
+  {{- merge (include "loadvane.labels" $ | fromYaml) ($options.labels | default dict) | toYaml | nindent 2 }}
+{{- with $options.annotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* The parts that run, as YAML. `job` is the label in Prometheus, and `workload` is whose pods hold the part. */}}
+{{- define "loadvane.parts" -}}
+{{- $scheme := empty .Values.web.tlsSecret | ternary "http" "https" }}
+{{- $jobs := include "loadvane.jobsMode" . -}}
+node: {port: 19876, scheme: {{ $scheme }}, job: loadvane, workload: node, service: node}
+{{- if eq $jobs "sidecar" }}
+jobs: {port: 19877, scheme: {{ $scheme }}, job: loadvane-jobs, workload: node, service: sidecar}
+{{- else if eq $jobs "central" }}
+jobs: {port: 19877, scheme: {{ $scheme }}, job: loadvane-jobs, workload: jobs, service: jobs}
+{{- end }}
+{{- if .Values.watcher.enabled }}
+watcher: {port: 19878, scheme: http, job: loadvane-watcher, workload: watcher, service: watcher}
+{{- end }}
+{{- end }}
+
+{{/* "sidecar", "central", or nothing. */}}
+{{- define "loadvane.jobsMode" -}}
+{{- if .Values.jobs.volume }}{{ .Values.jobs.mode }}{{ end }}
+{{- end }}
+
+{{/* "true" or nothing, as is loadvane.hasRules. */}}
+{{- define "loadvane.hasMonitor" -}}
+{{- $wish := toString .Values.prometheus.monitor.enabled }}
+{{- $operator := .Capabilities.APIVersions.Has "monitoring.coreos.com/v1" }}
+{{- if or (eq $wish "true") (and (eq $wish "auto") $operator) }}true{{ end }}
+{{- end }}
+
+{{- define "loadvane.hasRules" -}}
+{{- $wish := toString .Values.prometheus.rules.enabled }}
+{{- if or (eq $wish "true") (and (eq $wish "auto") (include "loadvane.hasMonitor" .)) }}true{{ end }}
+{{- end }}
+
+{{- define "loadvane.stateFolder" -}}
+{{- list .Values.node.state.hostPath .Release.Namespace .Release.Name | join "/" | clean }}
+{{- end }}

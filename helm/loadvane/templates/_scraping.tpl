@@ -1,0 +1,29 @@
+{{/*
+A part's target labels, in the Prometheus Operator's spelling. Takes (list $ "part").
+Nothing names an exporter's or estimator's pod, so their series carry on across a rollout.
+*/}}
+{{- define "loadvane.relabelings" -}}
+{{- $ := first . }}
+{{- $facts := get (include "loadvane.parts" $ | fromYaml) (last .) -}}
+- {action: replace, targetLabel: job, replacement: {{ $facts.job }}}
+{{- if eq $facts.workload "node" }}
+- {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
+- {action: replace, targetLabel: node, sourceLabels: [__meta_kubernetes_pod_node_name]}
+{{- else if eq $facts.workload "jobs" }}
+- {action: replace, targetLabel: instance, replacement: {{ include "loadvane.name" $ }}-jobs}
+{{- else }}
+- {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_name]}
+{{- end }}
+- {action: labeldrop, regex: pod}
+{{- end }}
+
+{{/* How Prometheus checks the pods' certificate and, if they ask for one, shows the same as its own. */}}
+{{- define "loadvane.tlsConfig" -}}
+{{- $secret := quote .Values.web.tlsSecret -}}
+serverName: {{ include "loadvane.name" . }}-node.{{ .Release.Namespace }}.svc
+ca: {secret: {name: {{ $secret }}, key: ca.crt}}
+{{- if .Values.web.clientCertificates }}
+cert: {secret: {name: {{ $secret }}, key: tls.crt}}
+keySecret: {name: {{ $secret }}, key: tls.key}
+{{- end }}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- range $part, $facts := include "loadvane.parts" . | fromYaml }}
+{{- $options := dict }}
+{{- if and $.Values.prometheus.annotations (not (include "loadvane.hasMonitor" $)) }}
+{{- $_ := set $options "annotations" (dict
+  "prometheus.io/scrape" "true" "prometheus.io/port" (toString $facts.port) "prometheus.io/scheme" $facts.scheme) }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- /* A cluster IP cannot be added later, so the sidecars' Service is not the central estimator's. */}}
+  {{- include "loadvane.metadata" (list $ $facts.service $options) | nindent 2 }}
+spec:
+  {{- if eq $facts.workload "node" }}
+  clusterIP: None # each node has its own answers
+  {{- end }}
+  selector: {{- include "loadvane.selector" (list $ $facts.workload) | nindent 4 }}
+  ports:
+    - {name: {{ $part }}, port: {{ $facts.port }}, targetPort: {{ $part }}}
+{{- end }}

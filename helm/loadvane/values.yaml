@@ -1,0 +1,134 @@
+# docs/deployment.md explains the modes. `helm install` refuses keys that are not in values.schema.json.
+
+image:
+  # No image is published: build deploy/Containerfile and push it to your own registry.
+  repository: localhost/loadvane
+  tag: "" # the chart's appVersion by default
+  digest: "" # wins over the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+fullnameOverride: ""
+logLevel: info
+
+# Meet the `restricted` pod security level: nothing is mounted from the host and nothing runs as root.
+# A new pod then relearns from Prometheus, so prometheus.url is needed.
+restricted: false
+# Refuse to install into a namespace whose pod security level would reject the pods. Needs `get` on the namespace.
+checkNamespace: true
+
+# The exporter, on every node.
+node:
+  config: {} # its settings file, such as {interval: 30s, horizons: [5m, 1h]}
+  state:
+    # What a node has learned is kept in <hostPath>/<namespace>/<release>.
+    hostPath: /var/lib/loadvane
+    # Kubernetes creates that folder for root, so an init container hands it over. Turn off if you create it yourself.
+    chown: true
+  # The exporter takes about 60 MiB, and as much again for a few seconds while it warms up from Prometheus.
+  # There is no CPU limit, since throttling would delay the samples.
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 192Mi}
+  maxUnavailable: 10%
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists, effect: NoSchedule}]
+  affinity: {}
+  priorityClassName: ""
+
+# The job estimator. It runs once `volume` is given.
+jobs:
+  # The folder with the job logs, as any volume source: {hostPath: {path: /var/log/jobs}}, {nfs: ...},
+  # {persistentVolumeClaim: {claimName: logs}}. It is mounted read-only.
+  volume: {}
+  logs: [.] # files or folders within the volume
+  # sidecar: beside each exporter, with its history on the host. central: one pod, with its history on a claim.
+  mode: sidecar
+  config: {} # its settings file
+  resources:
+    requests: {cpu: 10m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  # The rest is for `central` alone.
+  persistence:
+    existingClaim: ""
+    storageClass: "" # the cluster's default
+    size: 2Gi
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Serves the forecasts to Trimaran's scheduler plugins. Needs prometheus.url.
+watcher:
+  enabled: false
+  replicas: 1
+  flags: [] # such as --window=1h
+  resources:
+    requests: {cpu: 10m, memory: 96Mi}
+    limits: {memory: 256Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# TLS and authentication for the exporter and the estimator. The watcher has neither, as Trimaran cannot log in.
+web:
+  tlsSecret: "" # a Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it
+  clientCertificates: false # accept only clients with a certificate signed by that ca.crt
+  # A Secret with a web-config.yml in exporter-toolkit's format, for basic auth. It replaces the file that the chart
+  # writes for the two values above; tlsSecret's files lie beside it.
+  configSecret: ""
+
+prometheus:
+  # Where the exporter warms up from, and where the watcher reads forecasts.
+  url: ""
+  secret: "" # mounted at /etc/loadvane/prometheus, for the files that `flags` name
+  flags: [] # more --prometheus.* flags
+  monitor:
+    enabled: auto # true, false, or auto: where the Prometheus Operator is installed
+    additionalLabels: {} # kube-prometheus-stack needs {release: <its release's name>}
+    namespace: ""
+    interval: 15s
+    scrapeTimeout: 10s
+    sampleLimit: 0
+    tlsConfig: {} # made from web.tlsSecret by default
+    basicAuth: {}
+    relabelings: []
+    metricRelabelings: []
+  rules:
+    enabled: auto # a PrometheusRule; auto: whenever there is a ServiceMonitor
+    additionalLabels: {} # on top of the monitor's
+    namespace: ""
+  # Without a ServiceMonitor, the Services are annotated with prometheus.io/scrape, and a ConfigMap holds a scrape
+  # config and the rules. Turn the annotations off if you use that scrape config.
+  annotations: true
+  scrapeConfig: {} # added to its jobs for the exporter and the estimator, such as tls_config and basic_auth
+
+# ConfigMaps for Grafana's dashboard sidecar.
+dashboards:
+  enabled: true
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  from: [] # NetworkPolicy peers that may connect: Prometheus, and whoever uses the APIs
+
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  fsGroup: 65534
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+  # supplementalGroups: [4]  # a group that may read the job logs
+containerSecurityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+
+test:
+  hostAliases: [] # for `helm test` on a cluster without DNS

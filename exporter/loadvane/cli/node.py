@@ -1,5 +1,6 @@
 """`loadvane node`"""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,8 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from loadvane.cli.options import DURATION, DURATIONS, FILE, check_option, config_option, daemon_options, state_option
+from loadvane.cli.prometheus_options import prometheus_options
 
 if TYPE_CHECKING:
+    from loadvane.common.prometheus_settings import PrometheusSettings
     from loadvane.serve.web.server import WebServer
 
 
@@ -25,6 +28,14 @@ if TYPE_CHECKING:
     help="Where the host's /proc is mounted.  [default: /proc]",
 )
 @click.option("--record", type=FILE, help="Append each sample to this trace file.")
+@prometheus_options("Start by learning from this host's history in this Prometheus.")
+@click.option(
+    "--node.name",
+    "node_name",
+    metavar="NAME",
+    envvar="NODE_NAME",
+    help="This host's name in Prometheus.  [default: $NODE_NAME, or the host name]",
+)
 @daemon_options("127.0.0.1:19876")
 def command(
     interval: float | None,
@@ -34,6 +45,8 @@ def command(
     state_dir: Path | None,
     procfs: Path | None,
     record: Path | None,
+    prometheus: "PrometheusSettings | None",
+    node_name: str | None,
     web: "WebServer",
 ) -> None:
     """Publish this machine's load, free memory and idle CPU, their forecasts, and each method's error.
@@ -46,6 +59,7 @@ def command(
     from loadvane.serve.node.exporter import Exporter
     from loadvane.serve.node.recorder import Recorder
     from loadvane.serve.node.settings import read_settings
+    from loadvane.serve.node.warmup import WarmUp
 
     settings = partial(read_settings, config_file, interval=interval, horizons=horizons)
     if check:
@@ -53,4 +67,6 @@ def command(
         click.echo("The settings are sound.")
         return
     recorder = Recorder(record) if record else None
-    daemon.run(Exporter(settings, Sampler(procfs or OWN_PROCFS), state_dir or default_state_dir(), recorder), web)
+    warm_up = WarmUp(prometheus, node_name or os.uname().nodename) if prometheus else None
+    sampler = Sampler(procfs or OWN_PROCFS)
+    daemon.run(Exporter(settings, sampler, state_dir or default_state_dir(), recorder, warm_up), web)

@@ -8,6 +8,7 @@ from loadvane.forecast.engine import Forecasts
 from loadvane.host.sample import Sample
 from loadvane.host.sampler import Sampler
 from loadvane.serve.exposition import Exposition
+from loadvane.serve.node import availability
 from loadvane.serve.node.learner import Learner
 from loadvane.serve.node.metrics import NodeMetrics, Published
 from loadvane.serve.node.page import NodePage
@@ -16,6 +17,7 @@ from loadvane.serve.node.report import Health, Report
 from loadvane.serve.node.settings import NodeSettings
 from loadvane.serve.node.store import Store
 from loadvane.serve.node.ticker import Tick, Ticker
+from loadvane.serve.node.warmup import WarmUp
 from loadvane.serve.process import ProcessMetrics
 from loadvane.serve.web.replies import Route, metrics_reply
 
@@ -30,10 +32,11 @@ class Exporter:
         sampler: Sampler,
         state_dir: Path,
         recorder: Recorder | None = None,
+        warm_up: WarmUp | None = None,
         new_ticker: Callable[[float], Ticker] = Ticker,
     ) -> None:
         self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
-        self._new_ticker = new_ticker
+        self._warm_up, self._new_ticker = warm_up, new_ticker
         self._process, self._health = ProcessMetrics(), Health()
         settings = read_settings()
         self.learner = Learner(settings)
@@ -44,19 +47,25 @@ class Exporter:
         time.sleep(_FIRST_LOOK_SECONDS)
         self._take_up(settings, sampler.read())
         self._ticker = new_ticker(settings.interval)
+        if warm_up:
+            warm_up.start(settings.interval, self.learner.history.seconds)
 
     def routes(self) -> Mapping[str, Route]:
         page = NodePage(lambda: self.report, lambda: self.learner.history)
-        return {"/metrics": lambda _: self._scrape, **page.routes()}
+        return {"/metrics": lambda _: self._scrape, **page.routes(), **availability.routes(lambda: self.report)}
 
     def step(self) -> float:
         if tick := self._ticker.due():
             self._tick(tick)
+        elif self._warm_up and (earlier := self._warm_up.take()):
+            self.learner.add_earlier(*earlier)
         elif self.learner.catching_up:
             self.learner.catch_up()
             if not self.learner.catching_up:
                 self._save()
-        return 0 if self.learner.catching_up else self._ticker.pause()
+        if self.learner.catching_up:
+            return 0
+        return min(self._ticker.pause(), 1) if self._warm_up and self._warm_up.pending else self._ticker.pause()
 
     def reload(self) -> None:
         self._health.settings_ok = False
@@ -73,6 +82,8 @@ class Exporter:
             self._take_up(settings, self.report.sample)
 
     def close(self) -> None:
+        if self._warm_up:
+            self._warm_up.close()
         self._save()
         self._store.close()
 
@@ -101,7 +112,7 @@ class Exporter:
             self._save()
 
     def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:
-        self.report = Report.of(now, self._settings, sample, forecasts, self.learner.engine)
+        self.report = Report.of(now, self._settings, sample, forecasts, self.learner)
         self._render()
 
     def _render(self) -> None:

@@ -19,6 +19,11 @@ class History:
         self._times[places], self._values[places] = times, values
         self.count += len(times)
 
+    @property
+    def seconds(self) -> float:
+        """From the oldest sample to the newest."""
+        return float(np.ptp(self._times[: self.count])) if self.count else 0
+
     def rows(self, start: int = 0, stop: int | None = None) -> tuple[Floats, Floats]:
         """Times and values by their number, as far as they are still kept."""
         end = self.count if stop is None else min(stop, self.count)

@@ -9,6 +9,7 @@ from loadvane.forecast.engine import Engine, Forecasts
 from loadvane.forecast.learned import Arrays, learned, restore
 from loadvane.host.sample import SIGNALS, Sample
 from loadvane.serve.node.history import CAPACITY, History, on_grid
+from loadvane.serve.node.planner import Planner
 from loadvane.serve.node.settings import NodeSettings
 from loadvane.serve.node.ticker import Tick
 
@@ -24,6 +25,7 @@ class Learner:
         self._settings = settings
         self.history = History(len(SIGNALS))
         self.engine = self._new_engine()
+        self.planner = Planner()
         self._student: Engine | None = None
         self._studied = 0  # rows of history
 
@@ -52,8 +54,11 @@ class Learner:
         self.engine.show(settings.shown)
 
     def add_earlier(self, times: Floats, values: Floats) -> None:
-        self.history = self.history.preceded_by(times, values)
-        self._relearn()
+        joined = self.history.preceded_by(times, values)
+        self.planner.refill(self.history, self._settings.interval)
+        if joined.seconds > self.history.seconds:
+            self.history = joined
+            self._relearn()
 
     def catch_up(self) -> None:
         """Replay a little of the history. Once it is all replayed, the student takes over."""
@@ -73,12 +78,14 @@ class Learner:
         times, values = self.history.rows()
         # While a student is at work, the engine knows less than the history does.
         engine = {} if self._student else {f"engine/{name}": array for name, array in learned(self.engine).items()}
-        return {"times": times, "values": values, "design": np.array(self._design), **engine}
+        usage = self.planner.arrays(self.history)
+        return {"times": times, "values": values, "design": np.array(self._design), **engine, **usage}
 
     def resume(self, arrays: Arrays, journal: Floats) -> None:
         """Go on from what `arrays` gave, and from the samples taken since: rows of a time and its values."""
         self.history.extend(arrays["times"], arrays["values"])
         self.history.extend(journal[:, 0], journal[:, 1:])
+        self.planner.resume(arrays)
         engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
         if str(arrays["design"]) == self._design and restore(self.engine, engine):
             _study(self.engine, journal[:, 0], journal[:, 1:])

@@ -25,7 +25,7 @@ class Ticker:
     def __init__(self, interval: float, wall: Clock = time.time, steady: Clock = steady_clock) -> None:
         self._interval, self._wall, self._steady = interval, wall, steady
         self._stepped = False
-        self._last = steady()
+        self._last, self._offset, self._next = steady(), 0.0, 0
         self._follow_wall_clock()
 
     def due(self) -> Tick | None:
@@ -51,5 +51,5 @@ class Ticker:
         return self._steady() + self._offset
 
     def _follow_wall_clock(self) -> None:
-        self._offset: float = self._wall() - self._steady()
-        self._next: int = round((self._last + self._offset) / self._interval) + 1
+        self._offset = self._wall() - self._steady()
+        self._next = round((self._last + self._offset) / self._interval) + 1

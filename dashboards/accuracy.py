@@ -9,6 +9,7 @@ from dashboards.panels import INK, TINT, Look, chart, figure, listing, matrix
 
 AGAINST_LAST = Look(decimals=2, steps=[(None, "green"), (0.98, "text"), (1.02, "orange"), (1.25, "red")], cell=INK)
 HELD = Look("percentunit", 0, [(None, "red"), (0.75, "orange"), (0.85, "green"), (0.97, "blue")], INK)
+LAST = {"last": "vector(1)"}
 _HEAT = [(None, "#1f7a3a"), (0.7, "#22572f"), (0.9, "#243a2a"), (0.98, "#24272c"), (1.02, "#54391d"), (1.25, "#7a2a2a")]
 
 _SCORED = f"job_signal_horizon:loadvane_scored_hosts:count{{{JOB}}}"
@@ -32,13 +33,13 @@ def _geomean(record: str, by: str = "", signal: str = ".+") -> str:
 
 def build() -> Dashboard:
     charts = [
-        chart("Error against last, by signal", _RATIO, {"{{signal}}": _geomean(_SHOWN, "signal")}, "none", goal=1),
+        chart("Error ÷ last, by signal", _RATIO, {"{{signal}}": _geomean(_SHOWN, "signal")}, "none", LAST),
         chart(
             "90% intervals that held, by horizon",
             "The share of samples that fell inside the interval forecast for them, fading over six hours.",
             {"{{horizon}}": _mean(_COVERAGE, "horizon")},
             "percentunit",
-            goal=0.9,
+            {"nominal": "vector(0.9)"},
         ),
     ]
     return board(
@@ -47,7 +48,7 @@ def build() -> Dashboard:
         [any_of("job", "loadvane_cpus")],
         (3, [(4, panel) for panel in _figures()]),
         (10, [(8, _methods(signal, title)) for signal, title in SIGNALS.items()]),
-        (9, [(7, charts[0].decimals(2)), (7, charts[1].decimals(0)), (10, _hardest())]),
+        (9, [(7, charts[0].decimals(2)), (7, charts[1].axis_soft_min(0.8).max(1)), (10, _hardest())]),
     )
 
 
@@ -56,7 +57,7 @@ def _figures() -> list[Panel]:
     about = f"{_RATIO} The geometric mean over hosts and horizons, for the method that is published."
     return [
         *(
-            figure(f"{title}: error against last", about, _geomean(_SHOWN, signal=signal), AGAINST_LAST, _WARMING)
+            figure(f"{title} error ÷ last", about, _geomean(_SHOWN, signal=signal), AGAINST_LAST, _WARMING)
             for signal, title in SIGNALS.items()
         ),
         figure("90% intervals that held", "Over hosts, signals and horizons.", _mean(_COVERAGE), HELD, _WARMING),
@@ -71,7 +72,7 @@ def _figures() -> list[Panel]:
 
 def _methods(signal: str, title: str) -> Panel:
     return matrix(
-        f"{title}: each method against last",
+        f"{title}: each method's error ÷ last",
         f"{_RATIO} The geometric mean over hosts, so that each counts alike.",
         _geomean(_EACH_METHOD, "method, horizon", signal),
         replace(AGAINST_LAST, steps=_HEAT, cell=TINT),
@@ -95,9 +96,10 @@ def _hardest() -> Panel:
         {"instance": "Host", "signal": "Signal"},
         {
             "Typical error": (typical, Look("percentunit", 1)),
-            "Against last": (ratio, AGAINST_LAST),
+            "Error ÷ last": (ratio, AGAINST_LAST),
             "Intervals held": (f"{by_signal(f'loadvane_forecast_coverage_ratio{ahead}')} and {ratio}", HELD),
         },
         sort="Typical error",
         descending=True,
+        width=150,
     )

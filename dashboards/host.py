@@ -4,9 +4,9 @@ from itertools import pairwise
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from dashboards.accuracy import AGAINST_LAST, HELD
+from dashboards.accuracy import AGAINST_LAST, HELD, LAST
 from dashboards.frame import HORIZONS, JOB, SIGNALS, Panel, any_of, board, one_of
-from dashboards.panels import BYTES, Look, chart, line, listing, properties
+from dashboards.panels import BYTES, COUNT, UNSEEN, Look, chart, line, listing, properties
 
 HOST = f'{JOB}, instance="$instance"'
 LOOKS = {"load_avg": Look(decimals=2), "free_mem": BYTES, "cpu_idle": Look("percentunit", 0)}
@@ -28,6 +28,11 @@ def _latest(series: str, by: str = "") -> str:
     return f"last_over_time((max by ({by}) ({series}))[65m:15s] @ end())"
 
 
+def _age(signal: str) -> str:
+    """Seconds since the newest sample."""
+    return f"(time() - {_latest(f'timestamp({signal}{{{HOST}}})')})"
+
+
 def _forecasts(signal: str, horizon: str) -> dict[str, str]:
     band = f'{{{HOST}, signal="{signal}", horizon=~"{horizon}"}}'
     return {
@@ -39,7 +44,7 @@ def _forecasts(signal: str, horizon: str) -> dict[str, str]:
 
 def _fan(signal: str, part: str) -> str:
     """Straight lines from the latest sample through what was then forecast for each horizon."""
-    age = f"(time() - {_latest(f'loadvane_last_tick_timestamp_seconds{{{HOST}}}')})"
+    age = _age(signal)
     points = {0: _latest(f"{signal}{{{HOST}}}")}
     points |= {seconds: _latest(_forecasts(signal, horizon)[part]) for horizon, seconds in HORIZONS.items()}
     return " or ".join(
@@ -49,8 +54,8 @@ def _fan(signal: str, part: str) -> str:
 
 
 def _plot(signal: str, title: str) -> Panel:
-    # Unlike a plain selector, this does not carry the last sample five minutes into the future.
-    measured = f"max(last_over_time({signal}{{{HOST}}}[$__rate_interval]))"
+    # Prometheus would carry the last sample five minutes into the future.
+    measured = f"(max({signal}{{{HOST}}}) unless {_age(signal)} > 30)"
     made = {
         part: f"max({series} offset $horizon) and {measured}" for part, series in _forecasts(signal, "$horizon").items()
     }
@@ -81,6 +86,9 @@ def _ahead(signal: str, title: str) -> Panel:
     shown = f"{errors} and ignoring (horizon) loadvane_shown_method_info{{{HOST}}}"
     last = _error(signal, 'method="last"')
     columns = {part: (by_horizon(series), LOOKS[signal]) for part, series in _forecasts(signal, ".+").items()}
+    order = " or ".join(
+        f'label_replace(vector({time}), "horizon", "{name}", "", "")' for name, time in HORIZONS.items()
+    )
     return listing(
         f"{title} ahead",
         "The latest forecasts and 90% intervals, how often the intervals held, and the squared error against last.",
@@ -88,17 +96,20 @@ def _ahead(signal: str, title: str) -> Panel:
         {
             **columns,
             "Held": (by_horizon(f'loadvane_forecast_coverage_ratio{{{HOST}, signal="{signal}"}}'), HELD),
-            "Error": (f"{by_horizon(shown)} / ({by_horizon(last)} > 0)", AGAINST_LAST),
+            "÷ last": (f"{by_horizon(shown)} / ({by_horizon(last)} > 0)", AGAINST_LAST),
+            UNSEEN: (f"({order}) and {columns['Forecast'][0]}", COUNT),
         },
+        sort=UNSEEN,
+        width=55,
     )
 
 
 def _methods(signal: str, title: str) -> Panel:
     others, last = (_error(signal, f'horizon="$horizon", method{match}"last"') for match in ("!=", "="))
     return chart(
-        f"{title}: error against last at $horizon",
+        f"{title}: error ÷ last at $horizon",
         "Each method's squared error over that of the last value, fading over six hours. Under 1 is better.",
         {"{{method}}": f"max by (method) ({others}) / on () group_left () (max({last}) > 0)"},
         "none",
-        goal=1,
+        LAST,
     ).line_width(1)

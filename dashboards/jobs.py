@@ -13,12 +13,16 @@ _AUTO = f'{HOSTS}, method="auto"'
 def build() -> Dashboard:
     sidecars = "loadvane_job_history_jobs"
     variables = [any_of("job", sidecars), any_of("instance", f"{sidecars}{{{JOB}}}")]
+    runs = {"Runs": (f"sum by (application) (loadvane_job_runs{{{HOSTS}}})", COUNT)}
+    cores = {"Cores": (_of("estimate", "cpu"), Look(decimals=1))}
+    times = _applications("The next run's time", "run_time", Look("s", 1), runs)
+    memory = _applications("The next run's cores and memory", "memory", BYTES, cores)
     return board(
         "Jobs",
         __doc__,
         variables,
         (3, [(4, panel) for panel in _figures()]),
-        (10, [(24, _applications())]),
+        (10, [(12, times), (12, memory)]),
         (9, [(8, _methods()), (8, _misses()), (8, _logs())]),
     )
 
@@ -32,7 +36,7 @@ def _figures() -> list[Panel]:
     def missed(resource: str) -> Panel:
         matchers = f'{_AUTO}, resource="{resource}"'
         return figure(
-            f"{RESOURCES[resource]}: safe requests missed",
+            f"{RESOURCES[resource]} requests missed",
             "The share of all scored jobs that used more than the safe request made at their submission.",
             _share("loadvane_job_bound_misses_total", "loadvane_job_bounds_scored_total", matchers),
             MISSED,
@@ -47,13 +51,13 @@ def _figures() -> list[Panel]:
         missed("run_time"),
         missed("memory"),
         figure(
-            "Memory waste: safe requests",
+            "Memory waste",
             waste,
             f'avg(loadvane_job_bound_waste_ratio{{{_AUTO}, resource="memory"}})',
             SHARE,
         ),
         figure(
-            "Memory waste: users' requests",
+            "Users' memory waste",
             waste,
             f'avg(loadvane_job_request_waste_ratio{{{HOSTS}, resource="memory"}})',
             SHARE,
@@ -61,28 +65,27 @@ def _figures() -> list[Panel]:
     ]
 
 
-def _applications() -> Panel:
-    def of(metric: str, resource: str) -> str:
-        return f'max by (application) (loadvane_job_{metric}{{{HOSTS}, resource="{resource}"}})'
+def _of(metric: str, resource: str) -> str:
+    return f'max by (application) (loadvane_job_{metric}{{{HOSTS}, resource="{resource}"}})'
 
-    columns = {"Runs": (f"sum by (application) (loadvane_job_runs{{{HOSTS}}})", COUNT)}
-    for resource, look in ("run_time", Look("s", 1)), ("memory", BYTES):
-        name = RESOURCES[resource]
-        columns |= {
-            name: (of("estimate", resource), look),
-            f"Safe {name.lower()}": (of("upper", resource), look),
-            f"{name} missed": (of("recent_miss_ratio", resource), MISSED),
-            f"{name} waste": (of("recent_upper_waste_ratio", resource), SHARE),
-            f"Users' {name.lower()} waste": (of("recent_request_waste_ratio", resource), SHARE),
-        }
+
+def _applications(title: str, resource: str, look: Look, extra: dict[str, tuple[str, Look]]) -> Panel:
     return listing(
-        "What the next run will need",
+        title,
         "The estimate and the safe request; then, over the last 100 runs, how often that request was too small, "
         "and what it and the users' own left unused, over what was used. Of several sidecars, the highest figure.",
         {"application": "Application"},
-        {**columns, "Cores": (of("estimate", "cpu"), Look(decimals=1))},
-        sort="Runs",
+        {
+            **extra,
+            "Estimate": (_of("estimate", resource), look),
+            "Safe request": (_of("upper", resource), look),
+            "Missed": (_of("recent_miss_ratio", resource), MISSED),
+            "Waste": (_of("recent_upper_waste_ratio", resource), SHARE),
+            "Users' waste": (_of("recent_request_waste_ratio", resource), SHARE),
+        },
+        sort="Safe request",
         descending=True,
+        width=140,
     )
 
 
@@ -107,7 +110,7 @@ def _misses() -> Panel:
         "The share of jobs that used more than the safe request, beside the share that is aimed at.",
         {"{{resource}}": f"{recent('bound_misses')} / ({recent('bounds_scored')} > 0)"},
         "percentunit",
-        goal=f"max(loadvane_job_bound_target_miss_ratio{{{HOSTS}}})",
+        {"target": f"max(loadvane_job_bound_target_miss_ratio{{{HOSTS}}})"},
     ).min(0)
 
 
@@ -130,4 +133,7 @@ def _logs() -> Panel:
             "Skipped": (counted("skipped"), wrong("orange")),
             "Failing": (by_log(f"1 - loadvane_job_log_up{{{HOSTS}}}"), wrong("red")),
         },
+        sort="Failing",
+        descending=True,
+        width=240,
     )

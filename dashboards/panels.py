@@ -18,6 +18,7 @@ PLAIN: Steps = ((None, "text"),)
 TINT = {"type": "color-background", "mode": "basic"}
 BAR = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
 INK = {"type": "color-text"}
+UNSEEN = "Order"  # the heading of a column that only sorts the rows
 _HOST_URL = "/d/loadvane-host?${datasource:queryparam}&var-instance=${__value.text:percentencode}"
 
 
@@ -51,17 +52,16 @@ def figure(title: str, description: str, expression: str, look: Look = COUNT, ab
 
 
 def chart(
-    title: str, description: str, lines: Mapping[str, str], unit: str, goal: float | str | None = None
+    title: str, description: str, lines: Mapping[str, str], unit: str, marks: Mapping[str, str] | None = None
 ) -> timeseries.Panel:
-    """`lines` maps each legend to its query. A `goal` is drawn as a dashed line."""
+    """`lines` and `marks` map each legend to its query. Marks are yardsticks, drawn grey and dashed."""
     legend = common.VizLegendOptions().show_legend(True).display_mode(kinds.LegendDisplayMode.LIST)
     panel = timeseries.Panel().title(title).description(description).unit(unit).line_width(2)
     panel.legend(legend.placement(kinds.LegendPlacement.BOTTOM)).show_points(kinds.VisibilityMode.NEVER)
     panel.tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI).sort(kinds.SortOrder.DESCENDING))
-    if goal is not None:
-        name, lines = "Goal", {**lines, "Goal": goal if isinstance(goal, str) else f"vector({goal})"}
+    for name in marks or {}:
         panel.override_by_name(name, line("gray", width=1, dashed=True))
-    for number, (name, expression) in enumerate(lines.items()):
+    for number, (name, expression) in enumerate({**lines, **(marks or {})}.items()):
         panel.with_target(_query(number, expression).range().legend_format(name))
     return panel
 
@@ -78,10 +78,14 @@ def listing(
     description: str,
     labels: Mapping[str, str],
     columns: Mapping[str, tuple[str, Look]],
-    sort: str | None = None,
+    sort: str,
     descending: bool = False,
+    width: int = 190,
 ) -> table.Panel:
-    """A row for each value of `labels`, which maps them to headings. Each column's query has just those labels."""
+    """A row for each value of `labels`, which maps them to headings. Each column's query has just those labels.
+
+    `sort` is a column's heading, and `width` that of the first label.
+    """
     panel = _table(title, description, [expression for expression, _ in columns.values()])
     headings = {**labels, **{f"Value #{ref}": heading for ref, heading in zip(ascii_uppercase, columns, strict=False)}}
     panel.with_transformation(DataTransformerConfig("merge", options={}))
@@ -90,7 +94,7 @@ def listing(
         panel.override_by_name(heading, look.properties())
     if heading := labels.get("instance"):
         panel.override_by_name(heading, properties({"links": [{"title": "Open this host", "url": _HOST_URL}]}))
-    return panel.override_by_name(next(iter(labels.values())), properties({"custom.minWidth": 130}))
+    return panel.override_by_name(next(iter(labels.values())), properties({"custom.width": width}))
 
 
 def matrix(
@@ -102,20 +106,23 @@ def matrix(
     panel.with_transformation(DataTransformerConfig("groupingToMatrix", options=pivot))
     _arrange(panel, {f"{rows}\\{across}": rows.capitalize(), **headings}, list(headings.values())[1], descending=False)
     panel.override_by_field_type("number", look.properties())
-    return panel.override_by_name(rows.capitalize(), properties({"custom.minWidth": 190}))
+    return panel.override_by_name(rows.capitalize(), properties({"custom.width": 195}))
 
 
 def _table(title: str, description: str, expressions: Sequence[str]) -> table.Panel:
     queries = [_query(number, text).instant().format(PromQueryFormat.TABLE) for number, text in enumerate(expressions)]
     panel = table.Panel().title(title).description(description).targets(list(queries))
-    return panel.unit("none").min_width(60).cell_height(kinds.TableCellHeight.SM)
+    return panel.unit("none").min_width(50).cell_height(kinds.TableCellHeight.SM)
 
 
-def _arrange(panel: table.Panel, headings: Mapping[str, str], sort: str | None, descending: bool) -> None:
+def _arrange(panel: table.Panel, headings: Mapping[str, str], sort: str, descending: bool) -> None:
     order = {field: index for index, field in enumerate(headings)}
     options = {"excludeByName": {"Time": True}, "indexByName": order, "renameByName": headings}
     panel.with_transformation(DataTransformerConfig("organize", options=options))
-    if sort:
+    if sort == UNSEEN:
+        panel.with_transformation(DataTransformerConfig("sortBy", options={"sort": [{"field": sort}]}))
+        panel.with_transformation(DataTransformerConfig("organize", options={"excludeByName": {sort: True}}))
+    else:
         panel.sort_by([common.TableSortByFieldState().display_name(sort).desc(descending)])
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.command("node", epilog="Example: loadvane node --web.listen-address :19876 --config.file loadvane.yml")
 @click.option("--interval", type=DURATION, help="Time between samples.  [default: 15s]")
 @click.option("--horizons", type=DURATIONS, help="How far ahead to forecast.  [default: 1m,5m,15m,1h]")
+@click.option("--speed", type=float, help="For `place`: at 2, a job takes half as long here.  [default: 1]")
 @config_option
 @check_option
 @state_option
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 def command(
     interval: float | None,
     horizons: tuple[float, ...] | None,
+    speed: float | None,
     config_file: Path | None,
     check: bool,
     state_dir: Path | None,
@@ -61,7 +63,7 @@ def command(
     from loadvane.serve.node.settings import read_settings
     from loadvane.serve.node.warmup import WarmUp
 
-    settings = partial(read_settings, config_file, interval=interval, horizons=horizons)
+    settings = partial(read_settings, config_file, interval=interval, horizons=horizons, speed=speed)
     if check:
         settings()
         click.echo("The settings are sound.")

@@ -20,6 +20,11 @@ class History:
         self.count += len(times)
 
     @property
+    def oldest(self) -> int:
+        """The number of the first row that is still kept."""
+        return max(self.count - CAPACITY, 0)
+
+    @property
     def seconds(self) -> float:
         """From the oldest sample to the newest."""
         return float(np.ptp(self._times[: self.count])) if self.count else 0
@@ -27,7 +32,7 @@ class History:
     def rows(self, start: int = 0, stop: int | None = None) -> tuple[Floats, Floats]:
         """Times and values by their number, as far as they are still kept."""
         end = self.count if stop is None else min(stop, self.count)
-        places = np.arange(max(start, self.count - CAPACITY, 0), end) % CAPACITY
+        places = np.arange(max(start, self.oldest), end) % CAPACITY
         return self._times[places], self._values[places]
 
     def preceded_by(self, times: Floats, values: Floats) -> "History":

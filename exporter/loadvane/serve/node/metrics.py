@@ -5,10 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
 from loadvane.forecast.scores import Tally
 from loadvane.forecast.targets import labels
 from loadvane.host.sample import SIGNALS
+from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS
+from loadvane.placement.outlook import SIGNS
+from loadvane.placement.room import CHANCES, WORST
+from loadvane.placement.usage import CPU, MEMORY
 from loadvane.serve.exposition import Family, grid
 from loadvane.serve.node.report import Health, Report
 from loadvane.serve.node.settings import Group, NodeSettings
@@ -50,6 +55,7 @@ class NodeMetrics:
             yield self._predicted(index, name, signal.meaning)
         yield _sampled("loadvane_memory_total_bytes", "Usable memory.", "total_mem")
         yield _sampled("loadvane_cpus", "CPUs online.", "cpus")
+        yield Family("loadvane_node_speed_ratio", "The configured speed; 1 is usual.", lambda _: self._settings.speed)
 
     def _predicted(self, index: int, name: str, meaning: str) -> Family[Published]:
         return Family(
@@ -130,12 +136,16 @@ class NodeMetrics:
 
     def _window_gauges(self) -> Families:
         by_window = grid(signal=SIGNALS, window=self._windows)
-        high_is_bad = np.array([[signal.high_is_bad] for signal in SIGNALS.values()])
+        # The engine's windows end at an hour, and those beyond it come from the typical days.
+        long_windows = [duration_label(seconds) for seconds in WINDOWS]
+        by_any_window = grid(signal=SIGNALS, window=[*self._windows, *long_windows[1:]])
         yield Family(
             "loadvane_window_mean",
             "The signal's expected mean from now to the window's end.",
-            lambda now: now.report.forecasts.shown[:, self._count :],
-            by_window,
+            lambda now: np.concatenate(
+                (now.report.forecasts.shown[:, self._count :], now.report.ahead.windows.expected[:, 1:]), axis=1
+            ),
+            by_any_window,
         )
         yield Family(
             "loadvane_window_stddev",
@@ -146,8 +156,15 @@ class NodeMetrics:
         yield Family(
             "loadvane_window_worst",
             "The likely worst value within the window: the highest load, the least free memory or idle CPU.",
-            lambda now: np.where(high_is_bad, now.report.forecasts.highest, now.report.forecasts.lowest),
-            by_window,
+            lambda now: _worst(now.report),
+            by_any_window,
+        )
+        gauged = np.ix_([MEMORY, CPU], range(len(WINDOWS)), [CHANCES.index(chance) for chance in GAUGED_CHANCES])
+        yield Family(
+            "loadvane_window_free",
+            "What stays free throughout the window with this chance: memory at every sample, CPU over every 5 minutes.",
+            lambda now: now.report.ahead.windows.bounds[gauged],
+            grid(signal=["free_mem", "cpu_idle"], window=long_windows, chance=map(str, GAUGED_CHANCES)),
         )
         pairs = sorted(
             {(method, signal) for signal, shown in enumerate(self._settings.shown) for method in (shown, "last")}
@@ -192,6 +209,14 @@ class NodeMetrics:
             "0 after a reload that was refused.",
             lambda now: now.health.settings_ok,
         )
+
+
+def _worst(report: Report) -> Floats:
+    """A window's worst is no better than that of a shorter one."""
+    signs = SIGNS[:, None]
+    short = np.where(signs < 0, report.forecasts.highest, report.forecasts.lowest)
+    long = report.ahead.windows.bounds[:, 1:, WORST]
+    return np.concatenate((short, np.where(long * signs > short[:, -1:] * signs, short[:, -1:], long)), axis=1)
 
 
 def _sampled(name: str, meaning: str, field: str) -> Family[Published]:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from loadvane.forecast.block import Floats, Shape
-from loadvane.forecast.engine import Engine, Forecasts
+from loadvane.forecast.engine import Forecasts
 from loadvane.host.sample import Sample
+from loadvane.serve.node.learner import Learner
+from loadvane.serve.node.planner import Ahead
 from loadvane.serve.node.settings import NodeSettings
 
 
@@ -27,10 +29,18 @@ class Report:
     mean_squared_error: Floats  # [method, signal, target]
     coverage: Floats  # [signal, target]
     learned_seconds: Floats  # [signal]
+    auto: Floats  # [signal, target]: its forecasts, whichever method is shown
+    ahead: Ahead
 
     @classmethod
-    def of(cls, time: float, settings: NodeSettings, sample: Sample, forecasts: Forecasts, engine: Engine) -> "Report":
+    def of(
+        cls, time: float, settings: NodeSettings, sample: Sample, forecasts: Forecasts, learner: Learner
+    ) -> "Report":
+        engine = learner.engine
         recent, shape = engine.scores.recent, engine.shape
         latest = Forecasts._make(part[0] for part in forecasts)
         learned_seconds = engine.scores.ever[:, 0] * shape.interval
-        return cls(time, settings, shape, sample, latest, recent.mean_squared_error, recent.coverage, learned_seconds)
+        auto = latest.predicted[list(engine.methods).index("auto")]
+        ahead = learner.planner.look_ahead(time, learner.history, shape, auto, sample)
+        errors = recent.mean_squared_error
+        return cls(time, settings, shape, sample, latest, errors, recent.coverage, learned_seconds, auto, ahead)

@@ -16,6 +16,7 @@ from loadvane.host.sample import SIGNALS
 
 Group = Literal["host", "methods", "errors", "error_totals", "intervals", "windows"]
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.1, 3600
+SLOWEST, FASTEST = 0.001, 1000
 
 
 class MethodName(str):
@@ -31,6 +32,7 @@ class NodeSettings(Section, frozen=True):
     history: Annotated[int, msgspec.Meta(ge=1, le=500)] = 10
     methods: dict[str, MethodName] = msgspec.field(default_factory=dict)  # by signal; `auto` where none is named
     compare: Annotated[tuple[MethodName, ...], msgspec.Meta(max_length=20)] = tuple(map(MethodName, DEFAULT_METHODS))
+    speed: float = 1.0  # a job takes half as long at 2
     publish: tuple[Group, ...] = get_args(Group)
 
     def __post_init__(self) -> None:
@@ -38,6 +40,8 @@ class NodeSettings(Section, frozen=True):
             raise ValueError(f"`methods`: unknown signal {min(unknown)!r}: choose from {', '.join(SIGNALS)}")
         if not SHORTEST_INTERVAL <= self.interval <= LONGEST_INTERVAL:
             raise ValueError(f"`interval` must be between 100ms and {duration_label(LONGEST_INTERVAL)}")
+        if not SLOWEST <= self.speed <= FASTEST:
+            raise ValueError(f"`speed` must be between {SLOWEST} and {FASTEST}")
         if not math.isclose(self.interval, round(self.interval, 3)):
             raise ValueError("`interval` must be a whole number of milliseconds")
 

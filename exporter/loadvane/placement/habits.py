@@ -1,0 +1,96 @@
+"""What a node's past says of one signal: the course that it will take, and how far below that it may fall."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from loadvane.forecast.block import Floats, Ints
+from loadvane.placement.days import TINY, Days
+from loadvane.placement.drift import AHEAD, MEMORY, Drift
+from loadvane.placement.room import CHANCES
+from loadvane.placement.usage import DAY
+
+SPANS = np.array([1, 2, 3, 6, 12, 24, 48, 96, 144, DAY, AHEAD])  # steps; others are interpolated
+FEWEST_STEPS = 6
+SPANS_OF_HISTORY = 4  # a span is answered once the history is this many times as long
+_MOMENTS, _AT_ONCE = 700, 24  # past moments to judge the errors by; few at once, for the memory's sake
+# Of n spans in the history, about 2 in n + 2 of those to come are unlike any, and their errors have a long tail.
+_SURPRISES, _SURPRISE_SIZE = 2, 10
+_TAIL = 2.0 ** np.arange(12)
+
+
+class Course(NamedTuple):
+    path: Floats  # [step ahead]
+    unrest: float
+    match: Floats  # [kind of day]: the chance that today is of it
+
+
+class Habits:
+    """Learned once a day, and never changed. Low values are the bad ones: negate a signal where they are not."""
+
+    def __init__(self, steps: Ints, values: Floats, dips: Floats, today: int) -> None:
+        self.days = Days(steps, values)
+        self._today = today
+        self._kinds, self._chances = self.days.candidates(today)
+        self._coming = self.days.expected(today + np.array([1, 2])).ravel()
+
+        pattern = self._pattern(steps)
+        departures = values - pattern
+        self._drift = Drift(departures)
+        self._before_today = departures[steps // DAY != today][-MEMORY:].copy()
+        self.reach = min(len(steps) // SPANS_OF_HISTORY, AHEAD)  # steps
+        self.margins = self._margins(pattern, departures, values - dips)  # [span, chance], in units of unrest
+
+    def course(self, slots: Ints, values: Floats, now: int) -> Course:
+        """From today's steps so far, by their place in the day, and the place of the step that runs now."""
+        match = self.days.match(self._kinds[:, slots], self._chances, values)
+        today = match @ self._kinds
+        departures = np.concatenate((self._before_today, values - today[slots]))
+        end = np.array([len(departures)])
+        pattern = np.concatenate((today, self._coming))[now : now + AHEAD]
+        path = pattern + self._drift.levels(departures, end)[0] @ self._drift.weights
+        return Course(path, float(self._drift.unrest(departures, end)[0]), match)
+
+    def _pattern(self, steps: Ints) -> Floats:
+        days = steps // DAY
+        begins = np.diff(days, prepend=days[0] - 1) != 0
+        pattern: Floats = self.days.expected(days[begins])[begins.cumsum() - 1, steps % DAY]
+        return pattern
+
+    def _margins(self, pattern: Floats, departures: Floats, lows: Floats) -> Floats:
+        """Replays the past: by how much did the lowest value in each span differ from the lowest of the course?"""
+        moments = np.arange(1, len(lows), (len(lows) // _MOMENTS) | 1)
+        levels, unrest = self._drift.levels(departures, moments), self._drift.unrest(departures, moments)
+        unknown = np.full(AHEAD, np.nan, np.float32)
+        patterns, came = (sliding_window_view(np.concatenate((past, unknown)), AHEAD) for past in (pattern, lows))
+        errors = np.empty((len(moments), len(SPANS)))
+        for start in range(0, len(moments), _AT_ONCE):
+            some = slice(start, start + _AT_ONCE)
+            paths = patterns[moments[some]] + levels[some] @ self._drift.weights
+            errors[some] = _lowest(came[moments[some]]) - _lowest(paths)
+        errors /= np.where(unrest > 0, unrest, np.inf)[:, None]
+        return np.array(
+            [_exceeded(own[own == own], len(lows) / span) for span, own in zip(SPANS, errors.T, strict=True)]
+        )
+
+
+def _lowest(paths: Floats) -> Floats:
+    """[path, span]"""
+    return np.minimum.accumulate(np.minimum.reduceat(paths, np.append(0, SPANS[:-1]), axis=1), axis=1)
+
+
+def _exceeded(errors: Floats, spans_seen: float) -> Floats:
+    """[chance]: the value that the next error will stay above."""
+    if not len(errors):
+        return np.full(len(CHANCES), np.nan)
+    falling = np.sort(errors)[::-1]
+    middle = falling[len(falling) // 2]
+    spread = np.abs(falling - middle).mean() + TINY
+    values = np.concatenate((falling, falling[-1] - spread * _TAIL))
+    as_before = np.minimum((np.arange(len(values)) + 0.5) / len(falling), 1)
+    distance = np.maximum(middle - values, 0) / spread
+    surprising = _SURPRISES / (spans_seen + _SURPRISES)
+    chances = (1 - surprising) * as_before + surprising * distance / (distance + _SURPRISE_SIZE)
+    exceeded: Floats = np.interp(CHANCES, chances, values)
+    return exceeded

@@ -1,0 +1,53 @@
+"""What a node will have free over a span, in the form that its API gives and that ranking takes."""
+
+import re
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+SHORTEST, LONGEST = 60, 2 * 86_400  # seconds
+CHANCES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
+WORST = CHANCES.index(0.95)
+
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
+Curve = Annotated[list[Amount], msgspec.Meta(min_length=len(CHANCES), max_length=len(CHANCES))]
+
+
+class Supply(msgspec.Struct, kw_only=True):
+    """One resource, in cores or bytes."""
+
+    total: Amount
+    expected: Amount  # free on average
+    worst: Amount | None = None
+    stays_free: Curve | None = None  # with each of CHANCES; None while the history is too short
+
+    def chance(self, need: float) -> float | None:
+        """That this much is free throughout."""
+        if need <= 0 or need > self.total:
+            return float(need <= 0)
+        if self.stays_free is None:
+            return None
+        return float(np.interp(need, self.stays_free[::-1], CHANCES[::-1], right=0))
+
+
+class Room(msgspec.Struct, kw_only=True):
+    duration: Amount  # seconds on this node
+    covered: Amount  # those of them that the figures tell of
+    speed: Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+    cpu: Supply
+    memory: Supply
+
+    def chance(self, cpu: float, memory: float) -> float | None:
+        """Of both, taken as independent. So is each further stretch beyond what is covered, which errs low."""
+        first, second = self.cpu.chance(cpu), self.memory.chance(memory)
+        if first is None or second is None:
+            return 0.0 if 0 in (first, second) else None
+        return float((first * second) ** (self.duration / self.covered if 0 < self.covered < self.duration else 1))
+
+
+def parse_cores(text: str) -> float:
+    """`2`, `0.5`, or Kubernetes' `500m`."""
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+)(m?)", text.strip())):
+        raise ValueError(f"{text!r} is not an amount: write it like 2, 0.5 or 500m")
+    return float(match[1]) / (1000 if match[2] else 1)

@@ -1,0 +1,69 @@
+"""Folds the samples into 5-minute usage, and keeps the outlook that is made from it up to date."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.forecast.block import Floats, Shape
+from loadvane.forecast.learned import Arrays
+from loadvane.host.sample import Sample
+from loadvane.placement.gauges import WINDOWS
+from loadvane.placement.outlook import Outlook, Spans, near_means
+from loadvane.placement.usage import STEP, Usage, unfinished
+from loadvane.serve.node.history import History
+
+_REFRESH = 60  # seconds for which the long windows' gauges stand
+_ROWS_AT_ONCE = 4096  # more than a step holds at the shortest interval
+_WINDOW_SECONDS = np.array(WINDOWS)
+
+
+class Ahead(NamedTuple):
+    outlook: Outlook
+    windows: Spans  # by gauges.WINDOWS
+
+
+class Planner:
+    def __init__(self) -> None:
+        self._usage = Usage()
+        self._folded = 0  # rows of history
+        self._ahead: Ahead | None = None
+        self._minute = 0
+
+    def look_ahead(self, time: float, history: History, shape: Shape, auto: Floats, sample: Sample) -> Ahead:
+        """`auto` is its forecasts, [signal, target]."""
+        if self._ahead and self._minute == time // _REFRESH:
+            return self._ahead
+        outlook = self._ahead.outlook if self._ahead else None
+        if not outlook or outlook.step != time // STEP:
+            self._fold(history, shape.interval)
+            outlook = Outlook(self._usage, int(time // STEP), outlook)
+        self._minute = int(time // _REFRESH)
+        self._ahead = Ahead(outlook, outlook.over(_WINDOW_SECONDS, auto @ near_means(shape), sample))
+        return self._ahead
+
+    def refill(self, history: History, interval: float) -> None:
+        """The history has gained earlier samples."""
+        known, self._usage, self._folded = self._usage, Usage(), 0
+        self._fold(history, interval)
+        self._usage, self._ahead = known.preceded_by(self._usage), None
+
+    def arrays(self, history: History) -> Arrays:
+        arrays = {**self._usage._asdict(), "pending": np.array(history.count - self._folded)}
+        return {f"usage/{name}": array for name, array in arrays.items()}
+
+    def resume(self, arrays: Arrays) -> None:
+        """State from before there was usage leaves all of the history still to be folded."""
+        if "usage/steps" in arrays:
+            self._usage = Usage._make(arrays[f"usage/{name}"] for name in Usage._fields)
+            self._folded = len(arrays["times"]) - int(arrays["usage/pending"])
+
+    def _fold(self, history: History, interval: float) -> None:
+        self._folded = max(self._folded, history.oldest)
+        while True:
+            times, values = history.rows(self._folded, self._folded + _ROWS_AT_ONCE)
+            if not (count := len(times) - unfinished(times)):
+                return
+            self._usage = self._usage.followed_by(Usage.of(times[:count], values[:count], interval))
+            self._folded += count
+            if len(times) < _ROWS_AT_ONCE:
+                return

@@ -1,0 +1,84 @@
+"""`loadvane demo`"""
+
+import shutil
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from loadvane.cli.options import json_option
+from loadvane.cli.output import print_json, print_table, progress
+
+
+@click.command("demo", epilog="Example: loadvane demo --hosts 16")
+@click.option("--hosts", type=click.IntRange(1, 100), default=8, show_default=True, help="How many hosts.")
+@click.option("--days", type=click.IntRange(1, 14), default=3, show_default=True, help="Days of history.")
+@click.option(
+    "--web.listen-address",
+    "address",
+    metavar="HOST:PORT",
+    default="127.0.0.1:19880",
+    show_default=True,
+    help="Where to serve the pages.",
+)
+@click.option(
+    "--prometheus.listen-address",
+    "prometheus_address",
+    metavar="HOST:PORT",
+    default="127.0.0.1:19881",
+    show_default=True,
+    help="Where the demo's Prometheus listens.",
+)
+@click.option("--no-prometheus", is_flag=True, help="Start no Prometheus, even if one is installed.")
+@click.option("--alertmanager", metavar="HOST:PORT", help="Have Prometheus send its alerts there.")
+@json_option
+def command(
+    hosts: int,
+    days: int,
+    address: str,
+    prometheus_address: str,
+    no_prometheus: bool,
+    alertmanager: str | None,
+    as_json: bool,
+) -> None:
+    """Run the real exporter and sidecar on simulated hosts and jobs, and print links to their pages.
+
+    With `prometheus` and `promtool` on the PATH, it also starts a Prometheus that has their history and our rules.
+    It runs until it is stopped, and leaves nothing behind.
+    """
+    from tempfile import TemporaryDirectory
+
+    from loadvane.serve import daemon
+    from loadvane.serve.demo.addresses import claimable
+    from loadvane.serve.demo.fleet import SCRAPED_ROWS, Fleet
+    from loadvane.serve.demo.prometheus import Prometheus
+    from loadvane.serve.demo.service import Demo
+    from loadvane.serve.web.server import WebServer
+
+    def announce(links: dict[str, str]) -> None:
+        if as_json:
+            print_json({"simulated": True, "links": links})
+            return
+        print_table(["Simulated", "Link"], links.items(), align="<<")
+        if not wanted and not no_prometheus:
+            click.echo("\nWith `prometheus` and `promtool` on the PATH, you also get a Prometheus with our rules.")
+        click.echo("\nCtrl-C stops the demo.")
+
+    wanted = not no_prometheus and all(map(shutil.which, ("prometheus", "promtool")))
+    if alertmanager and not wanted:
+        raise click.UsageError("--alertmanager needs `prometheus` and `promtool` on the PATH, and no --no-prometheus")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that a start that is cut short cleans up too
+    pages, prometheus = claimable(address, "--web.listen-address"), None
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="loadvane-demo-")))
+        if wanted:
+            prometheus = Prometheus(folder / "prometheus", prometheus_address, alertmanager)
+            cleanup.callback(prometheus.stop)
+        with progress("Learning the simulated days", hosts) as done:
+            fleet = Fleet(hosts, days, time.time(), folder, done)
+        with progress("Replaying the last hours   ", SCRAPED_ROWS + 1) as done:
+            demo = Demo(fleet, pages, prometheus, announce, done)
+        daemon.run(demo, WebServer([address]))

@@ -1,0 +1,1 @@
+"""`loadvane demo`: made-up hosts and jobs, run through the real exporter and sidecar."""

@@ -1,0 +1,70 @@
+"""The simulated hosts and sidecar, from days ago until now."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from loadvane.serve.demo.backfill import series_name, stamped
+from loadvane.serve.demo.host import SimulatedHost
+from loadvane.serve.demo.sidecar import SimulatedSidecar
+from loadvane.serve.demo.workloads import DAY, HOUR, INTERVAL, workloads
+from loadvane.serve.web.replies import Route
+
+Member = SimulatedHost | SimulatedSidecar
+
+SCRAPED_ROWS = 6 * HOUR  # what the dashboards show at first
+_JOB_BATCH = 900  # seconds; in the past, jobs are learned in batches, which is quicker
+
+
+class Fleet:
+    def __init__(self, hosts: int, days: int, now: float, folder: Path, done: Callable[[int], None]) -> None:
+        """The members stand at `self.since`, with all that came before learned. `done` is told of each host."""
+        self.now = now // INTERVAL * INTERVAL
+        self.since = self.now - SCRAPED_ROWS * INTERVAL
+        times = self.now + INTERVAL * np.arange(-days * DAY, DAY - SCRAPED_ROWS)
+        self.hosts = []
+        for workload in workloads(hosts, times, now=days * DAY):
+            self.hosts.append(SimulatedHost(workload, times, self.since, folder / workload.name))
+            done(1)
+        self.sidecar = SimulatedSidecar(times[0], folder)
+        self.members: list[Member] = [*self.hosts, self.sidecar]
+
+    def catch_up(self) -> Iterator[float]:
+        """Tick through the last hours, and yield each moment."""
+        for moment in np.arange(self.since, self.now + 1, INTERVAL).tolist():
+            for host in self.hosts:
+                host.advance(moment)
+            self.sidecar.advance(moment // _JOB_BATCH * _JOB_BATCH)
+            yield moment
+
+    def advance(self, now: float) -> None:
+        for member in self.members:
+            member.advance(now)
+
+    def routes(self) -> Mapping[str, Route]:
+        return {member.path + path[1:]: route for member in self.members for path, route in member.routes().items()}
+
+    def targets(self) -> list[dict[str, str]]:
+        return [{**_labels(member), "__metrics_path__": f"{member.path}metrics"} for member in self.members]
+
+    def samples(self) -> Iterator[str]:
+        """The three signals so far, for a backfill."""
+        for host in self.hosts:
+            trace = host.trace()
+            for signal, values in zip(trace.signals, trace.values.T.tolist(), strict=True):
+                name = series_name(signal, _labels(host))
+                yield from (f"{name} {value} {time:.0f}\n" for time, value in zip(trace.times, values, strict=True))
+
+    def scrapes(self, moment: float) -> Iterator[str]:
+        """Every member's metrics, for a backfill."""
+        for member in self.members:
+            yield stamped(member.routes()["/metrics"]({}).body.decode(), _labels(member), moment)
+
+    def close(self) -> None:
+        for member in self.members:
+            member.close()
+
+
+def _labels(member: Member) -> dict[str, str]:
+    return {"job": member.job, "instance": member.name}

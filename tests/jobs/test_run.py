@@ -215,6 +215,7 @@ def test_a_bad_log_is_refused_before_the_run_and_never_changes_the_exit_code_aft
     refused = loadvane("run", "echo", "ran")
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "not a JSON Lines log" in refused.stderr
+    assert "is a pipe" in loadvane("run", "--log", "/dev/stdout", "true").stderr
     log.unlink()
     late = loadvane("run", "sh", "-c", "rm log.jsonl; mkdir log.jsonl; exit 3")
     assert late.returncode == 3

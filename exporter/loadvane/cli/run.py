@@ -1,5 +1,6 @@
 """`loadvane run`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -31,6 +32,7 @@ def command(
 
     Input, output, signals and the exit code pass through untouched. Arguments are logged only as keyed hashes.
     """
+    gc.disable()  # collecting during the imports finds nothing, and delays every run
     from loadvane.common.state import default_state_dir
     from loadvane.jobs.measure.invocation import Invocation
     from loadvane.jobs.measure.log import append, check_appendable
@@ -38,6 +40,8 @@ def command(
     from loadvane.jobs.measure.signals import die_of
     from loadvane.jobs.measure.supervisor import supervise
 
+    gc.freeze()
+    gc.enable()
     state_dir = state_dir or default_state_dir()
     log = log or state_dir / "runs.jsonl"
     if samples and samples.resolve() == log.resolve():

@@ -15,6 +15,8 @@ from loadvane.jobs.record import Job
 
 def check_appendable(path: Path) -> None:
     """Find out before a long run, not after it, that its record would have nowhere to go."""
+    if path.is_fifo():
+        raise InputError(f"{path} is a pipe: name a file with --log")
     with locked(path) as log:
         if os.pread(log.fileno(), 1024, 0).lstrip()[:1] not in (b"", b"{"):
             raise InputError(f"{path} is not a JSON Lines log: name another file with --log")

@@ -20,6 +20,7 @@ _FIRST_LOOK_SECONDS = 0.005
 _LOOK_SECONDS = 0.1
 _CPU_SHARE_FOR_LOOKING = 0.01
 _EXEC_SLACK_BYTES = 1024 * KIB
+_LOADED_BYTES = 256 * KIB  # with less, a process was caught before it had loaded
 
 OnSample = Callable[[float, Usage], None]
 
@@ -57,7 +58,8 @@ def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> Outc
         run_time = time.monotonic() - started
         totals = tree.look()
     out_of_memory = counters("/proc/vmstat")["oom_kill"] > oom_kills
-    return Outcome(child.returncode, start_time, run_time, totals, tree.peak_memory or None, out_of_memory)
+    peak_memory = tree.peak_memory if tree.peak_memory >= _LOADED_BYTES else None
+    return Outcome(child.returncode, start_time, run_time, totals, peak_memory, out_of_memory)
 
 
 def _start(command: Sequence[str], prepare_child: Callable[[], None]) -> subprocess.Popen[bytes]:

@@ -24,19 +24,14 @@ class Usage(NamedTuple):
 
 class _Process(NamedTuple):
     pid: int
-    parent: int
     user_ticks: int
     system_ticks: int
-    address_space: tuple[bytes, ...]
-    borrows_memory: bool = False
+    borrows_memory: bool
 
 
 def counters(path: str) -> defaultdict[str, int]:
-    """The numbers of a /proc file of `name value` lines; none if the process is gone or is another user's."""
-    try:
-        rows = [line.split() for line in Path(path).read_bytes().splitlines()]
-    except OSError:
-        rows = []
+    """The numbers of a /proc file of `name value` lines."""
+    rows = (line.split() for line in _read(path).splitlines())
     numbered = (row for row in rows if len(row) > 1 and row[1].isdigit())
     return defaultdict(int, {row[0].rstrip(b":").decode(): int(row[1]) for row in numbered})
 
@@ -67,30 +62,28 @@ def descendants_usage(ignored_pid: int | None) -> Usage:
 
 
 def _descendants(ignored_pid: int | None) -> Iterator[_Process]:
-    children = defaultdict(list)
-    for process in _all_processes():
-        children[process.parent].append(process)
-    pending = [process for process in children[os.getpid()] if process.pid != ignored_pid]
+    pending: list[tuple[int, object]] = [(pid, None) for pid in _children(os.getpid()) if pid != ignored_pid]
     while pending:
-        process = pending.pop()
-        yield process
-        # Between vfork and exec, a child shows its parent's memory as its own.
-        pending += (
-            child._replace(borrows_memory=child.address_space == process.address_space)
-            for child in children.pop(process.pid, ())
-        )
-
-
-def _all_processes() -> Iterator[_Process]:
-    for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (a Path per process doubles the cost)
-        try:
-            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
-                stat = file.read().rpartition(b")")[2].split()  # proc_pid_stat(5), from field 3 on
-        except OSError:
-            continue
-        if stat:
+        pid, parents_space = pending.pop()
+        if stat := _read(f"/proc/{pid}/stat").rpartition(b")")[2].split():  # proc_pid_stat(5), from field 3 on
             user, system, children_user, children_system = map(int, stat[11:15])
-            size_residency_and_stack = (stat[20], stat[21], stat[25])
-            yield _Process(
-                int(pid), int(stat[1]), user + children_user, system + children_system, size_residency_and_stack
-            )
+            # Between vfork and exec, a child shows its parent's size, resident pages and stack as its own.
+            space = (stat[20], stat[21], stat[25])
+            yield _Process(pid, user + children_user, system + children_system, space == parents_space)
+            pending += ((child, space) for child in _children(pid))
+
+
+def _children(pid: int) -> list[int]:
+    try:
+        threads = list(Path(f"/proc/{pid}/task").iterdir())
+    except OSError:
+        return []
+    return [int(child) for thread in threads for child in _read(f"{thread}/children").split()]
+
+
+def _read(path: str) -> bytes:
+    """Nothing, if the process is gone or is another user's."""
+    try:
+        return Path(path).read_bytes()
+    except OSError:
+        return b""

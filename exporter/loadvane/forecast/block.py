@@ -33,6 +33,11 @@ class Shape:
         """Per target: how many samples ahead its middle lies."""
         return np.array([*self.horizons, *((window + 1) / 2 for window in self.windows)], dtype=float)
 
+    @cached_property
+    def width(self) -> Ints:
+        """Per target: the samples that it is the mean of."""
+        return np.array((1,) * len(self.horizons) + self.windows)
+
     @property
     def targets(self) -> int:
         return len(self.reach)

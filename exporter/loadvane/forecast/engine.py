@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.bands import Bands
 from loadvane.forecast.block import MAX_BLOCK, Block, Floats, Ints, Shape
 from loadvane.forecast.methods import create_method
 from loadvane.forecast.methods.means import LONGEST
 from loadvane.forecast.outcomes import Outcomes
 from loadvane.forecast.rings import Delay
 from loadvane.forecast.scores import Scores
-from loadvane.forecast.windows import Windows
+from loadvane.forecast.spread import Spread
 
 
 class Forecasts(NamedTuple):
@@ -33,7 +32,7 @@ class Engine:
         """`shown` names one of the methods for each signal; by default it is the first."""
         self.shape = shape
         self.methods = {name: create_method(name, shape) for name in methods}
-        self.outcomes, self.bands, self.windows = Outcomes(shape), Bands(shape), Windows(shape)
+        self.outcomes, self.spread = Outcomes(shape), Spread(shape)
         self.scores = Scores(len(self.methods), shape)
         self.pending = Delay(shape.reach, len(self.methods), shape.signals)
         self.pending_bands = Delay(shape.reach, 2, shape.signals)
@@ -94,14 +93,13 @@ class Engine:
         due = self.pending.exchange(tick, predicted)
 
         shown, errors = predicted[:, *self._shown], block.outcomes - due[:, *self._shown]
-        lower, upper = self.bands.around(block, shown, errors)
-        band = np.minimum(np.maximum(np.concatenate((lower[:, None], upper[:, None]), axis=1), floor), ceiling)
+        band, within = self.spread.around(block, shown, errors)
+        band = np.minimum(np.maximum(band, floor), ceiling)
         due_band = self.pending_bands.exchange(tick, band)
         self.scores.add(block.outcomes, due, due_band[:, 0], due_band[:, 1])
 
-        deviation, lowest, highest = self.windows.describe(block, shown, band[:, 0], band[:, 1])
-        lowest, highest = np.maximum(lowest, floor[:, 0]), np.minimum(highest, ceiling[:, 0])
-        return Forecasts(predicted, ready, shown, band[:, 0], band[:, 1], deviation, lowest, highest)
+        lowest, highest = np.maximum(within[:, 1], floor[:, 0]), np.minimum(within[:, 2], ceiling[:, 0])
+        return Forecasts(predicted, ready, shown, band[:, 0], band[:, 1], within[:, 0], lowest, highest)
 
     def _limits(self, values: Floats) -> tuple[Floats, Floats]:
         """[row, 1, signal, 1]. The ceiling is NaN at a missed sample, so that nothing is forecast from one."""

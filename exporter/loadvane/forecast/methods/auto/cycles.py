@@ -1,0 +1,68 @@
+"""What happened at this point of the last few cycles: of the hour, and of a period found in the signal itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.forecast.block import Floats, Shape
+from loadvane.forecast.methods.auto.history import History
+from loadvane.forecast.smoothing import STRIDE
+
+_CYCLES = 5
+_SHORTEST_BASE = 8  # samples
+_CORRELATION_KEPT = 0.8  # per stride
+
+
+class Repeats(NamedTuple):
+    """[period, signal, target, row]"""
+
+    last_change: Floats
+    usual_change: Floats
+    usual_return: Floats  # from this point of the cycle to the cycle's mean
+
+
+class Cycles:
+    def __init__(self, shape: Shape, history: History) -> None:
+        self._shape, self._hour = shape, max(round(3600 / shape.interval), 2)
+        self.correlation = np.zeros((shape.signals, min(history.length // _CYCLES, 512)))  # of the changes, by lag
+        self.strength = np.zeros(shape.signals)  # the correlation at the period found
+        lags = np.arange(self.correlation.shape[1])
+        self._eligible = (lags > 1) & (lags % self._hour > 0)
+        # Three stretches of each cycle: the target, the present and the whole cycle before.
+        stretches = (3, _CYCLES, 2, shape.signals, shape.targets, 1)
+        self.places, self.widths = np.zeros((2, *stretches), int), np.ones(stretches)
+        self._aim(history, np.full(shape.signals, 2))
+
+    def at(self, history: History, rows: slice) -> Repeats:
+        ends, starts = history.sums(rows, self.places)
+        means = (ends - starts) / self.widths
+        above_base = means[:2] - means[2]
+        target, present = _middle_of_five(*above_base.swapaxes(0, 1))
+        return Repeats(means[0, 0] - means[1, 0], target - present, -present)
+
+    def refit(self, history: History) -> None:
+        changes = np.diff(history.values[:, -STRIDE - len(self._eligible) - 1 :])
+        changes = np.sign(changes) * np.sqrt(np.abs(changes))  # so that two spikes alone do not make a period
+        self.correlation *= _CORRELATION_KEPT
+        for correlation, series in zip(self.correlation, changes, strict=True):
+            correlation += np.correlate(series, series[-STRIDE:])[:0:-1] / (series @ series + 1e-300)
+        scores = self.correlation * self._eligible
+        self.strength[:] = scores.max(axis=1) / (self.correlation[:, 0] + 1e-300)
+        self._aim(history, np.maximum(scores.argmax(axis=1), 2))
+
+    def _aim(self, history: History, found: np.ndarray) -> None:
+        reach = self._shape.reach
+        periods = np.array((np.full_like(found, self._hour), found))[..., None]
+        back = periods * (-(-reach // periods) + np.arange(_CYCLES)[:, None, None, None])
+        widths = np.ones((3, *back.shape), int)
+        widths[0], widths[2] = self._shape.width, np.maximum(periods, _SHORTEST_BASE)
+        remembered = back + widths[2] < history.length  # any other cycle reads as flat
+        ends, widths = np.array((back - reach, back, back)) * remembered, np.where(remembered, widths, 1)
+        self.places[:], self.widths[:] = history.places(np.array((ends, ends + widths))), widths[..., None]
+
+
+def _middle_of_five(a: Floats, b: Floats, c: Floats, d: Floats, e: Floats) -> Floats:
+    """Several times faster than sorting."""
+    low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
+    middle: Floats = np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e))
+    return middle

@@ -1,0 +1,58 @@
+"""The last few hours of each signal, without holes."""
+
+import numpy as np
+
+from loadvane.forecast.block import Floats, Ints, Shape
+from loadvane.forecast.smoothing import STRIDE
+
+_SECONDS = 5.2 * 3600
+_FEWEST, _MOST = 1024, 8192  # samples
+
+
+class History:
+    """`length` old rows, then the present stride. A missed sample repeats the one before.
+
+    Values count from the signal's first sample, so that the time before it reads as flat.
+    """
+
+    def __init__(self, shape: Shape) -> None:
+        self.length = int(np.clip(max(_SECONDS / shape.interval, 2 * shape.reach.max()), _FEWEST, _MOST))
+        self.origin = np.full((shape.signals, 1), np.nan)
+        self.values = np.zeros((shape.signals, self.length + STRIDE))
+        self.totals = np.zeros_like(self.values)
+        self._rows = np.arange(self.length, self.length + STRIDE)
+
+    def add(self, rows: slice, samples: Floats) -> Floats:
+        """Take [signal, row] for these rows of the stride, and return it as stored."""
+        start, stop = self.length + rows.start, self.length + rows.stop
+        values: Floats = samples - self.origin
+        if np.isnan(values).any():
+            values = self._filled(samples, self.values[:, start - 1 : start])
+        self.values[:, start:stop] = self.totals[:, start:stop] = values
+        running = self.totals[:, start - 1 : stop]
+        running.cumsum(axis=1, out=running)
+        return values
+
+    def latest(self, rows: slice, count: int) -> Floats:
+        """[signal, row, count]: at each row the last samples, newest first."""
+        return self.values.take(self._rows[rows, None] - np.arange(count), axis=1)
+
+    def places(self, back: Ints) -> Ints:
+        """For `sums`: the places that lie [..., signal, target] rows back."""
+        signals, size = self.totals.shape
+        return (self.length - back + size * np.arange(signals)[:, None])[..., None]
+
+    def sums(self, rows: slice, places: Ints) -> Floats:
+        """[..., signal, target, row]: running totals, whose differences give the mean of any stretch."""
+        return self.totals.take(places + np.arange(rows.start, rows.stop))
+
+    def shift(self) -> None:
+        self.values[:, :-STRIDE] = self.values[:, STRIDE:]
+        self.values.cumsum(axis=1, out=self.totals)
+
+    def _filled(self, samples: Floats, before: Floats) -> Floats:
+        first = np.take_along_axis(samples, np.isnan(samples).argmin(axis=1, keepdims=True), axis=1)
+        np.copyto(self.origin, first, where=np.isnan(self.origin))
+        values = np.hstack((before, samples - self.origin))
+        source = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[1]), axis=1)
+        return np.take_along_axis(values, source[:, 1:], axis=1)

@@ -1,0 +1,115 @@
+"""The candidate forecasts, and all that is known of which to believe.
+
+The gate's weights are tied to what is said here, and to its order: after a change, run tools/train_gate.py.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.forecast.block import Block, Floats, Shape
+from loadvane.forecast.methods.auto.cycles import Cycles
+from loadvane.forecast.methods.auto.history import History
+from loadvane.forecast.methods.auto.levels import Levels
+from loadvane.forecast.methods.auto.record import Record
+from loadvane.forecast.methods.auto.regression import Regression
+from loadvane.forecast.methods.auto.seasons import Seasons
+from loadvane.forecast.methods.auto.trend import Trend
+from loadvane.forecast.smoothing import STRIDE, Smoother, stride_rows
+
+CANDIDATES = 24
+FALLBACKS = 3  # the first candidates: the last value and the two regressions
+LOSS_SPANS = (12, 150, 2500)  # samples
+_RECORDED = np.array((0, 1, 2, 3, 5, 8, 14, 17, 21, 22))  # the fallbacks, and one or two candidates of each kind
+_NOISE_SPANS = (4, 30, 500)
+_NOVELTY_SCALES = np.array((1, 20))[:, None, None, None]  # of leverage
+_OWN_FEATURES, _MOST_OTHERS = 41, 2
+
+
+class Advice(NamedTuple):
+    """Each part ends in [signal, target, row], or broadcasts to it."""
+
+    changes: Floats  # [change, ...] from the present value: the candidates, and then further clues
+    losses: Floats  # [span, recorded candidate, ...]: mean squared errors
+    noise: Floats  # [span, ...]: mean steps from one sample to the next
+    skew: Floats
+    context: Floats  # [item, ...]: without unit or sign
+
+
+class Panel:
+    def __init__(self, shape: Shape) -> None:
+        self._interval, signals = shape.interval, shape.signals
+        self._others = (np.arange(1, min(signals, 1 + _MOST_OTHERS))[:, None] + np.arange(signals)) % signals
+        self._targets: Floats = np.array((np.log(shape.lead) / 3, shape.width > 1))[:, None, :, None]
+        self.age = np.zeros((), int)  # rows so far
+        self.history = History(shape)
+        self.levels, self.seasons = Levels(shape), Seasons(shape)
+        self.trend, self.cycles = Trend(shape, self.history), Cycles(shape, self.history)
+        self.regression = Regression(shape, _OWN_FEATURES + 2 * len(self._others))
+        self.record = Record(shape, len(_RECORDED), LOSS_SPANS)
+        self.noise = Smoother(_NOISE_SPANS, signals)
+
+    def consult(self, block: Block) -> Advice:
+        """The block lies within one stride."""
+        rows, axes = stride_rows(block), (*block.outcomes.shape[1:], len(block))
+        values = self.history.add(rows, block.values.T)
+        averages, medians, lags, extremes = self.levels.at(self.history, rows, values)
+        line, repeats = self.trend.at(self.history, rows, values), self.cycles.at(self.history, rows)
+        usual = self.seasons.at(block, rows, values, medians[2])
+
+        sizes = np.abs(np.concatenate((lags[:1], averages[1:6:2])))  # let rises and falls fade at different rates
+        others = averages[1:5:3, self._others].reshape(-1, *values.shape)
+        constant = np.ones((1, *values.shape))
+        shared = np.concatenate((averages, medians, lags, usual.day_return, usual.hour_return, sizes, constant, others))
+        features = _stack(axes, shared[:, :, None], *repeats, usual.day_change, usual.hour_change)
+        fitted = self.regression.predict(rows, features)
+
+        candidates = (
+            np.zeros((1, 1, 1, 1)),
+            fitted.changes,
+            line.change[None],
+            features[: len(averages) + len(medians)],
+            usual.day_change[::2] + usual.day_return[:, :, None],
+            usual.day_change[:3:2] + usual.day_surprise[:, :, None],
+            repeats.usual_change + repeats.usual_return,
+            usual.hour_change[:1] + (usual.hour_return[:1] + medians[2])[:, :, None],
+        )
+        clues = lags[:, :, None], extremes[:, :, None], usual.day_change[1:4], *repeats[:2], usual.hour_change[1:]
+        changes = _stack(axes, *candidates, *clues, spare=2)
+        errors, losses = self.record.add(block, changes.take(_RECORDED, axis=0))
+        changes[-2:] = np.where(np.isnan(errors[0]), 0, errors[:FALLBACKS:2])
+        self.regression.note(rows, errors[0])
+
+        noise, skew = self.noise.run(sizes[0])[:, :, None], self.levels.skew[:, None, None]
+        novelty = fitted.leverage / (fitted.leverage + _NOVELTY_SCALES)
+        strength = self.cycles.strength[None, :, None, None]
+        context = _stack(
+            axes, line.straightness[None], line.offset[None], novelty, strength, self._targets, self._aged(len(block))
+        )
+        advice = Advice(changes, losses, noise, skew.copy(), context)
+        if rows.stop == STRIDE:
+            self._refit(int(self.age))
+        return advice
+
+    def _aged(self, rows: int) -> Floats:
+        """Count these rows, and say how much has been seen by each: in samples, and in days."""
+        ages = self.age + np.arange(1, rows + 1)
+        self.age += rows
+        seen = np.log(np.minimum(ages, 8000)) / 4 - 1.5, np.minimum(ages * (self._interval / (4 * 86400)), 1)
+        return np.array(seen)[:, None, None]
+
+    def _refit(self, age: int) -> None:
+        self.levels.refit(self.history, age)
+        self.cycles.refit(self.history)
+        self.seasons.refit()
+        self.regression.refit(age)
+        self.history.shift()
+
+
+def _stack(axes: tuple[int, ...], *parts: Floats, spare: int = 0) -> Floats:
+    """Concatenate, broadcasting each part to [item, *axes]."""
+    stacked, start = np.empty((sum(map(len, parts)) + spare, *axes)), 0
+    for part in parts:
+        stacked[start : start + len(part)] = part
+        start += len(part)
+    return stacked

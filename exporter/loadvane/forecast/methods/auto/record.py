@@ -1,0 +1,22 @@
+"""How wrong some forecasts have lately been."""
+
+from collections.abc import Sequence
+
+from loadvane.forecast.block import Block, Floats, Shape
+from loadvane.forecast.rings import Delay
+from loadvane.forecast.smoothing import KnownSmoother
+
+
+class Record:
+    def __init__(self, shape: Shape, forecasts: int, spans: Sequence[float]) -> None:
+        self.pending = Delay(shape.reach, forecasts, shape.signals)
+        self.squares = KnownSmoother(spans, forecasts, shape.signals, shape.targets)
+
+    def add(self, block: Block, changes: Floats) -> tuple[Floats, Floats]:
+        """Take forecasts of the change, as [forecast, signal, target, row].
+
+        Return the errors of those that fell due, NaN where unknown, and their mean squares over each span.
+        """
+        said = changes.transpose(3, 0, 1, 2) + block.values[:, None, :, None]
+        errors = (block.outcomes[:, None] - self.pending.exchange(block.tick, said)).transpose(1, 2, 3, 0)
+        return errors, self.squares.run(errors * errors)

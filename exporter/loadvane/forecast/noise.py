@@ -1,0 +1,42 @@
+"""How unsettled each signal is at present, measured in several ways."""
+
+import numpy as np
+
+from loadvane.forecast.block import Block, Floats, Shape
+from loadvane.forecast.rings import Delay
+from loadvane.forecast.smoothing import STRIDE, KnownSmoother
+
+_SPANS = (4, 40, 1500)  # samples
+_GROWTH = 0.3  # until errors are known, they are taken to grow with this power of the lead
+_FEWEST = 8  # steps
+MEASURES = 2 * len(_SPANS) + 2
+
+
+class Noise:
+    """The measures are the mean step and the mean error over each span, and the forecast's fall and its rise."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._growth = shape.lead[:, None] ** _GROWTH
+        self.last = np.full((shape.signals, 1), np.nan)
+        self.steps_seen = np.zeros((shape.signals, 1), int)
+        self.means = KnownSmoother(_SPANS, 2, shape.signals, shape.targets)
+        self.pending = Delay(shape.reach, MEASURES, shape.signals)
+        self.due = np.full((shape.signals, shape.targets, MEASURES, STRIDE), np.nan)  # behind what falls due
+
+    def measure(self, block: Block, rows: slice, forecast: Floats, errors: Floats) -> Floats:
+        """From [signal, target, row] to [signal, target, measure, row]; NaN for the first few samples."""
+        values = np.concatenate((self.last, block.values.T), axis=1)
+        self.last[:] = values[:, -1:]
+        sizes = np.empty((2, *errors.shape))
+        sizes[0] = np.abs(values[:, None, 1:] - values[:, None, :-1]) * self._growth
+        sizes[1] = np.where(np.isnan(errors), sizes[0], np.abs(errors))
+        sizes[0] = np.where(np.isnan(sizes[0]), sizes[1], sizes[0])
+        change = forecast - values[:, None, 1:]
+        moves = np.maximum((-change, change), 0)
+        measures = np.concatenate((self.means.run(sizes).reshape(-1, *errors.shape), moves))
+        if self.steps_seen.min() < _FEWEST:
+            seen = self.steps_seen + (sizes[0, :, 0] >= 0).cumsum(axis=1)
+            self.steps_seen[:] = np.minimum(seen[:, -1:], _FEWEST)
+            np.copyto(measures, np.nan, where=seen[:, None] < _FEWEST)
+        self.due[..., rows] = self.pending.exchange(block.tick, measures.transpose(3, 0, 1, 2)).transpose(2, 3, 1, 0)
+        return measures.transpose(1, 2, 0, 3)

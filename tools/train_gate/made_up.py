@@ -1,0 +1,80 @@
+"""Made-up hosts, which show the gate what a few recorded ones cannot: other steps, leaks, idle and coarse series."""
+
+import numpy as np
+
+Random = np.random.Generator
+
+
+def between(random: Random, low: float, high: float) -> float:
+    return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
+def decayed(values: np.ndarray, samples: float) -> np.ndarray:
+    """The exponential average, as the kernel takes it of the run queue."""
+    kernel = np.exp(-np.arange(len(values)) / samples) * -np.expm1(-1 / samples)
+    size = 2 * len(values)
+    return np.fft.irfft(np.fft.rfft(values, size) * np.fft.rfft(kernel, size), size)[: len(values)]
+
+
+def wander(random: Random, rows: int, _interval: float) -> np.ndarray:
+    samples = between(random, 1, 3000)
+    return decayed(random.standard_t(between(random, 2.5, 30), rows), samples) * np.sqrt(min(samples, 300))
+
+
+def jobs(random: Random, rows: int, _interval: float) -> np.ndarray:
+    usual = between(random, 1, 300)
+    count = 1 + random.poisson(rows / (usual + 5) * between(random, 0.02, 1.5))
+    starts = random.integers(0, rows, count)
+    ends = starts + np.ceil(usual * random.lognormal(0, random.uniform(0.2, 1.5), count)).astype(int)
+    sizes = 3 * random.lognormal(0, random.uniform(0, 1), count)
+    return (np.bincount(starts, sizes, rows) - np.bincount(ends, sizes, rows)[:rows]).cumsum()
+
+
+def cron(random: Random, rows: int, interval: float) -> np.ndarray:
+    period = random.choice([60, 300, 600, 900, 1800, 3600, 3600, 14400, 86400, between(random, 100, 7200)])
+    seconds = np.arange(rows) * interval + random.uniform(0, period)
+    cycle = (seconds // period).astype(int)
+    sizes = 3 * random.lognormal(0, random.uniform(0, 0.6), cycle[-1] + 1)
+    delays = random.uniform(0, random.choice([0, 0, 3]) * interval, cycle[-1] + 1)
+    since = seconds % period - delays[cycle]
+    return sizes[cycle] * ((since >= 0) & (since < max(interval, period * between(random, 0.005, 0.4))))
+
+
+def working_day(random: Random, rows: int, interval: float) -> np.ndarray:
+    days = np.arange(rows) * interval / 86400 + random.uniform(0, 7)
+    waves = sum(np.sin(2 * np.pi * (n * days + random.random())) * random.random() / n for n in range(1, 5))
+    weekend = decayed(1.0 * (days % 7 >= 5), 7200 / interval) * random.choice([0, 0.7])
+    return 3 * np.exp(waves) * (1 - weekend)
+
+
+def shifts(random: Random, rows: int, _interval: float) -> np.ndarray:
+    steps = np.zeros(rows)
+    places = random.integers(0, rows, 1 + random.poisson(between(random, 0.3, 10)))
+    steps[places] = random.normal(0, between(random, 5, 50), len(places))
+    return decayed(steps.cumsum(), random.choice([0.01, 0.01, 1, 3]))
+
+
+def leaks(random: Random, rows: int, interval: float) -> np.ndarray:
+    """Calm spells and steady climbs, most of which end in a restart."""
+    usual = max(between(random, 3 * 3600, 24 * 3600) / interval, 30)
+    parts, level = [], 0.0
+    while sum(map(len, parts)) < rows:
+        length = 2 + int(usual * random.lognormal(0, 0.6))
+        parts.append(level + np.linspace(0, random.choice([0, 1]) * between(random, 10, 100), length))
+        level = parts[-1][-1] * (random.random() < 0.4)
+    return np.concatenate(parts)[:rows]
+
+
+def signal(random: Random, rows: int, interval: float) -> np.ndarray:
+    chances = {wander: 0.6, jobs: 0.6, cron: 0.35, working_day: 0.35, shifts: 0.3, leaks: 0.2}
+    values = np.zeros(rows)
+    for part, chance in chances.items():
+        if random.random() < chance:
+            values += part(random, rows, interval) * between(random, 0.2, 3)
+    noise = random.normal(size=rows) if random.random() < 0.5 else random.lognormal(0, 0.8, rows)
+    values += noise * between(random, 0.03, 1.5) * (1 + np.abs(values) * random.choice([0, 0, 0.2]))
+    if random.random() < 0.3:
+        values = decayed(values - values[0], 60 / interval)
+    if random.random() < 0.2:
+        values = np.round(values / (values.std() * between(random, 0.05, 1)))
+    return values * random.choice([-1, 1])

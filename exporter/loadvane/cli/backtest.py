@@ -1,57 +1,118 @@
 """`loadvane backtest`"""
 
 import math
-from contextlib import nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from loadvane.cli.options import DURATION, DURATIONS, FILE, NAMES, json_option
+from loadvane.cli.options import DURATION, DURATIONS, FILE, json_option, parsed, split_list
 from loadvane.cli.output import print_json, print_table, progress, warn
+from loadvane.cli.prometheus_options import prometheus_options
+from loadvane.common.text import printable
 
 if TYPE_CHECKING:
+    from loadvane.common.prometheus_settings import PrometheusSettings
     from loadvane.traces.results import Summary
 
-_STEPS = 1_000_000  # of the progress bar, for each source
+TRACE = click.Path(exists=True, path_type=Path, allow_dash=True)
+_USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
+_BAR = 10**9  # steps of the progress bar
 
 
-@click.command("backtest", epilog="Example: loadvane backtest host.csv")
-@click.argument("paths", metavar="[TRACE]...", nargs=-1, type=click.Path(exists=True, path_type=Path, allow_dash=True))
-@click.option("--horizons", type=DURATIONS, default=(), help="How far ahead to forecast.  [default: 1m,5m,15m,1h]")
-@click.option("--methods", type=NAMES, default=(), help="Such as auto,mean,arima(1,1,2).")
-@click.option("--interval", type=DURATION, help="Time between samples.  [default: a file's own]")
+def output_file(path: Path | None, inputs: list[Path]) -> AbstractContextManager[BinaryIO | None]:
+    """Opened before the work begins, so that a bad path costs no waiting."""
+    if path and path.exists() and any(other.exists() and other.samefile(path) for other in inputs):
+        raise click.UsageError(f"{printable(str(path))} is also an input: write to another file")
+    return path.open("wb") if path else nullcontext()
+
+
+def _methods(text: str) -> tuple[str, ...]:
+    from loadvane.forecast.methods import method_name
+
+    return tuple(dict.fromkeys(map(method_name, split_list(text))))
+
+
+@click.command(
+    "backtest", epilog="Example: loadvane backtest --prometheus.url http://localhost:9090 --html report.html"
+)
+@click.argument("paths", metavar="[TRACE]...", nargs=-1, type=TRACE)
+@click.option("--horizons", type=DURATIONS, help="How far ahead to forecast.  [default: 1m,5m,15m,1h]")
+@click.option(
+    "--methods",
+    type=parsed("names", _methods),
+    help="Such as 'auto,mean,arima(1,1,2)'.  [default: the exporter's, and Prometheus's two functions]",
+)
+@click.option("--interval", type=DURATION, help="Time between samples.  [default: a file's own; 1m from Prometheus]")
 @click.option("--predictions", type=FILE, help="Write every forecast to this CSV file.")
+@click.option("--html", type=FILE, help="Write a report with plots to this file.")
 @json_option
-def command(paths, horizons, methods, interval, predictions, as_json) -> None:
-    """Replay."""
-    from loadvane.forecast.methods import DEFAULT_METHODS, method_name
+@prometheus_options("Replay the hosts in this Prometheus, by node_exporter's series or else by ours.")
+@click.option("--since", type=DURATION, help="How much of its history.  [default: 14d]")
+@click.option("--match", metavar="LABELS", help="Which of its hosts, such as 'instance=~\"db.*\"'.  [default: all]")
+def command(
+    paths: tuple[Path, ...],
+    horizons: tuple[float, ...] | None,
+    methods: tuple[str, ...] | None,
+    interval: float | None,
+    predictions: Path | None,
+    html: Path | None,
+    as_json: bool,
+    prometheus: "PrometheusSettings | None",
+    since: float | None,
+    match: str | None,
+) -> None:
+    """Replay recorded samples through the exporter's engine, and compare each method with the last value.
+
+    TRACE is a CSV file (plain or gzip) with a `timestamp` column and a column for each signal, a folder of such files,
+    or - for standard input. Exports from Grafana and spreadsheets will do.
+    """
     from loadvane.traces.backtest import backtest
     from loadvane.traces.files import read_traces, trace_files
     from loadvane.traces.replay import Plan
+    from loadvane.traces.report import backtest_page
     from loadvane.traces.results import summarise
 
-    plan = Plan(tuple(dict.fromkeys(map(method_name, methods or DEFAULT_METHODS))), horizons, interval)
-    sources = [partial(read_traces, path) for path in trace_files(paths)]
-    with (
-        predictions.open("wb") if predictions else nullcontext() as file,
-        progress("Replaying", len(sources) * _STEPS) as advance,
-    ):
-        results = backtest(sources, plan, warn, lambda done: advance(round(done * _STEPS)), file)
-    summary = summarise(results, plan.running, plan.shown)
-    if as_json:
-        print_json(summary)
-    else:
-        _print(summary)
+    if bool(paths) == bool(prometheus):
+        raise click.UsageError("give either trace files or --prometheus.url")
+    if not prometheus and (since is not None or match is not None):
+        raise click.UsageError("--since and --match need --prometheus.url")
+    if len(paths) > 1 and Path("-") in paths:
+        raise click.UsageError("standard input must be the only trace")
+    if since == 0 or (interval is not None and interval < 0.001):
+        raise click.UsageError("--since and --interval must be at least 1ms")
+    files, warn_once = trace_files(paths), cache(warn)
+    plan = Plan(methods or Plan.methods, horizons or (), None if prometheus else interval)
+    with ExitStack() as stack:
+        forecasts, page = (stack.enter_context(output_file(path, files)) for path in (predictions, html))
+        if prometheus:
+            from loadvane.traces.fleet import fleet_sources
+
+            sources = fleet_sources(prometheus, match or "", since or _USUAL_SINCE, interval or _USUAL_STEP, warn_once)
+        else:
+            sources = [partial(read_traces, path) for path in files]
+        with progress("Replaying", _BAR) as advance:
+            results = backtest(sources, plan, warn_once, lambda share: advance(math.ceil(share * _BAR)), forecasts)
+        summary = summarise(results, plan.shown)
+        if page:
+            page.write(backtest_page(results, plan.shown).encode())
+    (print_json if as_json else _print)(summary)
 
 
 def _print(summary: "Summary") -> None:
-    def cells(values: dict[str, float], spec: str) -> list[str | None]:
+    def cells(values: dict[str, float], spec: str = ".3f") -> list[str | None]:
         return [None if math.isnan(value) else format(value, spec) for value in values.values()]
 
+    samples, count = sum(trace.samples for trace in summary.traces), len(summary.traces)
+    click.echo(f"{samples:,} samples in {count} trace{'s' * (count > 1)}.")
+    click.echo("Mean squared error over that of the last value, by how far ahead. Below 1 is better.")
     for name, signal in summary.signals.items():
-        rows = [[method, *cells(ratios, ".3f")] for method, ratios in signal.ratios.items()]
-        print_table([name, *signal.coverage], [*rows, ["90% interval held", *cells(signal.coverage, ".1%")]])
+        rows = [[method, *cells(ratios)] for method, ratios in signal.ratios.items()]
         click.echo()
-    print_table(["overall", "ratio"], zip(summary.ranking, cells(summary.ranking, ".3f"), strict=True))
+        print_table(
+            [name, *signal.coverage], [*rows, [f"{summary.shown}'s 90% interval held", *cells(signal.coverage, ".1%")]]
+        )
+    click.echo()
+    print_table(["All signals and horizons", "ratio"], zip(summary.ranking, cells(summary.ranking), strict=True))

@@ -172,8 +172,8 @@ class Prometheus:
     def _log_in(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         settings = self._settings
         if settings.username and settings.password_file:
-            return requests.auth.HTTPBasicAuth(settings.username.encode(), _secret(settings.password_file))(request)
-        if settings.bearer_token_file:
+            request.prepare_auth((settings.username.encode(), _secret(settings.password_file)))
+        elif settings.bearer_token_file:
             request.headers["Authorization"] = f"Bearer {_secret(settings.bearer_token_file).decode('latin-1')}"
         return request
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from loadvane.common.errors import InputError
@@ -36,7 +36,9 @@ def read_table(path: Path, fits: Fits, wanted: str) -> Iterator[tuple[int, list[
     if not (found := list(headers(head, fits))):
         cause = "is not UTF-8 text" if "\0" in "".join(head) else "has no header" if head else "is empty"
         raise InputError(f"{path}:1: the file {cause}: expected CSV with {wanted}")
-    header, separator = found[-1]  # a detail above the table, such as "Date,2024-01-31", may look like one too
+    # A detail above the table, such as "Date,2024-01-31", may look like a header too: take the last before the data.
+    above_data = set(takewhile(lambda line: not line.lstrip('"')[:1].isdigit(), head[head.index(found[0][0]) :]))
+    header, separator = next((pair for pair in reversed(found) if pair[0] in above_data), found[0])
     titles = head.index(header)
     reader = csv.reader(chain(head[titles:], lines), delimiter=separator, skipinitialspace=True)
     end = titles

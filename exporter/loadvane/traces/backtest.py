@@ -6,73 +6,74 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, nullcontext
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from loadvane.traces.predictions import PredictionWriter, header
 from loadvane.traces.replay import Plan, replay
 from loadvane.traces.results import Result
-from loadvane.traces.trace import Source, Warn
+from loadvane.traces.trace import Source, Trace, Warn
 
 Advance = Callable[[float], None]
-
-
-class _Done(NamedTuple):
-    results: list[Result]
-    warnings: list[str]
 
 
 def backtest(
     sources: Sequence[Source], plan: Plan, warn: Warn, advance: Advance, predictions: BinaryIO | None = None
 ) -> list[Result]:
-    """`advance` is told of progress, in sources."""
-    several = len(sources) > 1
-    every = (
-        _in_parallel(sources, plan, predictions, advance) if several else [_run(sources[0], plan, predictions, advance)]
-    )
+    """`advance` is told each share of the whole that is done."""
+    if len(sources) == 1:
+        traces = sources[0](warn)
+        if len(traces) == 1:
+            if predictions:
+                predictions.write(header(named=False))
+            return [replay(traces[0], plan, _writer(predictions, plan, named=False), advance)]
+        sources = [_Given(trace) for trace in traces]
     results: list[Result] = []
-    for done in every:
-        results += done.results
-        for warning in done.warnings:
+    for found, warnings in _in_parallel(sources, plan, predictions) if sources else ():
+        results += found
+        for warning in warnings:
             warn(warning)
+        advance(1 / len(sources))
     return results
 
 
-def _run(source: Source, plan: Plan, file: BinaryIO | None, advance: Advance | None) -> _Done:
-    """Without `advance`, this source is one of several."""
+class _Given:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def __call__(self, _: Warn) -> list[Trace]:
+        return [self._trace]
+
+
+def _writer(file: BinaryIO | None, plan: Plan, *, named: bool) -> PredictionWriter | None:
+    return PredictionWriter(file, plan.methods, plan.shown, named) if file else None
+
+
+def _work(source: Source, plan: Plan, part: Path | None) -> tuple[list[Result], list[str]]:
     warnings: list[str] = []
-    traces = source(warnings.append)
-    named = not advance or len(traces) > 1
-    if file and advance:
-        file.write(header(named))
-    writer = PredictionWriter(file, plan.methods, plan.shown, named) if file else None
-    share = (lambda done: advance(done / len(traces))) if advance else None
-    return _Done([replay(trace, plan, writer, share) for trace in traces], warnings)
-
-
-def _run_apart(source: Source, plan: Plan, part: Path | None) -> _Done:
     with part.open("wb") if part else nullcontext() as file:
-        return _run(source, plan, file, None)
+        return [replay(trace, plan, _writer(file, plan, named=True)) for trace in source(warnings.append)], warnings
 
 
-def _in_parallel(sources: Sequence[Source], plan: Plan, file: BinaryIO | None, advance: Advance) -> Iterator[_Done]:
+def _in_parallel(
+    sources: Sequence[Source], plan: Plan, file: BinaryIO | None
+) -> Iterator[tuple[list[Result], list[str]]]:
+    """Each worker writes its predictions apart, and they are joined in order."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="loadvane-")))
-        parts = [folder / str(index) if file else None for index in range(len(sources))]
-        # Workers die of Ctrl-C at once, and without a traceback each.
-        pool = ProcessPoolExecutor(
-            min(cores, len(sources)), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
-        )
-        stack.callback(pool.shutdown, cancel_futures=True)
-        every = pool.map(_run_apart, sources, [plan] * len(sources), parts)
+        parts: list[Path | None] = [None] * len(sources)
         if file:
             file.write(header(named=True))
-        for part, done in zip(parts, every, strict=True):
+            folder = stack.enter_context(TemporaryDirectory(prefix="loadvane-"))
+            parts = [Path(folder, str(index)) for index in range(len(sources))]
+        quiet_exit = signal.SIGINT, signal.SIG_DFL  # on Ctrl-C, without a traceback from each worker
+        pool = ProcessPoolExecutor(min(cores, len(sources)), initializer=signal.signal, initargs=quiet_exit)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        for part, done in zip(parts, pool.map(_work, sources, repeat(plan), parts), strict=True):
             if file and part:
                 with part.open("rb") as written:
                     shutil.copyfileobj(written, file, 1 << 20)
                 part.unlink()
-            advance(1)
             yield done

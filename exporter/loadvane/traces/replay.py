@@ -21,7 +21,7 @@ _EXCERPT = 360  # samples
 
 @dataclass(frozen=True)
 class Plan:
-    methods: tuple[str, ...] = DEFAULT_METHODS
+    methods: tuple[str, ...] = (*DEFAULT_METHODS, "predict_linear", "double_exponential_smoothing")
     horizons: tuple[float, ...] = ()  # seconds; by default the usual ones, as near as the interval allows
     interval: float | None = None  # by default each trace's own
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from loadvane.common.errors import InputError
 from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
 
@@ -56,9 +57,6 @@ class Result(msgspec.Struct):
     scores: list[Score]
     excerpts: list[Excerpt]
 
-    def overall(self, method: str) -> float:
-        return typical(score.ratio(method) for score in self.scores if not score.target.window)
-
 
 class SignalSummary(msgspec.Struct):
     """Each mapping is by target: `5m`, or `mean 1h` for a window."""
@@ -68,12 +66,22 @@ class SignalSummary(msgspec.Struct):
     coverage: dict[str, float]
 
 
+class TraceSummary(msgspec.Struct):
+    name: str
+    interval: float
+    samples: int
+    start: float
+    end: float
+    ratios: dict[str, float]  # by method, over its signals and horizons
+
+
 class Summary(msgspec.Struct):
     """Ratios are of mean squared error to the last value's, as geometric means over traces. Unknown is NaN."""
 
     shown: str
     ranking: dict[str, float]  # by method, best first: over all signals and horizons
     signals: dict[str, SignalSummary]
+    traces: list[TraceSummary]
 
 
 def typical(ratios: Iterable[float]) -> float:
@@ -81,12 +89,22 @@ def typical(ratios: Iterable[float]) -> float:
     return geometric_mean(known) if known else math.nan
 
 
-def summarise(results: Sequence[Result], methods: Sequence[str], shown: str) -> Summary:
+def summarise(results: Sequence[Result], shown: str) -> Summary:
     scores = [score for result in results for score in result.scores]
+    if not scores:
+        raise InputError(
+            "no forecast fell due, so there is nothing to compare: give longer traces or shorter --horizons"
+        )
+    methods = list(scores[0].mean_squared_error)
     by_signal: dict[str, list[Score]] = defaultdict(list)
     for score in scores:
         by_signal[score.signal].append(score)
-    return Summary(shown, _ranking(scores, methods), {name: _signal(own, methods) for name, own in by_signal.items()})
+    signals = {name: _signal(own, methods) for name, own in by_signal.items()}
+    traces = [
+        TraceSummary(one.name, one.interval, one.samples, one.start, one.end, _ranking(one.scores, methods))
+        for one in results
+    ]
+    return Summary(shown, _ranking(scores, methods), signals, traces)
 
 
 def _ranking(scores: list[Score], methods: Sequence[str]) -> dict[str, float]:

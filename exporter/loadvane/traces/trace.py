@@ -37,10 +37,10 @@ class Trace:
 
     def interval(self, horizons: Sequence[float] = ()) -> float:
         """The round figure that the samples were meant to keep: a loop that sleeps a minute may take 61 s."""
-        span = min(horizons, default=60)
-        candidates = span / max(round(span / self.pace), 1), round(self.pace)
-        for candidate in candidates:
-            if math.isclose(candidate, self.pace, rel_tol=_DRIFT) and candidate == round(candidate):
+        span = min(horizons, default=0) or 60
+        fitting = span / round(span / self.pace) if span > self.pace else span * round(self.pace / span)
+        for candidate in (fitting, round(self.pace)):
+            if abs(candidate - self.pace) <= _DRIFT * min(self.pace, 60) and candidate == round(candidate):
                 return float(candidate)
         return max(float(f"{self.pace:.2g}"), 0.001)
 

@@ -8,6 +8,7 @@ from loadvane.forecast.block import Block, Floats, Shape
 from loadvane.forecast.methods.auto import Auto
 from loadvane.forecast.methods.box_jenkins import ar, arima, arma, ma
 from loadvane.forecast.methods.means import AdaptiveMean, AdaptiveWeightedMean, Last, Mean, WeightedMean
+from loadvane.forecast.methods.promql import DoubleExponentialSmoothing, PredictLinear
 
 
 class Method(Protocol):
@@ -28,6 +29,8 @@ METHODS: dict[str, Callable[..., Method]] = {
     "ma": ma,
     "arma": arma,
     "arima": arima,
+    "predict_linear": PredictLinear,
+    "double_exponential_smoothing": DoubleExponentialSmoothing,
 }
 DEFAULT_METHODS = ("auto", "last", "mean", "weighted_mean", "adaptive_mean", "adaptive_weighted_mean", "arima")
 

@@ -9,19 +9,19 @@ import requests
 import yaml
 
 from loadvane.common.errors import InputError
+from loadvane.common.prometheus import matchers
 
 RULES = Path(__file__).with_name("rules")
 _RECORD = re.compile(r"\w+:\w+:\w+")
 
 
 def series_name(metric: str, labels: Mapping[str, str]) -> str:
-    """For label values of our own making, which need no escaping."""
-    return metric + "{" + ",".join(f'{label}="{value}"' for label, value in labels.items()) + "}"
+    return f"{metric}{{{matchers(labels)}}}"
 
 
 def stamped(scrape: str, labels: Mapping[str, str], time: float) -> str:
     """A scrape as Prometheus would have stored it."""
-    target, ending = series_name("", labels)[:-1], f" {time:.0f}\n"
+    target, ending = "{" + matchers(labels), f" {time:.0f}\n"
     return "".join(
         (line.replace("{", f"{target},", 1) if "{" in line else line.replace(" ", f"{target}}} ", 1)) + ending
         for line in scrape.splitlines()

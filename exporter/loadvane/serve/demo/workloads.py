@@ -25,7 +25,7 @@ class Weather:
 
     def daily(self) -> Floats:
         """From 0 at night to 1 in the afternoon."""
-        return (1 - np.cos(2 * np.pi * (self._minutes / DAY - 0.1))) / 2
+        return np.square(np.sin(np.pi * (self._minutes / DAY - 0.1), dtype=np.float64))
 
     def every(self, period: int, length: int) -> Floats:
         return np.where(self._minutes % period < length, 1.0, 0.0)
@@ -34,7 +34,7 @@ class Weather:
         return self._minutes % period / period
 
     def wander(self, size: float, memory: int) -> Floats:
-        return size * np.sqrt(2 * memory - 1) * fade(self.random.normal(size=len(self.rows)), memory)
+        return fade(self.random.normal(0, size * np.sqrt(2 * memory - 1), len(self.rows)), memory)
 
     def bursts(self, gap: int, length: int) -> Floats:
         """The sum of bursts of random height and length that come at random."""

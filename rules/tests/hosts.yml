@@ -1,0 +1,69 @@
+# promtool test rules rules/tests/*.yml
+rule_files: [../recording.yml, ../alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: CPU alert for the host that will be saturated, not the busy, the waiting or the young one
+    interval: 1m
+    input_series:
+      - {series: 'cpu_idle_predicted{instance="full", horizon="15m"}', values: 0.5x9 0.02x20}
+      - {series: 'load_avg_predicted{instance="full", horizon="15m"}', values: 2x9 6x20}
+      - {series: 'loadvane_cpus{instance="full"}', values: 4x30}
+      - {series: 'loadvane_learned_seconds{instance="full", signal="cpu_idle"}', values: 7200+60x30}
+      - {series: 'cpu_idle_predicted{instance="busy", horizon="15m"}', values: 0.05x30}
+      - {series: 'load_avg_predicted{instance="busy", horizon="15m"}', values: 3.8x30}
+      - {series: 'loadvane_cpus{instance="busy"}', values: 4x30}
+      - {series: 'loadvane_learned_seconds{instance="busy", signal="cpu_idle"}', values: 7200+60x30}
+      - {series: 'cpu_idle_predicted{instance="waiting", horizon="15m"}', values: 0.7x30}
+      - {series: 'load_avg_predicted{instance="waiting", horizon="15m"}', values: 9x30}
+      - {series: 'loadvane_cpus{instance="waiting"}', values: 4x30}
+      - {series: 'loadvane_learned_seconds{instance="waiting", signal="cpu_idle"}', values: 7200+60x30}
+      - {series: 'cpu_idle_predicted{instance="young", horizon="15m"}', values: 0x30}
+      - {series: 'load_avg_predicted{instance="young", horizon="15m"}', values: 9x30}
+      - {series: 'loadvane_cpus{instance="young"}', values: 4x30}
+      - {series: 'loadvane_learned_seconds{instance="young", signal="cpu_idle"}', values: 0+60x30}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: LoadvaneCpuSaturating}
+      - eval_time: 30m
+        alertname: LoadvaneCpuSaturating
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: full}
+            exp_annotations:
+              summary: A host's CPUs are forecast to be saturated.
+              description: In 15 minutes full is forecast to have 2% of its CPU idle, and more load than CPUs.
+              runbook: docs/alerts.md#loadvanecpusaturating
+
+  - name: far outside the band for long, but not briefly, on an idle host or on a young one
+    interval: 1m
+    input_series:
+      - {series: 'load_avg{instance="odd"}', values: 1x69 4x50}
+      - {series: 'loadvane_cpus{instance="odd"}', values: 4x120}
+      - {series: 'loadvane_forecast_lower{instance="odd", signal="load_avg", horizon="1h"}', values: 0.5x120}
+      - {series: 'loadvane_forecast_upper{instance="odd", signal="load_avg", horizon="1h"}', values: 1.5x120}
+      - {series: 'loadvane_learned_seconds{instance="odd", signal="load_avg"}', values: 90000x120}
+      - {series: 'load_avg{instance="brief"}', values: 1x89 4x30}
+      - {series: 'loadvane_cpus{instance="brief"}', values: 4x120}
+      - {series: 'loadvane_forecast_lower{instance="brief", signal="load_avg", horizon="1h"}', values: 0.5x120}
+      - {series: 'loadvane_forecast_upper{instance="brief", signal="load_avg", horizon="1h"}', values: 1.5x120}
+      - {series: 'loadvane_learned_seconds{instance="brief", signal="load_avg"}', values: 90000x120}
+      - {series: 'load_avg{instance="idle"}', values: 0x69 0.3x50}
+      - {series: 'loadvane_cpus{instance="idle"}', values: 4x120}
+      - {series: 'loadvane_forecast_lower{instance="idle", signal="load_avg", horizon="1h"}', values: 0x120}
+      - {series: 'loadvane_forecast_upper{instance="idle", signal="load_avg", horizon="1h"}', values: 0.01x120}
+      - {series: 'loadvane_learned_seconds{instance="idle", signal="load_avg"}', values: 90000x120}
+      - {series: 'load_avg{instance="young"}', values: 1x69 4x50}
+      - {series: 'loadvane_cpus{instance="young"}', values: 4x120}
+      - {series: 'loadvane_forecast_lower{instance="young", signal="load_avg", horizon="1h"}', values: 0.5x120}
+      - {series: 'loadvane_forecast_upper{instance="young", signal="load_avg", horizon="1h"}', values: 1.5x120}
+      - {series: 'loadvane_learned_seconds{instance="young", signal="load_avg"}', values: 3600+60x120}
+    alert_rule_test:
+      - {eval_time: 95m, alertname: LoadvaneFarOutsideBand}
+      - eval_time: 110m
+        alertname: LoadvaneFarOutsideBand
+        exp_alerts:
+          - exp_labels: {severity: info, instance: odd, signal: load_avg}
+            exp_annotations:
+              summary: A signal has been far from its forecast for half an hour.
+              description: >-
+                load_avg on odd is 75% of capacity away from the middle of the interval that was forecast an hour ago.
+              runbook: docs/alerts.md#loadvanefaroutsideband

@@ -1,0 +1,144 @@
+"""The demo as a user runs it, with a real Prometheus and Alertmanager."""
+
+import contextlib
+import math
+import os
+import re
+import socket
+import time
+
+import psutil
+import pytest
+import requests
+
+from tests.support.panels import DASHBOARDS, RULES, fill, metrics_in, run
+from tests.support.processes import Server, daemon, eventually, free_port, loadvane
+from tests.support.programs import need
+
+pytestmark = pytest.mark.xdist_group("demo")
+PANELS = {f"{name}: {panel['title']}": (name, panel) for name, board in DASHBOARDS.items() for panel in board["panels"]}
+
+
+@contextlib.contextmanager
+def demo(folder, *flags, **environment):
+    """Stopped politely, so that it stops its Prometheus, and must leave nothing behind."""
+    server = daemon("demo", "--days", 1, *flags, env={**os.environ, "TMPDIR": str(folder), **environment})
+    try:
+        eventually(lambda: server.process.poll() is not None or server.get("/-/ready").ok, seconds=300)
+        assert server.process.poll() is None, server.log
+        children = psutil.Process(server.process.pid).children()
+        yield server
+    finally:
+        status = server.stop()
+    assert status == 0, server.log
+    assert not any(child.is_running() for child in children)
+    assert not list(folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def alertmanager(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("alertmanager")
+    (folder / "alertmanager.yml").write_text("{route: {receiver: none}, receivers: [{name: none}]}")
+    flags = "--config.file=alertmanager.yml", "--storage.path=data", "--cluster.listen-address="
+    with Server(need("alertmanager", "prometheus-alertmanager"), *flags, cwd=folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory, alertmanager):
+    """The URL of the demo's Prometheus, once it has scraped every target and raised an alert."""
+    need("prometheus"), need("promtool")
+    address = f"127.0.0.1:{free_port()}"
+    flags = "--hosts", 2, "--prometheus.listen-address", address, "--alertmanager", alertmanager.address
+    with demo(tmp_path_factory.mktemp("demo"), *flags) as server:
+        assert f"http://{address}/alerts" in server.log
+        url = f"http://{address}"
+        eventually(lambda: query(url, "sum(up) == 3 and on () ALERTS"))
+        yield url
+
+
+def api(url, path, **parameters):
+    return requests.get(f"{url}/api/v1/{path}", params=parameters, timeout=60).json()["data"]
+
+
+def query(url, expression):
+    return api(url, "query", query=expression)["result"]
+
+
+@pytest.mark.parametrize(("name", "panel"), PANELS.values(), ids=PANELS)
+def test_every_panel_has_data(prometheus, name, panel):
+    chosen = {"instance": "cache-1"} if name == "host" else {}
+    for target in panel["targets"]:
+        result = run(prometheus, DASHBOARDS[name], panel, target, time.time(), **chosen)
+        values = [float(value) for series in result for _, value in series.get("values") or [series["value"]]]
+        assert values, target["expr"]
+        assert all(map(math.isfinite, values)), target["expr"]
+        assert panel["type"] != "stat" or len(values) == 1
+        assert target["instant"] or len(values) > 1, "the history was not backfilled"
+
+
+def test_the_forecast_ahead_passes_through_the_published_one(prometheus):
+    board, now = DASHBOARDS["host"], time.time()
+    panel = next(panel for panel in board["panels"] if panel["title"].startswith("Free memory on"))
+    lines = {
+        target["legendFormat"]: run(prometheus, board, panel, target, now, instance="cache-1")[0]["values"]
+        for target in panel["targets"]
+    }
+    assert now - 90 < lines["Measured"][-1][0] < now + 45
+    assert lines["Forecast ahead"][-1][0] > now + 3500
+    published = query(prometheus, 'free_mem_predicted{instance="cache-1", horizon="15m"}')[0]["value"][1]
+    drawn = min(lines["Forecast ahead"], key=lambda point: abs(point[0] - now - 900))[1]
+    assert float(drawn) == pytest.approx(float(published), abs=2**28)  # a few minutes of the leak
+
+
+@pytest.mark.parametrize("board", DASHBOARDS.values(), ids=DASHBOARDS)
+def test_every_variable_has_choices(prometheus, board):
+    for variable in board["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        choices = api(prometheus, f"label/{label}/values", **{"match[]": fill(series, board, instance="cache-1")})
+        assert choices
+        assert variable.get("includeAll") or variable.get("current", {"value": choices[0]})["value"] in choices
+
+
+def test_every_metric_that_is_named_exists(prometheus):
+    targets = [target for _, panel in PANELS.values() for target in panel["targets"]]
+    named = {metric for user in (*targets, *RULES) for metric in metrics_in(user["expr"])}
+    assert named - set(api(prometheus, "label/__name__/values")) == set()
+
+
+def test_no_rule_fails_on_real_series(prometheus):
+    for rule in RULES:
+        reply = requests.post(f"{prometheus}/api/v1/query", data={"query": rule["expr"]}, timeout=60).json()
+        assert reply["status"] == "success", reply
+        assert "alert" in rule or reply["data"]["result"], rule["record"]
+
+
+def test_the_leak_alone_reaches_alertmanager_while_there_is_memory_left(prometheus, alertmanager):
+    alerts = eventually(lambda: alertmanager.get("/api/v2/alerts").json())
+    assert [(alert["labels"]["alertname"], alert["labels"]["instance"]) for alert in alerts] == [
+        ("LoadvaneMemoryRunningOut", "cache-1")
+    ]
+    assert query(prometheus, 'predict_linear(free_mem{instance="cache-1"}[30m], 15 * 60) > 0')
+
+
+def test_without_prometheus_every_link_leads_to_a_page_that_says_simulated(tmp_path, page):
+    with demo(tmp_path, "--hosts", 1, PATH="") as server:
+        links = re.findall(r"http://\S+", server.log)
+        assert [link.removeprefix(server.url) for link in links] == ["/", "/accuracy", "/jobs/", "/hosts/cache-1/"]
+        for link in links:
+            page.goto(link)
+            page.wait_for_selector("main .card")
+            assert "simulated" in page.inner_text("h1")
+
+
+def test_a_port_in_use_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = loadvane("demo", "--web.listen-address", f"127.0.0.1:{taken.getsockname()[1]}")
+    assert done.returncode == 2
+    assert "Choose another --web.listen-address" in done.stderr
+
+
+def test_an_alertmanager_needs_a_prometheus():
+    done = loadvane("demo", "--no-prometheus", "--alertmanager", "127.0.0.1:1")
+    assert done.returncode == 2
+    assert "--alertmanager needs" in done.stderr

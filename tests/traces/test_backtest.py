@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 
 import numpy as np
 import pytest
@@ -43,6 +44,13 @@ def test_a_folder_is_replayed_like_its_files_one_by_one(tmp_path):
     assert list(own_rows[0]) == ["timestamp", "signal", "method", "horizon_seconds", "predicted", "lower", "upper"]
     assert [row for row in rows if row.pop("trace") == str(paths[1])] == own_rows
     assert len(own_rows) == 400 * 4
+
+
+def test_local_times_are_said_to_be_so():
+    text = "time,x\n2024-01-31 12:00,1\n2024-01-31 12:01,2\n"
+    done = loadvane("backtest", "-", "--json", "--methods", "last", input=text, env=os.environ | {"TZ": "EST5"})
+    assert json.loads(done.stdout)["traces"][0]["start"] == 1_706_720_400
+    assert "read as local (EST)" in done.stderr
 
 
 def test_the_report_draws_and_names_stay_text(tmp_path, page):

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 from scipy.signal import lfilter
 from statsmodels.stats.diagnostic import acorr_ljungbox
+from statsmodels.tsa.arima.model import ARIMA
 
 from loadvane.cli.main import main
 from loadvane.serve.node.settings import read_settings
@@ -19,16 +20,14 @@ def ignore(_):
     pass
 
 
-def near_best(found, method):
-    """The AIC often prefers a term too many, but by little."""
-    (candidate,) = [one for one in found.candidates if one.method == method and one.aic < found.candidates[0].aic + 5]
-    return candidate
+def candidate(found, method):
+    return next(one for one in found.candidates if one.method == method)
 
 
 def test_a_stationary_process_is_not_differenced():
     found = study(8e9 + 1e6 * lfilter([1], [1, -0.6], SHOCKS), ignore)
     assert found.whiteness.white
-    assert near_best(found, "arima(1,0,0)").ar[0] == pytest.approx(0.6, abs=0.08)
+    assert candidate(found, "arima(1,0,0)").ar[0] == pytest.approx(0.6, abs=0.08)
     assert found.pacf[0] > found.significance > abs(found.pacf[1])
     terms = len(found.candidates[0].ar + found.candidates[0].ma)
     theirs = acorr_ljungbox(found.residuals, [LAGS], boxpierce=True, model_df=terms).iloc[0]
@@ -39,7 +38,11 @@ def test_an_integrated_process_is_found_despite_gaps():
     series = lfilter([1, 0.7], [1, -1], SHOCKS)
     series[[50, *range(300, 330)]] = np.nan
     found = study(series, ignore)
-    assert near_best(found, "arima(0,1,1)").ma[0] == pytest.approx(0.7, abs=0.08)
+    true = candidate(found, "arima(0,1,1)")
+    assert true.ma[0] == pytest.approx(0.7, abs=0.08)
+    assert true.aic == pytest.approx(ARIMA(np.diff(series), order=(0, 0, 1), trend="n").fit().aic, abs=0.01)
+    assert found.candidates[0].aic == min(one.aic for one in found.candidates)
+    assert found.candidates[-1].method == "arima(0,1,0)"
 
 
 def test_a_cycle_beyond_the_models_shows_in_the_residuals():

@@ -36,10 +36,11 @@ def node_exporter(instance, names, times, job="node"):
     yield from (f'node_uname_info{{{labels},nodename="{names(t)}",release="6.1"}} 1 {t}' for t in times)
 
 
-def ours(instance):
+def ours(labels):
+    """The pod is replaced after a while, and `POD` in the labels with it."""
     for signal, value in (("load_avg", 2), ("free_mem", 3e9), ("cpu_idle", 0.25)):
         for t in scrapes():
-            yield f'{signal}{{job="loadvane",instance={json.dumps(instance)},pod="p{t > NOW - 900}"}} {value} {t}'
+            yield f'{signal}{{job="loadvane",{labels},pod="POD"}} {value} {t}'.replace("POD", f"p{t > NOW - 900}")
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +52,9 @@ def server(tmp_path_factory):
         *node_exporter("10.0.0.3:9100", lambda t: "heir" if t > NOW - 4800 else "gone", scrapes()),
         *node_exporter("10.0.0.4:9100", lambda _: "twin", scrapes(120)),
         *node_exporter("10.0.0.5:9100", lambda _: "twin", scrapes(120)),
-        *ours("own:19876"),
-        *ours(ODD_NAME),
+        *ours('instance="own:19876"'),
+        *ours('instance="POD:19876",node="moving"'),
+        *ours(f"instance={json.dumps(ODD_NAME)}"),
     ]
     with Prometheus(tmp_path_factory.mktemp("prometheus"), history=history) as running:
         yield running
@@ -93,7 +95,7 @@ def test_nothing_is_learned_without_exactly_one_match(server, node, cause):
     assert cause in warnings[0]
 
 
-@pytest.mark.parametrize("node", ["own", ODD_NAME])
+@pytest.mark.parametrize("node", ["own", "moving", ODD_NAME])
 def test_our_own_series_are_found_across_a_new_pod(server, node):
     trace, _ = fetch(server, node)
     assert trace.values.tolist() == [[2, 3e9, 0.25]] * (STEPS + 1)
@@ -117,6 +119,12 @@ def test_backtest_replays_the_fleet(server):
     assert intervals == {f"10.0.0.{host}:9100": 60 if host < 4 else 120 for host in range(1, 6)}
     assert report["signals"]["load_avg"]["traces"] == 5
     assert done.stderr.count("every 2m") == 1
+
+
+def test_backtest_falls_back_on_our_own_series(server):
+    flags = ["--match", '{job="loadvane"}', "--since", "2h", "--methods", "mean", "--json"]
+    report = json.loads(loadvane("backtest", "--prometheus.url", server.url, *flags).stdout)
+    assert {trace["name"] for trace in report["traces"]} == {"own:19876", "moving", ODD_NAME}
 
 
 @pytest.mark.parametrize(("match", "cause"), [('job="none"', "has scraped neither"), ("job=", "parse error")])

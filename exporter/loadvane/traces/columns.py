@@ -1,5 +1,6 @@
 """A trace file's columns, turned from text into arrays a batch of rows at a time."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
@@ -14,6 +15,7 @@ from loadvane.forecast.block import Floats
 T = TypeVar("T")
 LARGEST = 1e30  # squares and their sums must stay finite
 _DAY = 86_400
+_ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[-+]\d\d)")
 _SERIAL_DAYS = 30_000, 70_000  # the years 1982 to 2091, as a spreadsheet counts days
 
 
@@ -55,9 +57,12 @@ class Times:
         self._readings: list[Floats] = []  # each [row, 2]
         self._doubt: CellError | None = None
         self._counted = False
+        self.local = False  # whether the times depend on this machine's zone
 
     def add(self, cells: Sequence[str], lines: Sequence[int], mark: str) -> None:
-        self._counted = self._counted if self._readings else spelling.is_numeric(cells[0])
+        if not self._readings:
+            self._counted = spelling.is_numeric(cells[0])
+            self.local = not self._counted and not _ZONE.search(cells[0])
         if self._counted:
             readings = numbers(cells, lines, mark)[:, None].repeat(2, axis=1)
             if (wrong := np.flatnonzero(~(readings[:, 0] >= 0))).size:
@@ -71,7 +76,7 @@ class Times:
     def seconds(self) -> Floats:
         readings = np.concatenate(self._readings).T
         if not self._doubt:
-            return _unix_seconds(readings[0]) if self._counted else readings[0]
+            return self._from_counts(readings[0]) if self._counted else readings[0]
         possible: list[Floats] = [times for times in readings if not np.isnan(times).any()]
         if len(possible) > 1:  # samples that run through midnight go on with the next day, not the next month
             possible = [times for times in possible if np.diff(np.sort(times)).max(initial=0) < _DAY / 2]
@@ -79,18 +84,14 @@ class Times:
             raise self._doubt
         return possible[0]
 
-
-def _unix_seconds(counts: Floats) -> Floats:
-    if (
-        _SERIAL_DAYS[0] < counts.min()
-        and counts.max() < _SERIAL_DAYS[1]
-        and np.diff(np.unique(counts)).min(initial=1) < 0.1
-    ):
-        start = datetime(1899, 12, 30)
-        return np.array([(start + timedelta(seconds=round(days * _DAY))).timestamp() for days in counts.tolist()])
-    if spelling.epoch(counts.max()) == counts.max():
-        return counts
-    return np.array([spelling.epoch(count) for count in counts.tolist()])
+    def _from_counts(self, counts: Floats) -> Floats:
+        in_serial_range = _SERIAL_DAYS[0] < counts.min() and counts.max() < _SERIAL_DAYS[1]
+        if in_serial_range and np.diff(np.unique(counts)).min(initial=1) < 0.1:
+            self.local, start = True, datetime(1899, 12, 30)
+            return np.array([(start + timedelta(seconds=round(days * _DAY))).timestamp() for days in counts.tolist()])
+        if spelling.epoch(counts.max()) == counts.max():
+            return counts
+        return np.array([spelling.epoch(count) for count in counts.tolist()])
 
 
 def _each(read: Callable[[str], T], cells: Sequence[str], lines: Sequence[int]) -> list[T]:

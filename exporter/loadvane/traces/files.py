@@ -1,6 +1,7 @@
 """Trace files: CSV with a time column and a column for each signal."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress, islice
@@ -117,6 +118,10 @@ class _Table:
         if self._untimed:
             warn(f"{name}:{self._untimed[0]}: left out {len(self._untimed)} row(s) without a time")
         times, values = self._times.seconds(), np.concatenate(self._values)
+        if self._times.local and (time.timezone or time.daylight):
+            warn(
+                f"times that name no zone are read as local ({time.tzname[0]}): for another zone, set TZ, as in TZ=UTC"
+            )
         signals = [self._names[index] for index in self._signals]
         if len(self._hosts) < 2 or len(np.unique(times)) > 0.75 * len(times):
             if self._labels:

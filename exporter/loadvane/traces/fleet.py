@@ -13,12 +13,12 @@ from loadvane.common.prometheus import Labels, Prometheus, matchers, quoted
 from loadvane.common.prometheus_settings import PrometheusSettings
 from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
+from loadvane.host.sample import SIGNALS
 from loadvane.traces.trace import Source, Trace, Warn
 
 MAX_STEPS = 5_000_000  # for each host
-_SIGNALS = ("load_avg", "free_mem", "cpu_idle")
 _NODE_EXPORTERS = ("node_load1{%s}", "node_memory_MemAvailable_bytes{%s}", 'node_cpu_seconds_total{mode="idle",%s}')
-_OURS = tuple(f"{signal}{{%s}}" for signal in _SIGNALS)
+_OURS = tuple(f"{signal}{{%s}}" for signal in SIGNALS)
 # Labels that change while the host stays the same, and those that node_uname_info adds.
 _PASSING = (
     "pod,kubernetes_pod_name,controller_revision_hash,pod_template_generation,helm_sh_chart,app_kubernetes_io_version,"
@@ -39,13 +39,14 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
     if since / step > MAX_STEPS:
         raise InputError(f"that is over {MAX_STEPS:,} samples a host: choose a shorter --since or a longer --interval")
     for series in (_NODE_EXPORTERS, _OURS):
-        if found := _label_sets(prometheus, series[0] % match):
+        if found := _label_sets(prometheus, series[0] % match, ours=series == _OURS):
             break
     else:
         wanted = f"{_NODE_EXPORTERS[0] % match} nor {_OURS[0] % match}".replace("{}", "")
         raise InputError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
-    unique = len({labels.get("instance") for labels in found}) == len(found)
-    names = [labels.get("instance", "host") if unique else matchers(labels) for labels in found]
+    names = [labels.get("instance") or labels.get("node", "host") for labels in found]
+    if len(set(names)) < len(names):
+        names = list(map(matchers, found))
     hosts = [Host(name, each, series, series[0] % matchers(each)) for name, each in zip(names, found, strict=True)]
     return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
 
@@ -53,13 +54,14 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
 def node_history(prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn) -> Trace | None:
     """The history of the one host of this name, at `interval` or a multiple. Where there is none, `warn` hears why."""
     uname = f"nodename={quoted(node)}"
+    own_names = f"node={quoted(node)}", f"instance=~{quoted(re.escape(node) + '(:[0-9]+)?')}"
     if found := _label_sets(prometheus, f"node_uname_info{{{uname}}}"):
         # An address may have been another node's before, so only the scrapes that gave this name count.
         host = Host(node, found[0], _NODE_EXPORTERS, f"node_uname_info{{{uname},{matchers(found[0])}}}")
-    elif found := _label_sets(prometheus, _OURS[0] % f"instance=~{quoted(re.escape(node) + '(:[0-9]+)?')}"):
+    elif found := _label_sets(prometheus, *(_OURS[0] % name for name in own_names), ours=True):
         host = Host(node, found[0], _OURS, _OURS[0] % matchers(found[0]))
     else:
-        warn(f"Prometheus knows no host named {node!r}, by node_uname_info or as an instance of load_avg")
+        warn(f"Prometheus knows no host named {node!r}, in node_uname_info or as load_avg's node or instance")
         return None
     if any(labels | {"job": ""} != found[0] | {"job": ""} for labels in found):
         warn(f"{node!r} is ambiguous in Prometheus: it names {' and '.join(map(matchers, found[:3]))}")
@@ -84,7 +86,7 @@ def history(prometheus: Prometheus, host: Host, since: float, step: float, end: 
     values = np.column_stack([_on_grid(prometheus, query, grid, step) for query in queries])[fresh]
     if host.series == _NODE_EXPORTERS:
         values[:, 2] = _idle_share(values[:, 2], witnessed[fresh], step)
-    return Trace(host.name, _SIGNALS, grid[fresh], values)
+    return Trace(host.name, tuple(SIGNALS), grid[fresh], values)
 
 
 def _fetch_apart(
@@ -94,9 +96,15 @@ def _fetch_apart(
     return [trace] if trace else []
 
 
-def _label_sets(prometheus: Prometheus, selector: str) -> list[Labels]:
-    points = prometheus.instant(f"count without ({_PASSING}) (last_over_time({selector}[1h]))")
-    return sorted((point.labels for point in points), key=matchers)
+def _label_sets(prometheus: Prometheus, *selectors: str, ours: bool = False) -> list[Labels]:
+    """One for each host that was scraped in the last hour."""
+    recent = " or ".join(f"last_over_time({selector}[1h])" for selector in selectors)
+    found: dict[str, Labels] = {}
+    for labels, _ in prometheus.instant(f"count without ({_PASSING}) ({recent})"):
+        if ours and "node" in labels:  # then the instance may be a pod's address, which each rollout changes
+            labels.pop("instance", None)
+        found[matchers(labels)] = labels
+    return [found[key] for key in sorted(found)]
 
 
 def _scrape_interval(prometheus: Prometheus, host: Host, end: float) -> float:

@@ -1,0 +1,57 @@
+"""`loadvane backtest` as a whole command, reading and writing included, on a simulated host's three signals."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from loadvane.common.units import human_size, parse_duration
+
+RUNS = {
+    "`auto`": ["--methods", "auto"],
+    "`auto`, `--predictions`": ["--methods", "auto", "--predictions", "predictions.csv"],
+    "Nine methods, `--html`": ["--html", "report.html"],
+}
+
+
+def write_trace(path: Path, seconds: float, interval: float) -> int:
+    """A daily cycle with noise, and times that jitter by a second. Returns the number of values."""
+    random = np.random.default_rng(0)
+    times = 1_700_000_000 + np.arange(0, seconds, interval)
+    noise = np.convolve(random.normal(size=len(times) + 40), 0.85 ** np.arange(41), "valid")
+    busy = np.clip(0.4 + 0.2 * np.sin(times * 2 * np.pi / 86_400) + 0.03 * noise, 0, 1)
+    free = 4096 * np.round(4e6 * (1 - busy / 2) + random.normal(0, 1e4, len(times)))
+    rows = np.column_stack([times + random.integers(-1, 2, len(times)), 8 * busy, free, 1 - busy])
+    np.savetxt(path, rows, "%d,%.2f,%d,%.6f", header="timestamp,load_avg,free_mem,cpu_idle", comments="")
+    return len(times) * 3
+
+
+def measure(flags: list[str], folder: Path) -> tuple[float, int]:
+    """CPU seconds, and the peak of memory in bytes (on Linux)."""
+    command = [sys.executable, "-m", "loadvane", "backtest", "trace.csv", *flags]
+    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("spans", metavar="SPAN", nargs="*", default=["1d", "365d"])
+    parser.add_argument("--interval", type=parse_duration, default=60)
+    arguments = parser.parse_args()
+    print("| Trace | Run | CPU | Values a second | Peak memory |\n|---|---|--:|--:|--:|")
+    for span in arguments.spans:
+        with tempfile.TemporaryDirectory() as folder:
+            values = write_trace(Path(folder, "trace.csv"), parse_duration(span), arguments.interval)
+            for name, flags in RUNS.items():
+                cpu, memory = measure(flags, Path(folder))
+                print(f"| {span} | {name} | {cpu:.2f} s | {values / cpu:,.0f} | {human_size(memory)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -2,15 +2,29 @@
 groups:
   - name: loadvane.hosts
     rules:
+      # Little is forecast to be free, and either next to nothing, or memory is at a new low (a sawtooth is not) and has
+      # fallen fast enough to be gone within the hour in each of the last three five-minute spans (a step has not).
       - alert: LoadvaneMemoryRunningOut
         expr: |
-          free_mem / loadvane_memory_total_bytes < 0.25
-          and predict_linear(free_mem[15m], 3600) < 0
+          instance:loadvane_memory_free_15m:ratio < 0.25
+          and (
+            instance:loadvane_memory_free_15m:ratio < 0.02
+            or (
+              free_mem < 0.9 * min_over_time(free_mem[6h] offset 30m)
+              and free_mem < 12 * (max_over_time(free_mem[5m] offset 5m) - max_over_time(free_mem[5m]))
+              and free_mem < 12 * (max_over_time(free_mem[5m] offset 10m) - max_over_time(free_mem[5m] offset 5m))
+              and free_mem < 12 * (max_over_time(free_mem[5m] offset 15m) - max_over_time(free_mem[5m] offset 10m))
+            )
+          )
+          and ignoring (signal) loadvane_learned_seconds{signal="free_mem"} >= 3600
+        keep_firing_for: 30m
         labels:
           severity: critical
         annotations:
           summary: A host is about to run out of memory.
-          description: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its memory free, and is running out."
+          description: >-
+            {{ $labels.instance }} is forecast to have {{ $value | humanizePercentage }} of its memory free in 15 minutes,
+            and looks set to run out within the hour.
           runbook: docs/alerts.md#loadvanememoryrunningout
 
       # A busy host is no trouble until work queues up, so the load must pass the number of CPUs too.

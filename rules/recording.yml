@@ -6,6 +6,10 @@ groups:
       - record: instance:loadvane_memory_free:ratio
         expr: max by (job, instance) (free_mem / loadvane_memory_total_bytes)
 
+      # For the alert, so it keeps the target's labels, and takes the sample itself if there is no such horizon.
+      - record: instance:loadvane_memory_free_15m:ratio
+        expr: (max without (horizon) (free_mem_predicted{horizon="15m"}) or free_mem) / loadvane_memory_total_bytes
+
       - record: instance:loadvane_memory_free_1h:min_ratio
         expr: |
           min by (job, instance) (

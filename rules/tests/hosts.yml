@@ -3,6 +3,40 @@ rule_files: [../recording.yml, ../alerts.yml]
 evaluation_interval: 1m
 
 tests:
+  - name: memory alert for a leak, not for a step, a sawtooth, a full but steady host or a young one
+    interval: 1m
+    input_series:
+      - {series: 'free_mem{instance="leak"}', values: 70-0.5x120}
+      - {series: 'free_mem_predicted{instance="leak", horizon="15m"}', values: 62.5-0.5x120}
+      - {series: 'loadvane_memory_total_bytes{instance="leak"}', values: 100x120}
+      - {series: 'loadvane_learned_seconds{instance="leak", signal="free_mem"}', values: 7200x120}
+      - {series: 'free_mem{instance="step"}', values: 90x89 90-16x5 10x25}
+      - {series: 'free_mem_predicted{instance="step", horizon="15m"}', values: 90x89 90-16x5 10x25}
+      - {series: 'loadvane_memory_total_bytes{instance="step"}', values: 100x120}
+      - {series: 'loadvane_learned_seconds{instance="step", signal="free_mem"}', values: 7200x120}
+      - {series: 'free_mem{instance="sawtooth"}', values: 88-2x39 88-2x39 88-2x39}
+      - {series: 'free_mem_predicted{instance="sawtooth", horizon="15m"}', values: 88-2x39 88-2x39 88-2x39}
+      - {series: 'loadvane_memory_total_bytes{instance="sawtooth"}', values: 100x120}
+      - {series: 'loadvane_learned_seconds{instance="sawtooth", signal="free_mem"}', values: 0+60x120}
+      - {series: 'free_mem{instance="steady"}', values: 5x120}
+      - {series: 'free_mem_predicted{instance="steady", horizon="15m"}', values: 5x120}
+      - {series: 'loadvane_memory_total_bytes{instance="steady"}', values: 100x120}
+      - {series: 'loadvane_learned_seconds{instance="steady", signal="free_mem"}', values: 7200x120}
+      - {series: 'free_mem{instance="young"}', values: _x80 80-2x39}
+      - {series: 'free_mem_predicted{instance="young", horizon="15m"}', values: _x80 80-2x39}
+      - {series: 'loadvane_memory_total_bytes{instance="young"}', values: 100x120}
+      - {series: 'loadvane_learned_seconds{instance="young", signal="free_mem"}', values: _x80 0+60x39}
+    alert_rule_test:
+      - {eval_time: 70m, alertname: LoadvaneMemoryRunningOut}
+      - eval_time: 119m
+        alertname: LoadvaneMemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: leak}
+            exp_annotations:
+              summary: A host is about to run out of memory.
+              description: leak is forecast to have 3% of its memory free in 15 minutes, and looks set to run out within the hour.
+              runbook: docs/alerts.md#loadvanememoryrunningout
+
   - name: CPU alert for the host that will be saturated, not the busy, the waiting or the young one
     interval: 1m
     input_series:

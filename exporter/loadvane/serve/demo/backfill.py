@@ -29,19 +29,28 @@ def stamped(scrape: str, labels: Mapping[str, str], time: float) -> str:
     )
 
 
+def read_rules(name: str) -> list[dict[str, str]]:
+    return [rule for group in yaml.safe_load((RULES / name).read_bytes())["groups"] for rule in group["rules"]]
+
+
+def spelled_out(expression: str) -> str:
+    """With each recording rule's name replaced by its expression, so that it needs only the scrapes."""
+    records = {rule["record"]: rule["expr"] for rule in read_rules("recording.yml")}
+    while _RECORD.search(expression):
+        expression = _RECORD.sub(lambda name: f"({records[name[0]]})", expression)
+    return expression
+
+
 def recorded(url: str, start: float, end: float, step: float) -> Iterator[str]:
     """What the recording rules would have stored, asked of a Prometheus that has only the scrapes.
 
     promtool can do this too, but not for a rule that builds on another, and it writes a block per rule and two hours.
     """
-    expressions: dict[str, str] = {}
-    groups = yaml.safe_load((RULES / "recording.yml").read_bytes())["groups"]
-    for rule in (rule for group in groups for rule in group["rules"]):
-        query = expressions[rule["record"]] = _RECORD.sub(lambda name: f"({expressions[name[0]]})", rule["expr"])
-        reply = ask(f"{url}/api/v1/query_range", query=query, start=start, end=end, step=step)
+    for record in (rule["record"] for rule in read_rules("recording.yml")):
+        reply = ask(f"{url}/api/v1/query_range", query=spelled_out(record), start=start, end=end, step=step)
         reply.raise_for_status()
         for series in reply.json()["data"]["result"]:
-            name = series_name(rule["record"], series["metric"])
+            name = series_name(record, series["metric"])
             yield from (f"{name} {value} {time}\n" for time, value in series["values"])
 
 

@@ -14,6 +14,7 @@ from loadvane.serve.demo.addresses import claimable
 from loadvane.serve.demo.backfill import RULES, ask, recorded, write_blocks
 
 _PATIENCE = 120  # seconds for it to start
+_FLAGS = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--storage.tsdb.retention.time=100y"
 
 
 class Prometheus:
@@ -27,7 +28,7 @@ class Prometheus:
         write_blocks(lines, self._folder / "data")
 
     def backfill_rules(self, start: float, end: float, step: float) -> None:
-        self._launch({})
+        self.launch({})
         self.backfill(recorded(self.url, start, end, step))
         self.stop()  # it would notice the new blocks only after a minute
 
@@ -35,7 +36,7 @@ class Prometheus:
         """Scrape `address` once for each set of labels, and evaluate the rules."""
         alertmanagers = [{"static_configs": [{"targets": [self._alertmanager]}]}] if self._alertmanager else []
         scraped = [{"targets": [address], "labels": dict(labels)} for labels in targets]
-        self._launch(
+        self.launch(
             {
                 "global": {"scrape_interval": every, "evaluation_interval": every},
                 "rule_files": [str(path) for path in sorted(RULES.glob("*.yml"))],
@@ -49,9 +50,9 @@ class Prometheus:
             self._process.kill()  # its data is thrown away
             self._process.wait()
 
-    def _launch(self, config: Mapping[str, object]) -> None:
+    def launch(self, config: Mapping[str, object]) -> None:
         (self._folder / "prometheus.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
-        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={self._address}"]
+        flags = [*_FLAGS, f"--web.listen-address={self._address}"]
         log = self._folder / "log"
         with log.open("wb") as file:
             self._process = subprocess.Popen(["prometheus", *flags], cwd=self._folder, stdout=file, stderr=file)

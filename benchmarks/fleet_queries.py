@@ -1,0 +1,97 @@
+"""How long the Fleet and Accuracy panels and the rules take with a thousand hosts in a real Prometheus.
+
+Every host is a scrape target with all of the exporter's series, copied from one of a few simulated hosts. The series
+that are read over time also get six hours of history at 15 s. From the checkout: python -m benchmarks.fleet_queries
+"""
+
+import argparse
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from loadvane.cli.output import print_table
+from loadvane.common.prometheus import Prometheus as Client
+from loadvane.common.prometheus_settings import PrometheusSettings
+from loadvane.serve.demo.backfill import ask, series_name, spelled_out
+from loadvane.serve.demo.fleet import Fleet
+from loadvane.serve.demo.prometheus import Prometheus
+from loadvane.serve.web.server import WebServer
+from tests.support.panels import DASHBOARDS, metrics_in, run
+from tests.support.processes import eventually, free_port
+
+ORIGINALS, SCRAPE, REPEATS = 8, 15, 5
+PANELS = [(DASHBOARDS[name], panel) for name in ("fleet", "accuracy") for panel in DASHBOARDS[name]["panels"]]
+
+
+def read_over_time() -> set[str]:
+    plots = [target["expr"] for _, panel in PANELS for target in panel["targets"] if not target["instant"]]
+    return {"free_mem"}.union(*(metrics_in(re.sub(r"\S+\{[^}]*\} @ end\(\)", "", plot)) for plot in plots))
+
+
+def copies(name: str, place: int, hosts: int) -> list[str]:
+    return [f"{name}-{number:03}" for number in range(place, hosts, ORIGINALS)]
+
+
+def history(fleet: Fleet, small: Prometheus, hosts: int) -> Iterator[str]:
+    small.backfill(line for moment in fleet.catch_up() for line in fleet.scrapes(moment))
+    small.launch({})
+    client, places = Client(PrometheusSettings(small.url), print), {host.name: n for n, host in enumerate(fleet.hosts)}
+    for metric in read_over_time():
+        for labels, times, values in client.range(spelled_out(metric), fleet.since, fleet.now, SCRAPE):
+            points = [f" {value:.6g} {moment:.0f}\n" for moment, value in zip(times, values, strict=True)]
+            labels.pop("__name__", None)
+            name = labels.get("instance")
+            for own in [{"instance": copy} for copy in copies(name, places[name], hosts)] if name else [{}]:
+                series = series_name(metric, labels | own)
+                yield series + series.join(points)
+    small.stop()
+
+
+def time_panel(url: str, dashboard: dict, panel: dict) -> list[object]:
+    """Its queries one after another, where Grafana would send them at once."""
+    seconds = []
+    for _ in range(REPEATS):
+        started = time.perf_counter()
+        results = [run(url, dashboard, panel, target, time.time()) for target in panel["targets"]]
+        seconds.append(time.perf_counter() - started)
+    assert all(results), panel["title"]
+    return [panel["title"], max(map(len, results)), f"{statistics.median(seconds):.3f}", f"{max(seconds):.3f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hosts", type=int, default=1000)
+    parser.add_argument("--stay", type=float, default=0, help="seconds to keep Prometheus up afterwards, for a look")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        small, large = (Prometheus(folder / name, f"127.0.0.1:{free_port()}") for name in ("small", "large"))
+        stack.callback(small.stop)
+        stack.callback(large.stop)
+        fleet = Fleet(ORIGINALS, 2, time.time(), folder, lambda _: None)
+        large.backfill(history(fleet, small, options.hosts))
+        [url] = WebServer(["127.0.0.1:0"]).listen(fleet.routes())
+        targets = [
+            target | {"instance": copy}
+            for place, target in enumerate(fleet.targets()[:ORIGINALS])
+            for copy in copies(target["instance"], place, options.hosts)
+        ]
+        large.start(url.removeprefix("http://"), targets, every=f"{SCRAPE}s")
+        client = Client(PrometheusSettings(large.url), print)
+        scored = f"count(count by (instance) (instance_signal_horizon:loadvane_last_error:mse)) == {options.hosts}"
+        eventually(lambda: time.sleep(5) or client.instant(scored), seconds=600)
+        time.sleep(SCRAPE)
+        [series] = client.instant("sum(scrape_samples_scraped)")
+        print(f"{options.hosts} hosts, {series.value:,.0f} scraped series, at {large.url}")
+        print_table(["panel", "series", "median s", "worst s"], [time_panel(large.url, *panel) for panel in PANELS])
+        groups = ask(f"{large.url}/api/v1/rules").json()["data"]["groups"]
+        print_table(["rule group", "s"], [[group["name"], f"{group['evaluationTime']:.3f}"] for group in groups])
+        time.sleep(options.stay)
+
+
+if __name__ == "__main__":
+    main()

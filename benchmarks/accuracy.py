@@ -59,9 +59,10 @@ def auto_ets(series: Floats, first: int, refit: int, spent: Counter[str]) -> Flo
             fitted = AutoETS().fit(series[known[max(start - ETS_HISTORY, 0) : start]])
         # Without a season, and for point forecasts, the additive and multiplicative models share this recursion.
         alpha, beta, _, phi = np.where(np.isnan(fitted.model_["par"][:4]), (0, 0, 0, 1), fitted.model_["par"][:4])
-        level, trend = (*fitted.model_["states"][-1], 0)[:2]
-        reach = np.cumsum(phi ** np.arange(1, max(STEPS) + 1))[np.array(STEPS) - 1]
-        assert np.allclose(level + trend * reach, fitted.predict(max(STEPS))["mean"][np.array(STEPS) - 1])
+        state = fitted.model_["states"][-1]
+        level, trend = (*state, 0)[:2]
+        state[:] = (0, 1)[: len(state)]  # to ask the library how far it carries a trend of 1
+        reach = fitted.predict(max(STEPS))["mean"][np.array(STEPS) - 1]
         for index in known[start : start + refit]:
             error = series[index] - level - phi * trend
             level, trend = level + phi * trend + alpha * error, phi * trend + beta * error

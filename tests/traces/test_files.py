@@ -34,6 +34,7 @@ def read(tmp_path):
         'load\tTime (local)\tmem\n0.5\t1/31/2024 12:00 PM\t"1,234"\n1.25\t1/31/2024 12:01 PM\t987\n',
         "timestamp, load, mem\ns, tasks, bytes\n45322.5, 0.5, 1234\n45322.500694, 1.25, 987\nTotal, 1.75, 2221\n",
         f'timestamp,load,mem,note,\n{A},0.5,1234,ok,\ntimestamp,load,mem,note,\n{B},1.25,987,"late,\nagain",\n',
+        "timestamp,load,mem\n202401311200,0.5,1234\n202401311201,1.25,987\n",
         f"timestamp,load,swap,mem\n{A},0.5,,1234\n{A},9,,9\n{B},1.25,,987\n",
     ],
 )
@@ -59,8 +60,9 @@ def test_blanks_errors_and_infinities_are_missing(read):
     np.testing.assert_array_equal(trace.values[:, 0], [1, *[np.nan] * 5, -2])
 
 
-def test_a_text_column_tells_hosts_apart(read):
-    one, two = read(f"time,host,load\n{A},one,1\n{A},two,5\n{B},two,6\n{B},one,2\n")
+@pytest.mark.parametrize(("column", "late"), [("box", 0), ("Host", 7)])
+def test_a_text_column_tells_hosts_apart(read, column, late):
+    one, two = read(f"time,{column},load\n{A},one,1\n{A + late},two,5\n{B + late},two,6\n{B},one,2\n")
     assert (one.name[-4:], one.values.tolist()) == (" one", [[1], [2]])
     assert (two.name[-4:], two.values.tolist()) == (" two", [[5], [6]])
 

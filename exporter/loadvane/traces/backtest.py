@@ -1,11 +1,13 @@
 """Many traces through the engine, on all cores."""
 
+import math
 import os
 import shutil
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +19,7 @@ from loadvane.traces.results import Result
 from loadvane.traces.trace import Source, Trace, Warn
 
 Advance = Callable[[float], None]
+_MOST_EXCERPTS = 200  # sources whose last samples are kept for plots
 
 
 def backtest(
@@ -29,9 +32,12 @@ def backtest(
             if predictions:
                 predictions.write(header(named=False))
             return [replay(traces[0], plan, _writer(predictions, plan, named=False), advance)]
-        sources = [_Given(trace) for trace in traces]
+        sources = [partial(_given, trace) for trace in traces]
     results: list[Result] = []
-    for found, warnings in _in_parallel(sources, plan, predictions) if sources else ():
+    for index, (found, warnings) in enumerate(_in_parallel(sources, plan, predictions) if sources else ()):
+        if index % math.ceil(len(sources) / _MOST_EXCERPTS):
+            for result in found:
+                result.excerpts.clear()
         results += found
         for warning in warnings:
             warn(warning)
@@ -39,12 +45,8 @@ def backtest(
     return results
 
 
-class _Given:
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
-
-    def __call__(self, _: Warn) -> list[Trace]:
-        return [self._trace]
+def _given(trace: Trace, _: Warn) -> list[Trace]:
+    return [trace]
 
 
 def _writer(file: BinaryIO | None, plan: Plan, *, named: bool) -> PredictionWriter | None:

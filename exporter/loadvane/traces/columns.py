@@ -16,6 +16,7 @@ T = TypeVar("T")
 LARGEST = 1e30  # squares and their sums must stay finite
 _DAY = 86_400
 _ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[-+]\d\d)")
+_COMPACT_DATE = re.compile(r"20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")  # 202401311200 is no count of milliseconds
 _SERIAL_DAYS = 30_000, 70_000  # the years 1982 to 2091, as a spreadsheet counts days
 
 
@@ -61,7 +62,7 @@ class Times:
 
     def add(self, cells: Sequence[str], lines: Sequence[int], mark: str) -> None:
         if not self._readings:
-            self._counted = spelling.is_numeric(cells[0])
+            self._counted = spelling.is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
             self.local = not self._counted and not _ZONE.search(cells[0])
         if self._counted:
             readings = numbers(cells, lines, mark)[:, None].repeat(2, axis=1)

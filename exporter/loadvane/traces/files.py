@@ -23,6 +23,8 @@ _TIME_COLUMN = re.compile(
     r"[#_@]*(?:(?P<whole>time_?stamp|date[_/]?time|ts|epoch|unix_?time)|(?P<day>date)|(?P<time>time))"
     r"(?:_?[(\[].*|_utc|_m?s)?"
 )
+_HOST_COLUMNS = {"host", "hostname", "instance", "node", "nodename", "server", "machine"}
+_TABLE_NAME = re.compile(r"[^.].*\.[ct]sv(\.gz)?", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 
 
@@ -30,7 +32,7 @@ def trace_files(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for the tables in it."""
     files: list[Path] = []
     for path in paths:
-        found = sorted(path.glob("[!.]*.[cCtT][sS][vV]*")) if path.is_dir() else [path]
+        found = sorted(file for file in path.iterdir() if _TABLE_NAME.fullmatch(file.name)) if path.is_dir() else [path]
         if not found:
             raise InputError(f"{path}: there is no .csv, .tsv or .csv.gz file in this folder")
         files += found
@@ -72,7 +74,9 @@ class _Table:
             [first["whole"]] if "whole" in first else [first[kind] for kind in ("day", "time") if kind in first]
         )
         self._signals = [index for index, name in enumerate(self._names) if name and index not in timed]
-        self._labels: list[int] = []  # the columns of text
+        self._texts: list[int] = []
+        self._labels: list[int] = []  # the columns of text that may tell hosts apart
+        self._names_hosts = False
         self._mark = ""
         self._times = Times()
         self._values: list[Floats] = []
@@ -89,8 +93,7 @@ class _Table:
         if (len(self._values) + 1) * _BATCH_CELLS > MAX_CELLS:
             raise CellError(lines[0], f"the file has more than {MAX_CELLS:,} cells: split it")
         if not self._values:
-            self._labels = [index for index in self._signals if holds_text(columns[index])]
-            self._signals = [index for index in self._signals if index not in self._labels]
+            self._set_text_apart(columns)
         self._mark = self._mark or decimal_mark([columns[index] for index in self._signals])
         self._times.add(list(map(" ".join, zip(*(columns[i] for i in self._clock), strict=True))), lines, self._mark)
         values = np.empty((len(rows), len(self._signals)))
@@ -99,6 +102,12 @@ class _Table:
         self._values.append(values)
         labels = zip(*(columns[index] for index in self._labels), strict=True)
         self._host_of_row += [self._hosts.setdefault(label, len(self._hosts)) for label in labels]
+
+    def _set_text_apart(self, columns: list[tuple[str, ...]]) -> None:
+        self._texts = [index for index in self._signals if holds_text(columns[index])]
+        self._signals = [index for index in self._signals if index not in self._texts]
+        hosts = [index for index in self._texts if column_name(self._names[index]).lstrip("#_") in _HOST_COLUMNS]
+        self._labels, self._names_hosts = hosts or self._texts, bool(hosts)
 
     def _is_sample(self, line: int, cells: list[str]) -> bool:
         """Not for a repeated header, nor for a row of units or totals."""
@@ -119,13 +128,12 @@ class _Table:
             warn(f"{name}:{self._untimed[0]}: left out {len(self._untimed)} row(s) without a time")
         times, values = self._times.seconds(), np.concatenate(self._values)
         if self._times.local and (time.timezone or time.daylight):
-            warn(
-                f"times that name no zone are read as local ({time.tzname[0]}): for another zone, set TZ, as in TZ=UTC"
-            )
+            warn(f"times without a zone are read as local ({time.tzname[0]}): for another, set TZ, as in TZ=UTC")
         signals = [self._names[index] for index in self._signals]
-        if len(self._hosts) < 2 or len(np.unique(times)) > 0.75 * len(times):
-            if self._labels:
-                warn(f"{name}: left out the text in {', '.join(repr(self._names[index]) for index in self._labels)}")
+        several = len(self._hosts) > 1 and (self._names_hosts or len(np.unique(times)) <= 0.75 * len(times))
+        if unused := [repr(self._names[index]) for index in self._texts if not (several and index in self._labels)]:
+            warn(f"{name}: left out the text in {', '.join(unused)}")
+        if not several:
             yield from _tidied(name, signals, times, values, warn)
             return
         by_host = np.argsort(self._host_of_row, kind="stable")

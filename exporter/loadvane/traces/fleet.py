@@ -47,6 +47,9 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
     names = [labels.get("instance") or labels.get("node", "host") for labels in found]
     if len(set(names)) < len(names):
         names = list(map(matchers, found))
+    # A label that only others have must be absent, or the selector would take them in too.
+    absent = {name: "" for labels in found for name in labels if name != "instance"}
+    found = [absent | labels for labels in found]
     hosts = [Host(name, each, series, series[0] % matchers(each)) for name, each in zip(names, found, strict=True)]
     return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from loadvane.common.errors import InputError
-from loadvane.forecast.block import Floats
+from loadvane.common.units import duration_label
+from loadvane.forecast.block import MAX_BLOCK, Floats
 from loadvane.forecast.engine import Engine, Forecasts
 from loadvane.forecast.methods import DEFAULT_METHODS
 from loadvane.forecast.targets import shape_for
@@ -17,6 +18,8 @@ from loadvane.traces.trace import Trace
 
 MOST_SIGNALS = 8  # that inform each other; the cost of more grows faster than their number
 _EXCERPT = 360  # samples
+_SPARSEST = 20  # intervals for each sample: an empty one costs as much as any
+_ANY_SPARSENESS = 200_000  # intervals up to which we don't ask
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,10 @@ def engine_for(trace: Trace, plan: Plan, interval: float) -> Engine:
         shape = shape_for(interval, len(trace.signals), plan.horizons)
     except ValueError as error:
         raise InputError(f"{trace.name}: {error}: choose other --horizons") from None
+    steps = np.minimum(np.diff(trace.times) / interval, shape.reach.max() + MAX_BLOCK).sum()  # a long gap is skipped
+    if steps > max(_SPARSEST * len(trace.times), _ANY_SPARSENESS):
+        cause = f"under 1 in {_SPARSEST} intervals of {duration_label(interval)} has a sample"
+        raise InputError(f"{trace.name}: {cause}: choose a longer --interval")
     engine = Engine(shape, plan.running, [plan.shown] * shape.signals)
     engine.ceiling[:] = [trace.ceiling(signal) for signal in trace.signals]
     return engine

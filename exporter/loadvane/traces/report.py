@@ -18,6 +18,7 @@ def backtest_page(results: Sequence[Result], shown: str, title: str = "Backtest"
     """Of a large fleet, the plotted traces are spread evenly from the shown method's best to its worst."""
     summary = summarise(results, shown)
     ranked = np.argsort([trace.ratios[shown] for trace in summary.traces])
+    ranked = ranked[[bool(results[index].excerpts) for index in ranked]]
     picks = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_PLOTS)).round().astype(int)]
     plots = [
         {

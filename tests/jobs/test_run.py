@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 
+import msgspec
 import psutil
 import pytest
 
 from loadvane.jobs.measure.invocation import Invocation
 from loadvane.jobs.measure.supervisor import Outcome
 from loadvane.jobs.measure.usage import Usage
+from loadvane.jobs.record import Job
 from tests.support.processes import LOADVANE, eventually, loadvane
 
 MIB = 2**20
@@ -66,6 +68,13 @@ def test_streams_and_exit_code_pass_through(log):
     result = subprocess.run([*RUN, "sh", "-c", "cat; echo oops >&2; exit 7"], input=data, capture_output=True)
     assert (result.returncode, result.stdout, result.stderr) == (7, data, b"oops\n")
     assert json.loads(log.read_text())["status"] == "failed"
+
+
+def test_the_record_is_a_job(measure):
+    record = measure("true", "argument")
+    assert record.keys() <= set(Job.__struct_fields__)
+    job = msgspec.convert(record, Job)
+    assert (job.application, job.status, len(job.arguments)) == ("true", "completed", 1)
 
 
 @pytest.mark.parametrize("probe", ["env", "ls /proc/self/fd", "grep -E ^Sig(Blk|Ign) /proc/self/status"])
@@ -228,4 +237,4 @@ def test_a_bad_log_is_refused_before_the_run_and_never_changes_the_exit_code_aft
 )
 def test_status(exit_code, kernel_ran_out, status, tmp_path):
     outcome = Outcome(exit_code, 0, 1, Usage(), None, kernel_ran_out)
-    assert Invocation(["true"], None, tmp_path / "key").job(outcome).status == status
+    assert Invocation(["true"], None, tmp_path / "key").record(outcome)["status"] == status

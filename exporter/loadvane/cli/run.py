@@ -56,7 +56,7 @@ def command(
         sys.exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_EXECUTE)
 
     try:
-        append(log, invocation.job(outcome))
+        append(log, invocation.record(outcome))
     except OSError as error:
         warn(f"{log}: {error.strerror}: this run was not logged")
     if outcome.exit_code < 0:

@@ -12,12 +12,11 @@ from pathlib import Path
 
 from loadvane.jobs.measure.log import locked
 from loadvane.jobs.measure.supervisor import Outcome
-from loadvane.jobs.record import Job, Status
 
 _KEY_BYTES = 32
 _STANDARD_INPUT = "/proc/self/fd/0"
 _SHELL_SIGNAL_BASE = 128
-_STATUS_BY_SIGNAL: dict[int, Status] = {
+_STATUS_BY_SIGNAL: dict[int, str] = {
     signal.SIGHUP: "cancelled",
     signal.SIGINT: "cancelled",
     signal.SIGTERM: "cancelled",
@@ -37,28 +36,29 @@ class Invocation:
         )
         self._files = dict(_files_named([*command[1:], _STANDARD_INPUT]))
 
-    def job(self, outcome: Outcome) -> Job:
+    def record(self, outcome: Outcome) -> dict[str, object]:
+        """The fields of a Job. Importing the class itself, and so msgspec, would add 10 ms to every run."""
         totals = outcome.totals
-        return Job(
-            job_id=os.urandom(8).hex(),
-            application=_text(self._application),
-            status=_status(outcome),
-            run_time=round(outcome.run_time, 6),
-            memory=outcome.peak_memory,
-            cpu_time=round(totals.user_time + totals.system_time, 6),
-            user=_user_name(),
-            submit_time=outcome.start_time,
-            start_time=outcome.start_time,
-            end_time=outcome.start_time + outcome.run_time,
-            arguments=self._hashes,
-            input_size=self._input_size(),
-            host=_text(os.uname().nodename),
-            executable=self._executable and _text(str(Path(self._executable).absolute())),
-            user_time=totals.user_time,
-            system_time=totals.system_time,
-            read_bytes=totals.read_bytes,
-            written_bytes=totals.written_bytes,
-        )
+        return {
+            "job_id": os.urandom(8).hex(),
+            "application": _text(self._application),
+            "status": _status(outcome),
+            "run_time": round(outcome.run_time, 6),
+            "memory": outcome.peak_memory,
+            "cpu_time": round(totals.user_time + totals.system_time, 6),
+            "user": _user_name(),
+            "submit_time": outcome.start_time,
+            "start_time": outcome.start_time,
+            "end_time": outcome.start_time + outcome.run_time,
+            "arguments": self._hashes,
+            "input_size": self._input_size(),
+            "host": _text(os.uname().nodename),
+            "executable": self._executable and _text(str(Path(self._executable).absolute())),
+            "user_time": totals.user_time,
+            "system_time": totals.system_time,
+            "read_bytes": totals.read_bytes,
+            "written_bytes": totals.written_bytes,
+        }
 
     def _input_size(self) -> int | None:
         """A file that the run wrote to was an output, left over from an earlier run."""
@@ -84,7 +84,7 @@ def _files_named(arguments: Sequence[str]) -> Iterator[tuple[str, os.stat_result
                     yield name, status
 
 
-def _status(outcome: Outcome) -> Status:
+def _status(outcome: Outcome) -> str:
     if outcome.exit_code == 0:
         return "completed"
     ending_signal = -outcome.exit_code if outcome.exit_code < 0 else outcome.exit_code - _SHELL_SIGNAL_BASE

@@ -1,16 +1,14 @@
 """Appending to a JSON Lines log that other runs may be appending to."""
 
 import fcntl
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
-
 from loadvane.common.errors import InputError
-from loadvane.jobs.record import Job
 
 
 def check_appendable(path: Path) -> None:
@@ -22,8 +20,8 @@ def check_appendable(path: Path) -> None:
             raise InputError(f"{path} is not a JSON Lines log: name another file with --log")
 
 
-def append(path: Path, job: Job) -> None:
-    line = msgspec.json.encode(job) + b"\n"
+def append(path: Path, record: dict[str, object]) -> None:
+    line = json.dumps(record).encode() + b"\n"
     with locked(path) as log:
         size = log.seek(0, os.SEEK_END)
         if size and os.pread(log.fileno(), 1, size - 1) != b"\n":  # a writer died in mid-line

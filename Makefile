@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run demo test test-cluster lint dashboards lock
+.PHONY: run demo test test-cluster test-slurm lint dashboards lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -12,11 +12,15 @@ demo: $(VENV)/.run
 	exec $(BIN)/loadvane demo $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
 # Installs the chart on a real cluster: make test-cluster CLUSTER=kubeconfig IMAGE=name:tag [CONTEXT=name]
 test-cluster: $(VENV)/.dev
 	$(BIN)/python -m tests.deploy.cluster --kubeconfig "$(CLUSTER)" --context "$(CONTEXT)" --image "$(IMAGE)"
+
+# Starts a real Slurm of its own. Needs root, and the packages that the script names.
+test-slurm: $(VENV)/.dev
+	tests/slurm/with_slurm.sh $(BIN)/pytest -q tests/slurm/real_slurm.py
 
 dashboards: $(VENV)/.dev
 	$(BIN)/python -m dashboards

@@ -25,7 +25,7 @@ def test_the_error_is_within_three_percent_of_a_maximum_likelihood_fit(method):
     series = arma_generate_sample([1, *np.negative(ar)], [1, *ma], 4000, distrvs=np.random.default_rng(7).normal)
     for _ in range(d):
         series = series.cumsum()
-    series += 50 - series.min()
+    series += np.ptp(series) - series.min()  # well above 0, where forecasts are cut off
     engine = Engine(Shape(60, 1, (1, 6), windows=(6,)), [method])
     ours = np.concatenate([said.shown[:, 0] for said in engine.replay(np.arange(4000), series[:, None])])
     fit = ARIMA(series, order=(len(ar), d, len(ma))).fit()

@@ -1,7 +1,6 @@
 """Where a daemon keeps what it has learned."""
 
 import fcntl
-import logging
 import os
 import time
 from collections.abc import Iterator
@@ -10,8 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loadvane.common.errors import InputError
-
-log = logging.getLogger(__name__)
 
 
 def default_state_dir() -> Path:
@@ -51,6 +48,8 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
 
 def set_aside(path: Path, cause: object) -> None:
     """Keep a damaged file for whoever wants to look at it."""
+    import logging  # `loadvane run` needs this module, and has no milliseconds to spare
+
     kept = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%dT%H%M%S')}")
     path.rename(kept)
-    log.warning("%s is damaged (%s): set aside as %s, starting afresh", path, cause, kept.name)
+    logging.getLogger(__name__).warning("%s is damaged (%s): set aside as %s, starting afresh", path, cause, kept.name)

@@ -13,6 +13,7 @@ from loadvane.forecast.smoothing import STRIDE
 from tools.train_gate import made_up
 
 MADE_UP_HOSTS = 500
+_CAUTION = 2  # extra weight where the last value is hard to beat: losing to it is worse than winning is good
 _SPELL = 1500  # rows; each spell of a series counts nearly alike, so that one incident is not learned by heart
 
 
@@ -83,7 +84,8 @@ def cases_of(random: np.random.Generator, host: Host) -> Cases:
     spells = np.arange(0, rows, _SPELL)
     usual = squares.mean(axis=-1)[signal, target] + 1e-30
     in_spell = (np.add.reduceat(squares, spells, axis=-1) / np.diff(spells, append=rows))[signal, target, row // _SPELL]
-    weights = host.weight / (rows * chances[chosen] * (in_spell / usual + 0.02) ** 0.9)
+    weights = host.weight / (rows * chances[chosen] * (in_spell / usual + 0.02) ** 0.8)
+    weights *= 1 + _CAUTION * np.clip(5 * usual / (np.square(changes).mean(axis=-1)[signal, target] + 1e-30) - 4, 0, 1)
     cases, unit = shown[:, *chosen].T, np.sqrt(usual)
     parts = cases[:, CANDIDATES:], cases[:, :CANDIDATES] / unit[:, None], changes[chosen] / unit, weights
     return Cases(*(part.astype("f4", order="C") for part in parts))

@@ -8,7 +8,7 @@ from loadvane.forecast.methods.auto.gate import GAIN, activations
 from loadvane.forecast.methods.auto.panel import FALLBACKS
 from tools.train_gate.cases import Cases
 
-HIDDEN = (48, 32)
+HIDDEN = (32, 24)
 STEPS, BATCH = 6000, 512
 RATE, DECAY = 0.004, 0.1
 DROPPED, BLUR = 0.08, 0.1  # of the inputs: a few hosts are soon learned by heart otherwise
@@ -53,8 +53,8 @@ def _batches(random: np.random.Generator, cases: Cases) -> tuple[np.ndarray, np.
 
 
 def _slopes(layers: list[np.ndarray], batch: Cases) -> list[np.ndarray]:
-    *inputs, shares = activations(layers, batch.inputs.T)
-    candidates = GAIN * batch.candidates.T
+    *inputs, odds = activations(layers, batch.inputs.T)
+    shares, candidates = odds / odds.sum(axis=0), GAIN * batch.candidates.T
     mixed = (shares * candidates).sum(axis=0)
     pull = shares * (candidates - mixed) * ((mixed - batch.changes) * batch.weights)
     pull /= BATCH * np.maximum(np.linalg.norm(pull, axis=0) / LARGEST_PULL, 1)

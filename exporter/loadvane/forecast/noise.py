@@ -3,7 +3,7 @@
 import numpy as np
 
 from loadvane.forecast.block import Block, Floats, Shape
-from loadvane.forecast.rings import Delay
+from loadvane.forecast.rings import Delay, carried_forward
 from loadvane.forecast.smoothing import STRIDE, KnownSmoother
 
 _SPANS = (4, 40, 1500)  # samples
@@ -25,13 +25,13 @@ class Noise:
 
     def measure(self, block: Block, rows: slice, forecast: Floats, errors: Floats) -> Floats:
         """From [signal, target, row] to [signal, target, measure, row]; NaN for the first few samples."""
-        values = np.concatenate((self.last, block.values.T), axis=1)
-        self.last[:] = values[:, -1:]
+        values = block.values.T
+        known = carried_forward(np.concatenate((self.last, values), axis=1))
+        self.last[:] = known[:, -1:]
         sizes = np.empty((2, *errors.shape))
-        sizes[0] = np.abs(values[:, None, 1:] - values[:, None, :-1]) * self._growth
+        sizes[0] = np.abs(values - known[:, :-1])[:, None] * self._growth
         sizes[1] = np.where(np.isnan(errors), sizes[0], np.abs(errors))
-        sizes[0] = np.where(np.isnan(sizes[0]), sizes[1], sizes[0])
-        change = forecast - values[:, None, 1:]
+        change = forecast - values[:, None]
         moves = np.maximum((-change, change), 0)
         measures = np.concatenate((self.means.run(sizes).reshape(-1, *errors.shape), moves))
         if self.steps_seen.min() < _FEWEST:

@@ -5,6 +5,14 @@ import numpy as np
 from loadvane.forecast.block import Floats, Ints
 
 
+def carried_forward(values: Floats) -> Floats:
+    """[signal, row], with each NaN replaced by the last number before it."""
+    missed = np.isnan(values)
+    if not missed.any():
+        return values
+    return np.take_along_axis(values, np.maximum.accumulate(~missed * np.arange(values.shape[1]), axis=1), axis=1)
+
+
 class Tail:
     """The last `length` rows of the signals."""
 
@@ -35,14 +43,16 @@ class Delay:
         """Take [row, *axes, target] from `tick` on, and return the same of `reach` rows earlier."""
         if len(said) == 1:
             places = self._starts + tick % self._reach
-            due = self.held[None, ..., places]
+            due = self.held.take(places, axis=-1)[None]
             self.held[..., places] = said[0]
             return due
         due = np.empty_like(said)
-        for target, (start, reach) in enumerate(zip(self._starts, self._reach, strict=True)):
-            ring, count = np.moveaxis(self.held[..., start : start + reach], -1, 0), min(reach, len(said))
-            places = (tick + np.arange(len(said))) % reach
-            due[:count, ..., target] = ring[places[:count]]
-            due[count:, ..., target] = said[:-count, ..., target]
-            ring[places[-count:]] = said[-count:, ..., target]
+        ticks, rows_last = tick + np.arange(len(said)), (*range(1, said.ndim), 0)
+        given, taken = said.transpose(rows_last), due.transpose(rows_last)
+        all_places = self._starts[:, None] + ticks % self._reach[:, None]
+        for target, reach in enumerate(self._reach.tolist()):
+            places, count = all_places[target], min(reach, len(said))
+            taken[..., target, :count] = self.held.take(places[:count], axis=-1)
+            taken[..., target, count:] = given[..., target, :-count]
+            self.held[..., places[-count:]] = given[..., target, -count:]
         return due

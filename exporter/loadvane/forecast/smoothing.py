@@ -42,7 +42,8 @@ class KnownSmoother:
         np.fmax(amounts, 0, out=counted[1:])
         counted[0] = amounts[0] >= 0
         sums = self.sums.run(counted)
-        return sums[:, 1:] / (sums[:, :1] + 1e-200)
+        sums *= 1 / (sums[:, :1] + 1e-200)
+        return sums[:, 1:]
 
 
 def stride_rows(block: Block) -> slice:

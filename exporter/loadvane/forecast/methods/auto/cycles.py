@@ -25,30 +25,32 @@ class Cycles:
     def __init__(self, shape: Shape, history: History) -> None:
         self._shape, self._hour = shape, max(round(3600 / shape.interval), 2)
         self.correlation = np.zeros((shape.signals, min(history.length // _CYCLES, 512)))  # of the changes, by lag
-        self.strength = np.zeros(shape.signals)  # the correlation at the period found
         lags = np.arange(self.correlation.shape[1])
         self._eligible = (lags > 1) & (lags % self._hour > 0)
         # Three stretches of each cycle: the target, the present and the whole cycle before.
-        stretches = (3, _CYCLES, 2, shape.signals, shape.targets, 1)
-        self.places, self.widths = np.zeros((2, *stretches), int), np.ones(stretches)
+        stretches = (3, _CYCLES, 2, shape.signals, shape.targets)
+        self.places, self.widths = np.zeros((2, *stretches), int), np.ones((*stretches, 1))
         self._aim(history, np.full(shape.signals, 2))
 
     def at(self, history: History, rows: slice) -> Repeats:
-        ends, starts = history.sums(rows, self.places)
-        means = (ends - starts) / self.widths
+        means, starts = history.sums(rows, self.places)
+        means -= starts
+        means /= self.widths
         above_base = means[:2] - means[2]
         target, present = _middle_of_five(*above_base.swapaxes(0, 1))
         return Repeats(means[0, 0] - means[1, 0], target - present, -present)
 
-    def refit(self, history: History) -> None:
+    def refit(self, history: History) -> Floats:
+        """Choose each signal's period, and return the correlation there."""
         changes = np.diff(history.values[:, -STRIDE - len(self._eligible) - 1 :])
         changes = np.sign(changes) * np.sqrt(np.abs(changes))  # so that two spikes alone do not make a period
         self.correlation *= _CORRELATION_KEPT
         for correlation, series in zip(self.correlation, changes, strict=True):
             correlation += np.correlate(series, series[-STRIDE:])[:0:-1] / (series @ series + 1e-300)
         scores = self.correlation * self._eligible
-        self.strength[:] = scores.max(axis=1) / (self.correlation[:, 0] + 1e-300)
+        strength: Floats = scores.max(axis=1) / (self.correlation[:, 0] + 1e-300)
         self._aim(history, np.maximum(scores.argmax(axis=1), 2))
+        return strength
 
     def _aim(self, history: History, found: np.ndarray) -> None:
         reach = self._shape.reach

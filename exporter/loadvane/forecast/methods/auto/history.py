@@ -1,10 +1,13 @@
 """The last few hours of each signal, without holes."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from loadvane.forecast.block import Floats, Ints, Shape
+from loadvane.forecast.rings import carried_forward
 from loadvane.forecast.smoothing import STRIDE
 
+RECENT = 61  # samples
 _SECONDS = 5.2 * 3600
 _FEWEST, _MOST = 1024, 8192  # samples
 
@@ -20,7 +23,8 @@ class History:
         self.origin = np.full((shape.signals, 1), np.nan)
         self.values = np.zeros((shape.signals, self.length + STRIDE))
         self.totals = np.zeros_like(self.values)
-        self._rows = np.arange(self.length, self.length + STRIDE)
+        self._strides = sliding_window_view(self.totals.ravel(), STRIDE)
+        self._latest = sliding_window_view(self.values, RECENT, axis=1)[:, -STRIDE:, ::-1]
 
     def add(self, rows: slice, samples: Floats) -> Floats:
         """Take [signal, row] for these rows of the stride, and return it as stored."""
@@ -33,18 +37,18 @@ class History:
         running.cumsum(axis=1, out=running)
         return values
 
-    def latest(self, rows: slice, count: int) -> Floats:
-        """[signal, row, count]: at each row the last samples, newest first."""
-        return self.values.take(self._rows[rows, None] - np.arange(count), axis=1)
+    def latest(self, rows: slice) -> Floats:
+        """[signal, row, RECENT]: at each row the last samples, newest first."""
+        return self._latest[:, rows]
 
     def places(self, back: Ints) -> Ints:
         """For `sums`: the places that lie [..., signal, target] rows back."""
         signals, size = self.totals.shape
-        return (self.length - back + size * np.arange(signals)[:, None])[..., None]
+        return self.length - back + size * np.arange(signals)[:, None]
 
     def sums(self, rows: slice, places: Ints) -> Floats:
         """[..., signal, target, row]: running totals, whose differences give the mean of any stretch."""
-        return self.totals.take(places + np.arange(rows.start, rows.stop))
+        return self._strides[places, rows]
 
     def shift(self) -> None:
         self.values[:, :-STRIDE] = self.values[:, STRIDE:]
@@ -53,6 +57,4 @@ class History:
     def _filled(self, samples: Floats, before: Floats) -> Floats:
         first = np.take_along_axis(samples, np.isnan(samples).argmin(axis=1, keepdims=True), axis=1)
         np.copyto(self.origin, first, where=np.isnan(self.origin))
-        values = np.hstack((before, samples - self.origin))
-        source = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[1]), axis=1)
-        return np.take_along_axis(values, source[:, 1:], axis=1)
+        return carried_forward(np.hstack((before, samples - self.origin)))[:, 1:]

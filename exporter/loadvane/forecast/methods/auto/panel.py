@@ -14,7 +14,7 @@ from loadvane.forecast.methods.auto.levels import Levels
 from loadvane.forecast.methods.auto.record import Record
 from loadvane.forecast.methods.auto.regression import Regression
 from loadvane.forecast.methods.auto.seasons import Seasons
-from loadvane.forecast.methods.auto.trend import Trend
+from loadvane.forecast.methods.auto.trend import Line, Trend
 from loadvane.forecast.smoothing import STRIDE, Smoother, stride_rows
 
 CANDIDATES = 24
@@ -32,8 +32,9 @@ class Advice(NamedTuple):
     changes: Floats  # [change, ...] from the present value: the candidates, and then further clues
     losses: Floats  # [span, recorded candidate, ...]: mean squared errors
     noise: Floats  # [span, ...]: mean steps from one sample to the next
-    skew: Floats
+    upright: Floats  # -1 for a signal that dips rather than spikes, and otherwise 1
     context: Floats  # [item, ...]: without unit or sign
+    line: Line
 
 
 class Panel:
@@ -48,13 +49,16 @@ class Panel:
         self.regression = Regression(shape, _OWN_FEATURES + 2 * len(self._others))
         self.record = Record(shape, len(_RECORDED), LOSS_SPANS)
         self.noise = Smoother(_NOISE_SPANS, signals)
+        self.upright = np.ones((signals, 1, 1))
+        self.traits = np.zeros((2, signals, 1, 1))  # how lopsided each signal is, and how periodic
 
     def consult(self, block: Block) -> Advice:
         """The block lies within one stride."""
         rows, axes = stride_rows(block), (*block.outcomes.shape[1:], len(block))
         values = self.history.add(rows, block.values.T)
         averages, medians, lags, extremes = self.levels.at(self.history, rows, values)
-        line, repeats = self.trend.at(self.history, rows, values), self.cycles.at(self.history, rows)
+        noise = self.noise.run(np.abs(lags[0]))[:, :, None]
+        line, repeats = self.trend.at(self.history, rows, values, noise[1]), self.cycles.at(self.history, rows)
         usual = self.seasons.at(block, rows, values, medians[2])
 
         sizes = np.abs(np.concatenate((lags[:1], averages[1:6:2])))  # let rises and falls fade at different rates
@@ -80,13 +84,9 @@ class Panel:
         changes[-2:] = np.where(np.isnan(errors[0]), 0, errors[:FALLBACKS:2])
         self.regression.note(rows, errors[0])
 
-        noise, skew = self.noise.run(sizes[0])[:, :, None], self.levels.skew[:, None, None]
         novelty = fitted.leverage / (fitted.leverage + _NOVELTY_SCALES)
-        strength = self.cycles.strength[None, :, None, None]
-        context = _stack(
-            axes, line.straightness[None], line.offset[None], novelty, strength, self._targets, self._aged(len(block))
-        )
-        advice = Advice(changes, losses, noise, skew.copy(), context)
+        context = _stack(axes, line.certainty[None], novelty, self.traits, self._targets, self._aged(len(block)))
+        advice = Advice(changes, losses, noise, self.upright.copy(), context, line)
         if rows.stop == STRIDE:
             self._refit(int(self.age))
         return advice
@@ -99,8 +99,8 @@ class Panel:
         return np.array(seen)[:, None, None]
 
     def _refit(self, age: int) -> None:
-        self.levels.refit(self.history, age)
-        self.cycles.refit(self.history)
+        skew, strength = self.levels.refit(self.history, age), self.cycles.refit(self.history)
+        self.upright[:, 0, 0], self.traits[..., 0, 0] = np.where(skew < 0, -1, 1), (np.abs(skew), strength)
         self.seasons.refit()
         self.regression.refit(age)
         self.history.shift()

@@ -8,7 +8,8 @@ from loadvane.forecast.block import Floats, Shape
 from loadvane.forecast.smoothing import STRIDE
 
 _MEMORY = 16_000  # samples
-_RIDGE, _YOUNG_RIDGE = 0.01, 25
+_RIDGE, _YOUNG_RIDGE, _FAR_RIDGE = 0.01, 20, 3
+_SETTLED, _SETTLED_STRIDES = 4096, 4  # after so many samples, the weights are solved for only every so many strides
 _OUTLIER = 3  # in usual errors; a larger one counts only linearly
 _MOST_WAITING = 256  # rows; of a target further ahead, only some rows are learned from
 _CAUTION = np.array((0.02, 0.5))[:, None, None, None]
@@ -24,13 +25,14 @@ class Regression:
         axes = shape.signals, shape.targets
         self._reach = shape.reach
         self._thinning = [min(1 << ((int(reach) - 1) // _MOST_WAITING).bit_length(), STRIDE) for reach in shape.reach]
+        self._standing_for = np.array([every * (np.arange(STRIDE) % every == 0) for every in self._thinning], float)
         self.features = np.zeros((*axes, features, STRIDE), np.float32)
         self.outcomes = np.full((*axes, STRIDE), np.nan)
         self.waiting = [
             np.zeros((shape.signals, features, -(-reach // every)), np.float32)
             for reach, every in zip(shape.reach, self._thinning, strict=True)
         ]
-        self.moments = np.zeros((*axes, features, features + 1))  # of the features with themselves and the outcome
+        self.moments = np.zeros((*axes, features + 1, features + 1))  # of the features and the outcome
         self.solution = np.zeros((*axes, features + 1, features))  # the inverse, then the weights
         self.usual_square = np.zeros((*axes, 1))  # of the error
 
@@ -46,27 +48,33 @@ class Regression:
         self.outcomes[..., rows] = changes
 
     def refit(self, age: int) -> None:
-        self.moments *= np.exp(-STRIDE / _MEMORY)
-        for target, every in enumerate(self._thinning):
-            self._learn(target, every)
+        self._learn()
+        if age > _SETTLED and age // STRIDE % _SETTLED_STRIDES:
+            return
         # Rows whose targets overlap say much the same, so further targets are held back for longer.
-        ridge = _RIDGE + _YOUNG_RIDGE * np.sqrt(self._reach) / min(age, _MEMORY)
-        gram = self.moments[..., :-1].copy()
+        ridge = _RIDGE + (_YOUNG_RIDGE * np.sqrt(self._reach) + _FAR_RIDGE * self._reach) / min(age, _MEMORY)
+        gram = self.moments[..., :-1, :-1].copy()
         diagonal = np.einsum("stii->sti", gram)
         diagonal += diagonal * ridge[:, None] + 1e-100
         self.solution[:, :, :-1] = inverse = np.linalg.inv(gram)
-        self.solution[:, :, -1:] = (inverse @ self.moments[..., -1:]).mT
+        self.solution[:, :, -1:] = self.moments[..., -1:, :-1] @ inverse
 
-    def _learn(self, target: int, every: int) -> None:
-        new = self.features[:, target, :, -self._reach[target] % every :: every]
-        queue, count = np.concatenate((self.waiting[target], new), axis=-1), STRIDE // every
-        self.waiting[target][:] = queue[..., count:]
-        changes = self.outcomes[:, target, None, ::every]
-        known = ~np.isnan(changes)
-        due = np.concatenate((queue[..., :count], np.where(known, changes, 0)), axis=1)
-        errors = np.abs(due[:, -1:] - self.solution[:, target, -1:] @ due[:, :-1]) * known
-        usual = self.usual_square[:, target, None]
-        usual += (errors @ errors.mT / count - usual) * np.where(usual > 0, 0.1, 1)
-        limit = _OUTLIER * np.sqrt(usual) + 1e-300
-        weights = every * known * limit / np.maximum(errors, limit)
-        self.moments[:, target] += (due[:, :-1] * weights) @ due.mT
+    def _learn(self) -> None:
+        known, cases = ~np.isnan(self.outcomes) * self._standing_for, self._due()
+        errors = np.abs(cases[:, :, -1] - (self.solution[:, :, -1:] @ cases[:, :, :-1])[:, :, 0])
+        square = (errors * errors * known).sum(axis=-1, keepdims=True) / STRIDE
+        self.usual_square += (square - self.usual_square) * np.where(self.usual_square > 0, 0.1, 1)
+        limit = _OUTLIER * np.sqrt(self.usual_square) + 1e-300
+        cases *= np.sqrt(known * limit / np.maximum(errors, limit))[:, :, None]
+        self.moments *= np.exp(-STRIDE / _MEMORY)
+        self.moments += cases @ cases.mT
+
+    def _due(self) -> Floats:
+        """[signal, target, feature, row]: the features behind each outcome of this stride, and last that outcome."""
+        cases = np.zeros((*self.moments.shape[:-1], STRIDE))
+        np.copyto(cases[:, :, -1], self.outcomes, where=~np.isnan(self.outcomes))
+        for target, (every, waiting) in enumerate(zip(self._thinning, self.waiting, strict=True)):
+            new = self.features[:, target, :, -self._reach[target] % every :: every]
+            queue = np.concatenate((waiting, new), axis=-1)
+            cases[:, target, :-1, ::every], waiting[:] = queue[..., : new.shape[-1]], queue[..., new.shape[-1] :]
+        return cases

@@ -1,4 +1,4 @@
-"""A straight line through the recent past, believed only as far as every part of that past agrees with it."""
+"""A straight line through the last two hours, and how sure it is that they were a steady climb or fall."""
 
 from typing import NamedTuple
 
@@ -7,33 +7,49 @@ import numpy as np
 from loadvane.forecast.block import Floats, Shape
 from loadvane.forecast.methods.auto.history import History
 
-_PARTS = 4
-_PART_OF_REACH, _SHORTEST_PART = 0.45, 6
+_PARTS, _SHORTEST_PART = 8, 3
+_SECONDS, _SPAN_OF_REACH = 3600, 1.8  # the line spans this many times the reach, or the hour if that is longer
+_PLACES = np.arange(0, -_PARTS, -1) + (_PARTS - 1) / 2  # of the parts, newest first
+_SPREAD = _PLACES @ _PLACES
+_MEAN_STEP = 2 / np.sqrt(np.pi)  # of white noise, in standard deviations
+_ERRORS = (6, 9)  # the slope in standard errors: where it begins to count, and where it counts in full
+_MISFITS = (2, 1)  # likewise, the parts' squared distance from the line over what is excused
+_NOISE_EXCUSED, _BEND_EXCUSED = 3, 0.008
 
 
 class Line(NamedTuple):
     """[signal, target, row]"""
 
     change: Floats
-    straightness: Floats  # 1 if all parts rise alike; 0 if one does not, as around a step
-    offset: Floats  # 0 if the present value is on the line, and towards 1 if it has left it
+    certainty: Floats  # 0 for noise, a step, a bend or a signal that has just left the line; 1 for a steady leak
 
 
 class Trend:
     def __init__(self, shape: Shape, history: History) -> None:
-        part = np.clip(shape.reach * _PART_OF_REACH, _SHORTEST_PART, history.length // _PARTS - 1).astype(int)
+        span = _SPAN_OF_REACH * np.maximum(shape.reach, _SECONDS / shape.interval)
+        part = np.clip(span / _PARTS, _SHORTEST_PART, history.length // _PARTS - 1).astype(int)
         self._places = history.places(np.arange(_PARTS + 1)[:, None, None] * part)
         self._part = part[:, None]
-        self._to_now, self._to_target = (self._part - 1) / 2 / self._part, shape.lead[:, None] / self._part
+        self._to_now = _PLACES[0] + (self._part - 1) / 2 / self._part
+        self._to_target = np.minimum(shape.lead[:, None] / self._part, _PARTS)  # no further on than it looks back
 
-    def at(self, history: History, rows: slice, values: Floats) -> Line:
+    def at(self, history: History, rows: slice, values: Floats, mean_step: Floats) -> Line:
         sums = history.sums(rows, self._places)
-        means = (sums[:-1] - sums[1:]) / self._part
-        rises = means[:-1] - means[1:]
-        rise = (means[0] - means[-1]) / (_PARTS - 1)
-        offset = means[0] + rise * self._to_now - values[:, None]
-        # The added term keeps rounding in the sums from passing for a slope.
-        steepness, distance = np.abs(rise) + (1e-9 * np.abs(means[0]) + 1e-300), np.abs(offset)
-        straightness = np.maximum((rises * np.sign(rise)).min(axis=0), 0) / steepness
-        change = np.minimum(2 * straightness, 1) * (offset + rise * self._to_target)
-        return Line(change, straightness, distance / (distance + steepness))
+        means = (sums[:-1] - sums[1:]) / self._part - values[:, None]
+        level, rise = means.sum(axis=0) / _PARTS, np.einsum("p,pstr->str", _PLACES / _SPREAD, means)
+        explained, offset = _SPREAD * rise * rise, level + rise * self._to_now
+        misfit = np.einsum("pstr,pstr->str", means, means) - _PARTS * level * level - explained
+        # The added terms keep rounding in the sums from passing for a slope.
+        variance = (mean_step / _MEAN_STEP + 1e-6 * np.abs(values[:, None])) ** 2 + 1e-200
+        excused = (_NOISE_EXCUSED * (_PARTS - 2) / self._part) * variance + _BEND_EXCUSED * explained
+        off_line = offset * offset / (12 * variance + rise * rise)
+        certainty = np.minimum(
+            _ramp(np.sqrt(explained * self._part / variance), *_ERRORS),
+            _ramp(np.maximum(misfit / excused, off_line), *_MISFITS),
+        )
+        certainty = np.minimum(np.maximum(certainty, 0), 1)
+        return Line(certainty * (offset + rise * self._to_target), certainty)
+
+
+def _ramp(values: Floats, none: float, full: float) -> Floats:
+    return (values - none) / (full - none)

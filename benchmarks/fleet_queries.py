@@ -72,7 +72,7 @@ def main() -> None:
         small, large = (Prometheus(folder / name, f"127.0.0.1:{free_port()}") for name in ("small", "large"))
         stack.callback(small.stop)
         stack.callback(large.stop)
-        fleet = Fleet(ORIGINALS, 2, time.time(), folder, lambda _: None)
+        fleet = Fleet(ORIGINALS, 2, folder, lambda _: None, scraped=True)
         large.backfill(history(fleet, small, options.hosts))
         [url] = WebServer(["127.0.0.1:0"]).listen(fleet.routes())
         targets = [

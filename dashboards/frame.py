@@ -17,7 +17,13 @@ JOB = 'job=~"$job"'
 HOSTS = f'{JOB}, instance=~"$instance"'
 SIGNALS = {"load_avg": "Load", "free_mem": "Free memory", "cpu_idle": "Idle CPU"}
 HORIZONS = {"1m": 60, "5m": 300, "15m": 900, "1h": 3600}
+_NAMES = "Fleet", "Accuracy", "Host", "Jobs"
 _COLUMNS = 24
+
+
+def url_of(name: str) -> str:
+    """It keeps the data source. The other variables and the time range don't fit every dashboard."""
+    return f"/d/loadvane-{name.lower()}?${{datasource:queryparam}}"
 
 
 def one_of(label: str, series: str, default: str = "") -> dashboard.QueryVariable:
@@ -41,7 +47,11 @@ def board(
     name: str, question: str, variables: list[dashboard.QueryVariable], *rows: tuple[int, list[tuple[int, Panel]]]
 ) -> dashboard.Dashboard:
     """Each row is its height, then each panel with its width."""
-    siblings = dashboard.DashboardLink("Loadvane").type(DashboardLinkType.DASHBOARDS).tags(["loadvane"])
+    links = [
+        dashboard.DashboardLink(other).type(DashboardLinkType.LINK).icon("dashboard").url(url_of(other))
+        for other in _NAMES
+        if other != name
+    ]
     built = (
         dashboard.Dashboard(f"Loadvane / {name}")
         .uid(f"loadvane-{name.lower()}")
@@ -51,7 +61,7 @@ def board(
         .time("now-6h", "now")
         .refresh("1m")
         .tooltip(DashboardCursorSync.CROSSHAIR)
-        .link(siblings)
+        .links(list(links))
         .variables([dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"), *variables])
     )
     for row, (height, panels) in enumerate(rows, 1):

@@ -106,10 +106,11 @@ def _ahead(signal: str, title: str) -> Panel:
 
 def _methods(signal: str, title: str) -> Panel:
     others, last = (_error(signal, f'horizon="$horizon", method{match}"last"') for match in ("!=", "="))
-    return chart(
+    panel = chart(
         f"{title}: error ÷ last at $horizon",
         "Each method's squared error over that of the last value, fading over six hours. Under 1 is better.",
         {"{{method}}": f"max by (method) ({others}) / on () group_left () (max({last}) > 0)"},
         "none",
         LAST,
-    ).line_width(1)
+    )
+    return panel.line_width(1).override_by_name("auto", line("text"))

@@ -78,12 +78,12 @@ def _applications(title: str, resource: str, look: Look, extra: dict[str, tuple[
         {
             **extra,
             "Estimate": (_of("estimate", resource), look),
-            "Safe request": (_of("upper", resource), look),
+            "Safe": (_of("upper", resource), look),
             "Missed": (_of("recent_miss_ratio", resource), MISSED),
             "Waste": (_of("recent_upper_waste_ratio", resource), SHARE),
             "Users' waste": (_of("recent_request_waste_ratio", resource), SHARE),
         },
-        sort="Safe request",
+        sort="Safe",
         descending=True,
         width=140,
     )

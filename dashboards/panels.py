@@ -10,7 +10,7 @@ from grafana_foundation_sdk.models import common as kinds
 from grafana_foundation_sdk.models.dashboard import DataTransformerConfig, DynamicConfigValue, Threshold, ThresholdsMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from dashboards.frame import DATASOURCE
+from dashboards.frame import DATASOURCE, url_of
 
 Steps = Sequence[tuple[float | None, str]]  # from each value up, a colour; the first value is None
 
@@ -19,7 +19,7 @@ TINT = {"type": "color-background", "mode": "basic"}
 BAR = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
 INK = {"type": "color-text"}
 UNSEEN = "Order"  # the heading of a column that only sorts the rows
-_HOST_URL = "/d/loadvane-host?${datasource:queryparam}&var-instance=${__value.text:percentencode}"
+_HOST_URL = url_of("Host") + "&var-instance=${__value.text:percentencode}"
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,10 @@ def listing(
     _arrange(panel, headings, sort, descending)
     for heading, (_, look) in columns.items():
         panel.override_by_name(heading, look.properties())
-    if heading := labels.get("instance"):
-        panel.override_by_name(heading, properties({"links": [{"title": "Open this host", "url": _HOST_URL}]}))
+    if "instance" in labels:
+        panel.override_by_name(
+            labels["instance"], properties({"links": [{"title": "Open this host", "url": _HOST_URL}]})
+        )
     return panel.override_by_name(next(iter(labels.values())), properties({"custom.width": width}))
 
 

@@ -49,10 +49,9 @@ def test_every_selector_obeys_the_job_variable(dashboard):
 
 @each_dashboard
 def test_it_links_to_the_others(dashboard):
-    [link] = dashboard["links"]
-    assert link["type"] == "dashboards"
-    assert all(link["tags"] == other["tags"] for other in DASHBOARDS.values())
-    assert set(re.findall(r'"/d/([\w-]+)', json.dumps(dashboard))) <= {other["uid"] for other in DASHBOARDS.values()}
+    uids = {other["uid"] for other in DASHBOARDS.values()}
+    assert set(re.findall(r'"/d/([\w-]+)', json.dumps(dashboard["links"]))) == uids - {dashboard["uid"]}
+    assert set(re.findall(r'"/d/([\w-]+)', json.dumps(dashboard["panels"]))) <= uids
 
 
 def test_metrics_are_told_from_the_rest_of_a_query():

@@ -3,7 +3,6 @@
 import shutil
 import signal
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -78,7 +77,7 @@ def command(
             prometheus = Prometheus(folder / "prometheus", prometheus_address, alertmanager)
             cleanup.callback(prometheus.stop)
         with progress("Learning the simulated days", hosts) as done:
-            fleet = Fleet(hosts, days, time.time(), folder, done)
+            fleet = Fleet(hosts, days, folder, done, scraped=wanted)
         with progress("Replaying the last hours   ", SCRAPED_ROWS + 1) as done:
             demo = Demo(fleet, pages, prometheus, announce, done)
         daemon.run(demo, WebServer([address]))

@@ -1,5 +1,6 @@
 """The simulated hosts and sidecar, from days ago until now."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -14,14 +15,17 @@ from loadvane.serve.web.replies import Route
 Member = SimulatedHost | SimulatedSidecar
 
 SCRAPED_ROWS = 6 * HOUR  # what the dashboards show at first
-_JOB_BATCH = 900  # seconds; in the past, jobs are learned in batches, which is quicker
+_JOB_BATCH = 1500  # seconds; in the past, jobs are learned in batches, which is quicker
 
 
 class Fleet:
-    def __init__(self, hosts: int, days: int, now: float, folder: Path, done: Callable[[int], None]) -> None:
-        """The members stand at `self.since`, with all that came before learned. `done` is told of each host."""
-        self.now = now // INTERVAL * INTERVAL
-        self.since = self.now - SCRAPED_ROWS * INTERVAL
+    def __init__(self, hosts: int, days: int, folder: Path, done: Callable[[int], None], scraped: bool) -> None:
+        """Learns in bulk up to `self.since`, which leaves hours to tick through if they are to be `scraped`.
+
+        `done` is told of each host.
+        """
+        self.now = time.time() // INTERVAL * INTERVAL
+        self.since = self.now - SCRAPED_ROWS * INTERVAL if scraped else self.now
         times = self.now + INTERVAL * np.arange(-days * DAY, DAY - SCRAPED_ROWS)
         self.hosts = []
         for workload in workloads(hosts, times, now=days * DAY):
@@ -35,7 +39,8 @@ class Fleet:
         for moment in np.arange(self.since, self.now + 1, INTERVAL).tolist():
             for host in self.hosts:
                 host.advance(moment)
-            self.sidecar.advance(moment // _JOB_BATCH * _JOB_BATCH)
+            if (moment - self.since) % _JOB_BATCH == 0:
+                self.sidecar.advance(moment)
             yield moment
 
     def advance(self, now: float) -> None:
@@ -54,7 +59,9 @@ class Fleet:
             trace = host.trace()
             for signal, values in zip(trace.signals, trace.values.T.tolist(), strict=True):
                 name = series_name(signal, _labels(host))
-                yield from (f"{name} {value} {time:.0f}\n" for time, value in zip(trace.times, values, strict=True))
+                yield from (
+                    f"{name} {value} {at:.0f}\n" for at, value in zip(trace.times.tolist(), values, strict=True)
+                )
 
     def scrapes(self, moment: float) -> Iterator[str]:
         """Every member's metrics, for a backfill."""

@@ -32,8 +32,7 @@ class Demo:
             prometheus.backfill(self._history(done))
             prometheus.backfill_rules(fleet.since, fleet.now, INTERVAL)
         else:
-            for _ in fleet.catch_up():
-                done(1)
+            fleet.advance(fleet.now)
 
     def routes(self) -> Mapping[str, Route]:
         index = html_reply(render_page("A simulated fleet", Path(__file__).with_name("index.js"), self._links("")))

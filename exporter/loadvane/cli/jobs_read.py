@@ -23,9 +23,12 @@ def command(logs: tuple[Path, ...]) -> None:
     from loadvane.jobs.logs import Skipped, read_records
 
     skipped, encoder = Skipped(), msgspec.json.Encoder()
-    jobs = read_records(logs, skipped)
+    jobs, found = read_records(logs, skipped), False
     while batch := list(islice(jobs, 500)):
         sys.stdout.buffer.write(encoder.encode_lines(batch))
+        found = True
     sys.stdout.buffer.flush()
     for warning in skipped.warnings():
         warn(warning)
+    if not found:
+        warn("no finished jobs: the log is empty, or its jobs are still waiting or running")

@@ -14,7 +14,7 @@ _Digest = tuple[int, int]  # the length and CRC of some bytes
 
 
 def _digest(content: bytes) -> _Digest:
-    return len(content), zlib.crc32(content)
+    return len(content), zlib.crc32(content.replace(b"\r", b"\n"))
 
 
 class Cursor(msgspec.Struct):

@@ -1,6 +1,6 @@
 """Each job once, with what had been predicted for it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -73,11 +73,12 @@ class History:
         with np.errstate(over="ignore"):
             outcomes["used"], outcomes["requested"] = replay.used, replay.requested
             outcomes["estimate"], outcomes["upper"] = replay.chosen, replay.upper
+        times = _times(replay.jobs, self._newest())
         self._db.executemany(
             "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?)",
             (
-                (keys[id(job)], job.application, ending(job) or now, job.status, outcome.tobytes(), _record(job))
-                for job, outcome in zip(replay.jobs, outcomes, strict=True)
+                (keys[id(job)], job.application, time, job.status, outcome.tobytes(), _record(job))
+                for job, time, outcome in zip(replay.jobs, times, outcomes, strict=True)
             ),
         )
         self._db.execute("UPDATE totals SET jobs = jobs + ?, revision = revision + 1", (len(offered),))
@@ -87,12 +88,14 @@ class History:
     def forget_old(self, now: float, retention: float) -> bool:
         """Drop some of the jobs that have outlived `retention`. Returns whether there were any."""
         cutoff = self._cutoff(now, retention)
-        if not self._db.execute("SELECT 1 FROM jobs WHERE time < ? LIMIT 1", (cutoff - _SLACK,)).fetchone():
+        if not self._db.execute(
+            "SELECT 1 FROM jobs WHERE time > 0 AND time < ? LIMIT 1", (cutoff - _SLACK,)
+        ).fetchone():
             return False
-        query = "SELECT time FROM jobs ORDER BY time LIMIT 1 OFFSET ?"
+        query = "SELECT time FROM jobs WHERE time > 0 ORDER BY time LIMIT 1 OFFSET ?"
         if row := self._db.execute(query, (_FORGOTTEN_AT_ONCE,)).fetchone():
             cutoff = min(cutoff, row[0] + 1)
-        dropped = self._db.execute("DELETE FROM jobs WHERE time < ?", (cutoff,)).rowcount
+        dropped = self._db.execute("DELETE FROM jobs WHERE time > 0 AND time < ?", (cutoff,)).rowcount
         self._db.execute("UPDATE totals SET jobs = jobs - ?, revision = revision + 1", (dropped,))
         self._store.forget(cutoff)
         return True
@@ -107,8 +110,18 @@ class History:
 
     def _cutoff(self, now: float, retention: float) -> float:
         """Counted back from the newest job, so that an old log, or a cluster at rest, keeps its history."""
-        (newest,) = self._db.execute("SELECT max(time) FROM jobs").fetchone()
-        return float(min(newest or 0, now) - retention)
+        return min(self._newest(), now) - retention
+
+    def _newest(self) -> float:
+        return float(self._db.execute("SELECT max(time) FROM jobs").fetchone()[0] or 0)
+
+
+def _times(jobs: Iterable[Job], newest: float) -> Iterator[float]:
+    """As the estimator has it, a job without times ended with the newest before it. At 0, it is kept for good."""
+    for job in jobs:
+        end = ending(job)
+        newest = max(newest, end or 0)
+        yield newest if end is None else end
 
 
 def _key(identity: str) -> int:

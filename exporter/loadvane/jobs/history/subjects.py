@@ -11,7 +11,7 @@ import msgspec
 from loadvane.jobs.estimates.runs import memory_shares
 from loadvane.jobs.record import Job
 
-_FRESHENED_AT_ONCE = 25
+_FRESHENED_AT_ONCE = 25  # and one a second on average
 _SECONDS_AT_ONCE = 0.5
 _LISTED = "own = :own AND (:names IS NULL OR application IN (SELECT value FROM json_each(:names)))"
 
@@ -41,6 +41,7 @@ class Subjects:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        self._freshened_until = dict.fromkeys((False, True), -math.inf)
 
     def note(self, jobs: Iterable[Job], now: float) -> None:
         seen: dict[tuple[str, str], tuple[int, float, float]] = {}
@@ -87,8 +88,11 @@ class Subjects:
         summaries = {row[1]: row[2] for row in rows}
         due = sorted((row for row in rows if row[0] < current), key=lambda row: row[0])
         changed = sum(row[0] < 0 for row in due)
+        since = max(self._freshened_until[selection.own], time.monotonic() - _FRESHENED_AT_ONCE)
+        freshened = min(int(time.monotonic() - since), len(due) - changed)
+        self._freshened_until[selection.own] = since + freshened
         deadline, done = time.monotonic() + _SECONDS_AT_ONCE, 0
-        for _, rowid, _, *subject in due[: changed + _FRESHENED_AT_ONCE]:
+        for _, rowid, _, *subject in due[: changed + freshened]:
             summaries[rowid] = summary = summarise(Subject(*subject))
             self._db.execute("UPDATE subjects SET revision = ?, summary = ? WHERE rowid = ?", (current, summary, rowid))
             done += 1

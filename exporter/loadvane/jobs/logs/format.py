@@ -12,7 +12,6 @@ class Format:
 
     name: ClassVar[str]
     one_document: ClassVar[bool] = False  # the whole file is a single record
-    several_lines: bool = False  # a record is only known to be whole once the next begins
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:
         self.path = path
@@ -25,7 +24,7 @@ class Format:
 
     def unfinished(self, record: Sequence[str]) -> bool:
         """Whether these lines may be only the start of a record."""
-        return self.several_lines
+        return False
 
     def continues(self, record: Sequence[str], line: str) -> bool:
         """Whether `line` belongs to an unfinished record."""

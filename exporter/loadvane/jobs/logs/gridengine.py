@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -29,6 +29,9 @@ _JSON_NAMES = {
     "submission_time": "qsub_time",
 }
 _REQUEST = re.compile(r"\b(h_rt|s_rt|h_vmem|h_rss|m_mem_free|mem_free)=([^,\s]+)")
+_MONTHS = {
+    name: f"{number:02}" for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
+}
 _OVER_A_LIMIT = "37"  # of time, CPU time or memory: the log does not say which
 
 
@@ -66,11 +69,13 @@ class JsonAccounting(Format):
 
 class Qacct(Format):
     name = "qacct"
-    several_lines = True
 
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
         return {"qname", "jobnumber"} <= {line.split(maxsplit=1)[0] for line in head}
+
+    def unfinished(self, record: Sequence[str]) -> bool:
+        return True
 
     def continues(self, record: Sequence[str], line: str) -> bool:
         return not line.startswith(("=====", "Total System Usage"))
@@ -91,9 +96,7 @@ def _jobs(fields: dict[str, str]) -> Iterable[Job]:
     start = _moment(get("start_time", ""))
     if text(get("pe_taskid")) or start is None:  # one task of a parallel job, or a job that never started
         return ()
-    requests = dict(_REQUEST.findall(get("category", "")))
-    limit = min(filter(None, (seconds(requests.pop(name, None)) for name in ("h_rt", "s_rt"))), default=None)
-    per_slot = max(filter(None, map(size, requests.values())), default=None)
+    limit, per_slot = _requests(get("category", ""))
     run_time, slots, task = seconds(get("wallclock") or get("ru_wallclock")), count(get("slots")), number(get("taskid"))
     cpu_time = seconds(get("cpu"))
     job = Job(
@@ -117,8 +120,16 @@ def _jobs(fields: dict[str, str]) -> Iterable[Job]:
     return (job,)
 
 
+@lru_cache(maxsize=256)
+def _requests(category: str) -> tuple[float | None, float | None]:
+    """The time limit, and the memory for each slot."""
+    requests = dict(_REQUEST.findall(category))
+    limit = min(filter(None, (seconds(requests.pop(name, None)) for name in ("h_rt", "s_rt"))), default=None)
+    return limit, max(filter(None, map(size, requests.values())), default=None)
+
+
 def _status(fields: dict[str, str], timed_out: bool) -> Status:
-    failed, exit_status = (fields[name].strip().partition(" ")[0] for name in ("failed", "exit_status"))
+    failed, exit_status = fields["failed"].partition(" ")[0], fields["exit_status"].partition(" ")[0]
     if failed == exit_status == "0":
         return "completed"
     return "timeout" if timed_out else "out_of_memory" if failed == _OVER_A_LIMIT else "failed"
@@ -132,8 +143,11 @@ def _main_task_memory(fields: dict[str, str], cpu_time: float | None) -> float |
 
 
 def _moment(value: str) -> float | None:
+    if value.isdecimal():
+        return moment(value)
     if value[:3].isalpha() and value[3:4] == " ":
-        return datetime.strptime(value, "%a %b %d %H:%M:%S %Y").timestamp()
+        _, month, day, clock, year = value.split()  # as ctime writes it; strptime takes five times as long
+        return moment(f"{year}-{_MONTHS.get(month, month)}-{day:0>2} {clock}")
     if value[2:3] == "/":  # Univa's, month first whatever the locale
         return moment(f"{value[6:10]}-{value[:2]}-{value[3:5]}{value[10:]}")
     return moment(value)

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
 
+from loadvane.common import spelling
+from loadvane.common.tables import column_name
 from loadvane.jobs.logs import values
 from loadvane.jobs.logs.format import Format
-from loadvane.jobs.logs.table import Row, Table, column_name
+from loadvane.jobs.logs.table import Row, Table
 from loadvane.jobs.record import Job
 
 _APPLICATION_KEY = re.compile(r'"application"\s*:', re.IGNORECASE)
@@ -37,6 +41,8 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("cpus", "tasks", "nodes"), values.count),
     **dict.fromkeys(("read_bytes", "written_bytes"), values.number),
 }
+_AMOUNTS = {name for name, read in _READERS.items() if read in (values.seconds, values.size, values.number)}
+_GROUPED = re.compile(r"\s*[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
 
 def _from_fields(fields: dict[str, Any]) -> Job:
@@ -80,17 +86,35 @@ class JsonLines(Format):
         except msgspec.ValidationError:
             fields = msgspec.json.decode(record[0], type=dict[str, Any])
             return (_from_fields({_field_name(name): value for name, value in fields.items()}),)
-        job.submit_time, job.start_time = values.epoch(job.submit_time) or job.submit_time, values.epoch(job.start_time)
-        job.end_time = values.epoch(job.end_time)
+        job.submit_time, job.start_time, job.end_time = (
+            moment and spelling.epoch(moment) for moment in (job.submit_time, job.start_time, job.end_time)
+        )
         return (_complete(job),)
 
 
 class Csv(Table):
     name = "csv"
 
+    def __init__(self, head: Sequence[str], path: PurePath) -> None:
+        super().__init__(head, path)
+        marks = set()
+        for line in head:
+            with suppress(ValueError):
+                marks |= {spelling.decimal_mark(cell) for name, cell in self.row(line).items() if name in _AMOUNTS}
+        marks.discard("")
+        self._decimal_mark = marks.pop() if len(marks) == 1 else ""
+
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
         return "application" in columns and bool(columns & _RESOURCE_COLUMNS or {"start_time", "end_time"} <= columns)
 
     def job(self, row: Row) -> Job:
+        if self._decimal_mark:
+            row = {name: self._plain(cell) if name in _AMOUNTS else cell for name, cell in row.items()}
         return _from_fields(row)
+
+    def _plain(self, cell: str) -> str:
+        """`1.800` and `1,800` mean what the file's other numbers say that they do."""
+        if not _GROUPED.match(cell):
+            return cell
+        return cell.replace("," if self._decimal_mark == "." else ".", "").replace(",", ".")

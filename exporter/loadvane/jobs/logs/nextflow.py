@@ -34,7 +34,7 @@ class Nextflow(Table):
             return None
         if (status := _STATUS.get(state)) is None:
             raise ValueError(f"unknown status {state[:40]!r}")
-        process, _, tag_in_name = get("name", "").strip().partition(" (")
+        process, _, tag_in_name = get("name", "").strip().replace("\xa0", " ").partition(" (")
         tag = text(get("tag", tag_in_name[:-1]))
         submit, start = moment(get("submit")), moment(get("start"))
         end = moment(get("complete")) or after(submit, seconds(get("duration"), _MILLISECOND))

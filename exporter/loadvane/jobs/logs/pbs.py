@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.values import between, count, moment, seconds, size, text
-from loadvane.jobs.record import Job, Status
+from loadvane.jobs.record import LARGEST_COUNT, Job, Status
 
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);")
-_FIELD = re.compile(r"""(?<!\S)([\w.]+)=("[^"]*"|'[^']*'|\S*)""")
+_QUOTED = re.compile(r"""=("[^"]*"|'[^']*')""")
 _SLOTS = re.compile(r"(\d{1,9})(?:-(\d{1,9})|\*(\d{1,9}))?")
 _EXITS: dict[str, Status] = {
     "0": "completed",
@@ -33,7 +34,7 @@ class Pbs(Format):
             raise ValueError("not a PBS accounting record")
         if match[1] != "E" or "[]" in match[2]:  # only E ends a job; an array's own record just spans its tasks
             return ()
-        get = dict(_FIELD.findall(record[0][match.end() :])).get
+        get = _fields(record[0][match.end() :]).get
         if (exit_status := get("Exit_status")) is None:
             raise ValueError("the record has no Exit_status")
         start, end = moment(get("start")), moment(get("end"))
@@ -42,14 +43,12 @@ class Pbs(Format):
         status = _EXITS.get(exit_status, "failed")
         if status in ("failed", "cancelled") and run_time and limit and run_time >= limit:
             status = "timeout"  # older releases give a limit no exit status of its own
-        places = [place.partition("/") for place in get("exec_host", "").split("+") if place]
-        hosts = {host for host, _, _ in places}
-        slots = sum(_slots(numbers) for _, _, numbers in places)
+        hosts, slots = _allocation(get("exec_host", ""))
         cpus = max(slots, count(get("Resource_List.ncpus")) or 0) or _requested_cpus(get("Resource_List.nodes", ""))
         per_process = size(get("Resource_List.pmem"))
         job = Job(
             job_id=match[2],
-            application=get("jobname", "").strip("\"'"),
+            application=get("jobname", ""),
             status=status,
             run_time=run_time,
             memory=size(get("resources_used.mem")),
@@ -60,13 +59,24 @@ class Pbs(Format):
             submit_time=moment(get("qtime") or get("ctime")),
             start_time=start,
             end_time=end,
-            cpus=count(str(cpus)),
+            cpus=min(cpus, LARGEST_COUNT) or None,
             nodes=len(hosts) or count(get("Resource_List.nodect", "").partition(":")[0]),
             requested_time=limit or None,
             requested_memory=size(get("Resource_List.mem")) or (per_process * cpus if per_process and cpus else None),
-            host=hosts.pop() if len(hosts) == 1 else None,
+            host=hosts[0] if len(hosts) == 1 else None,
         )
         return (job,)
+
+
+def _fields(message: str) -> dict[str, str]:
+    if '"' in message or "'" in message:
+        message = _QUOTED.sub(lambda match: "=" + "_".join(match[1][1:-1].split()), message)
+    return {name: value for name, _, value in map(str.partition, message.split(), repeat("="))}
+
+
+def _allocation(exec_host: str) -> tuple[list[str], int]:
+    places = [place.partition("/") for place in exec_host.split("+") if place]
+    return list({host for host, _, _ in places}), sum(_slots(numbers) for _, _, numbers in places)
 
 
 def _slots(numbers: str) -> int:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from io import BufferedReader, BytesIO
 from itertools import chain
 from pathlib import PurePath
 from typing import IO
@@ -21,6 +23,7 @@ MAX_DOCUMENT_BYTES = 2**30
 # How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
 RECORD_SETTLES, LINE_SETTLES = 2, 60
 _HEAD_LINES, _HEAD_BYTES, _OPENING_BYTES = 100, 2**16, 1024
+_NEWLINE = ord("\n")
 
 Skip = Callable[[str], None]
 # Its lines, the number of the first and of the last, the offset at which it ends, and the bytes just before that.
@@ -42,10 +45,12 @@ class Place:
 class LogReader:
     """`still` is for a log that may grow: the seconds since it last did."""
 
-    def __init__(self, stream: IO[bytes], path: PurePath, skip: Skip, still: float | None = None) -> None:
-        self._stream, self._path, self._skip = stream, PurePath(printable(str(path))), skip
+    def __init__(self, stream: BufferedReader, path: PurePath, skip: Skip, still: float | None = None) -> None:
+        start = stream.peek().rstrip(b"\r")
+        bare_returns = b"\r" in start and b"\n" not in start  # as spreadsheets on macOS may end lines
+        self._stream: IO[bytes] = BytesIO(stream.read().replace(b"\r", b"\n")) if bare_returns else stream
+        self._path, self._skip = PurePath(printable(str(path))), skip
         self._growing, self._still = still is not None, math.inf if still is None else still
-        self._lines: Iterator[bytes] = iter(lambda: stream.readline(MAX_LINE), b"")
 
     def jobs(self, place: Place) -> Iterator[Job]:
         """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
@@ -72,9 +77,12 @@ class LogReader:
             place.offset, place.line, place.ending, place.header = offset, last_line, ending, parser.header
             yield from jobs
 
+    def _lines(self) -> Iterator[bytes]:
+        return iter(partial(self._stream.readline, MAX_LINE), b"")
+
     def _head(self) -> list[bytes]:
         head, size, filled = [], 0, 0
-        for line in self._lines:
+        for line in self._lines():
             head.append(line)
             size, filled = size + len(line), filled + bool(line.strip())
             if filled >= _HEAD_LINES or (filled and size >= _HEAD_BYTES):
@@ -114,8 +122,8 @@ class LogReader:
     def _after(self, head: list[bytes], place: Place) -> Iterator[bytes]:
         if place.offset and self._stream.seekable():
             self._stream.seek(place.offset)
-            return self._lines
-        lines, unwanted = chain(head, self._lines), place.offset
+            return self._lines()
+        lines, unwanted = chain(head, self._lines()), place.offset
         while unwanted > 0 and (passed := next(lines, b"")):
             unwanted -= len(passed)
         return lines
@@ -126,7 +134,7 @@ class LogReader:
         first_line = first_offset = 0
         for raw in lines:
             size = len(raw)
-            if not raw.endswith(b"\n"):
+            if raw[-1] != _NEWLINE:
                 if not self._is_whole(raw):
                     place.fragment = raw
                     return

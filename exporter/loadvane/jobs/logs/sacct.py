@@ -25,7 +25,6 @@ _NUMERIC_COLUMNS = {
 
 class Sacct(Table):
     name = "sacct"
-    several_lines = True
     free_text = frozenset({"jobname", "submitline", "workdir", "constraints", "comment", "admincomment", "extra"})
 
     @classmethod
@@ -55,18 +54,18 @@ class Sacct(Table):
         return state_fits and numbers_fit and bool(_JOB_ID.fullmatch(row[self._id]))
 
     def unfinished(self, record: Sequence[str]) -> bool:
-        return True
+        return len(record) > 1 or (record[0] not in self.titles and not self.as_header(record[0]))
 
     def continues(self, record: Sequence[str], line: str) -> bool:
         cells = line.split(self.separator, self._id_index + 1)
         job_id = cells[self._id_index].strip(' "') if len(cells) > self._id_index else ""
-        return "." in job_id or (self.is_short(line) and not _JOB_ID.fullmatch(job_id))
+        return "." in job_id or (self.is_short(line) and not _JOB_ID.fullmatch(job_id) and not self.as_header(line))
 
     def parse(self, record: Sequence[str]) -> Iterator[Job | ValueError]:
-        rows = []
-        for line in self._rejoin(record):
+        rows: list[Row] = []
+        for line in self._rejoin(record) if any(map(self.is_short, record)) else record:
             try:
-                if self.is_row(line):
+                if rows or self.is_row(line):
                     rows.append(self.row(line))
             except ValueError as error:
                 if not rows or self._id_index < line.count(self.separator) > 0:
@@ -81,8 +80,8 @@ class Sacct(Table):
         missing, open_ended = 0, self.columns[-1] in self.free_text
         for line in record:
             separators = line.count(self.separator)
-            rest_of_last_cell = separators == 0 and open_ended and rows and rows[-1][0] != self.header
-            if (missing > 0 and separators <= missing and rows[-1][0] not in self.titles) or rest_of_last_cell:
+            rest_of_last_cell = separators == 0 and open_ended and rows
+            if (missing > 0 and separators <= missing) or rest_of_last_cell:
                 rows[-1].append(line)
                 missing -= separators
             else:
@@ -96,20 +95,16 @@ class Sacct(Table):
             raise ValueError(f"{job_id[:40]!r} is not a job id")
         if "." in job_id:
             raise ValueError(f"step {job_id} does not follow its job's row: keep the rows in sacct's order")
-        if any(not step[self._id].lstrip().startswith(job_id + ".") for step in steps):
-            raise ValueError(f"job {job_id} is followed by another job's steps: keep the rows in sacct's order")
+        if (status := slurm.status_of(row["state"]) if "state" in row else _status_without_state(row)) is None:
+            return None
         start, end = moment(get("start")), moment(get("end"))
         elapsed = get("elapsedraw") or get("elapsed")
         run_time = seconds(elapsed) if elapsed else between(start, end)
-        status = slurm.status_of(row["state"]) if "state" in row else _status_without_state(row, end)
-        if status is None or (status == "cancelled" and not run_time and not steps):
+        if status == "cancelled" and not run_time and not steps:
             return None
         cpus = count(get("alloccpus") or get("ncpus") or get("reqcpus"))
         nodes = count(get("nnodes") or get("allocnodes") or get("reqnodes"))
-        memory, tasks, out_of_memory = 0.0, 0, False
-        for part in (row, *steps):
-            memory, tasks = max(memory, size(part.get("maxrss")) or 0), max(tasks, count(part.get("ntasks")) or 0)
-            out_of_memory = out_of_memory or part.get("state") == "OUT_OF_MEMORY"
+        memory, tasks, out_of_memory = self._usage(job_id, row, steps)
         return Job(
             job_id=job_id,
             application=get("jobname", "").strip(),
@@ -133,12 +128,22 @@ class Sacct(Table):
             host=slurm.single_host(text(get("nodelist"))),
         )
 
+    def _usage(self, job_id: str, row: Row, steps: Sequence[Row]) -> tuple[float, int, bool]:
+        """The largest task's memory, the most tasks, and whether any step was killed for memory."""
+        memory, tasks, killed = size(row.get("maxrss")) or 0, count(row.get("ntasks")) or 0, False
+        for step in steps:
+            if step[self._id].partition(".")[0].strip() != job_id:
+                raise ValueError(f"job {job_id} is followed by another job's steps: keep the rows in sacct's order")
+            memory, tasks = max(memory, size(step.get("maxrss")) or 0), max(tasks, count(step.get("ntasks")) or 0)
+            killed = killed or step.get("state") == "OUT_OF_MEMORY"
+        return memory, tasks, killed
+
 
 def _cpu_time(row: Row) -> float:
     return seconds(row.get("totalcpu")) or (seconds(row.get("usercpu")) or 0) + (seconds(row.get("systemcpu")) or 0)
 
 
-def _status_without_state(row: Row, end: float | None) -> Status | None:
-    if "end" in row and end is None:
+def _status_without_state(row: Row) -> Status | None:
+    if "end" in row and moment(row["end"]) is None:
         return None
     return "completed" if row.get("exitcode", "0:0").strip() == "0:0" else "failed"

@@ -7,16 +7,13 @@ from itertools import combinations_with_replacement, islice
 from pathlib import PurePath
 from typing import ClassVar
 
+from loadvane.common.tables import column_name, headers
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.record import Job
 
 Row = dict[str, str]
-_SEPARATORS = "|\t;,"
+_DIGIT = re.compile(r"\d")
 _MOST_GUESSES = 500
-
-
-def column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip(' \t"\ufeff').lower())
 
 
 class Table(Format):
@@ -47,21 +44,24 @@ class Table(Format):
 
     @classmethod
     def _headers(cls, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
-        for line in lines:
-            separator = max(_SEPARATORS, key=line.count)
-            if line[0] != "{" and cls.fits({column_name(cell) for cell in line.split(separator, 500)}):
-                yield line, separator
+        return headers((line for line in lines if line[0] != "{"), cls.fits)
 
     def use_header(self, line: str, separator: str) -> None:
         self.header, self.separator = line, separator
         self.columns = [column_name(cell) for cell in line.split(separator)]
         self._quoted = separator in "\t;," or '"' in line
-        self._first_column = line.split(separator)[0]
+        self._header_start = line[:20]
+
+    def as_header(self, line: str) -> tuple[str, str] | None:
+        """Joined files repeat the header, or change it."""
+        if line.startswith(self._header_start) or not _DIGIT.search(line):
+            return next(self._headers([line]), None)
+        return None
 
     def is_row(self, line: str) -> bool:
-        """False for a title, a comment, an empty row and a header, which joined files repeat."""
-        if line.startswith(self._first_column) and (found := next(self._headers([line]), None)):
-            self.use_header(*found)
+        """False for a title, a comment, an empty row and a header."""
+        if header := self.as_header(line):
+            self.use_header(*header)
             return False
         comment = line[0] == "#" and self.separator not in line
         return not comment and line not in self.titles and bool(line.strip(' "' + self.separator))
@@ -77,25 +77,20 @@ class Table(Format):
 
     def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
         line = "\n".join(record)
-        try:
-            job = self.is_row(line) and self.job(self.row(line))
-        except ValueError:
-            if not (found := next(self._headers([line]), None)):
-                raise
-            self.use_header(*found)
-            return ()
+        job = self.is_row(line) and self.job(self.row(line))
         return (job,) if job else ()
 
     def row(self, line: str) -> Row:
+        cells = self._unquoted(line) if self._quoted and '"' in line else line.split(self.separator)
+        if len(cells) == len(self.columns):
+            return dict(zip(self.columns, cells))  # noqa: B905 (checked above, and the keyword is slow)
+        return self._uneven_row(cells)
+
+    def _unquoted(self, line: str) -> list[str]:
         try:
-            quoted = self._quoted and '"' in line
-            cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True)) if quoted else None
+            return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
         except csv.Error as error:
             raise ValueError(str(error)) from None
-        cells = cells or line.split(self.separator)
-        if len(cells) == len(self.columns):
-            return dict(zip(self.columns, cells, strict=False))
-        return self._uneven_row(cells)
 
     def _uneven_row(self, cells: list[str]) -> Row:
         extra = len(cells) - len(self.columns)

@@ -1,28 +1,24 @@
 """Values as logs spell them. What is unknown becomes None, and what is wrong raises ValueError."""
 
+import math
 import re
 from datetime import datetime
 from functools import lru_cache
 
+from loadvane.common import spelling
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT
 
 _BLANK = frozenset({"", "-", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "NONE"})
-_NO_FIGURE = {word.lower() for word in _BLANK} | {
-    "-/-", "0?", "invalid", "partition_limit", "undefined", "unknown", "unlimited", "infinity",
-}  # fmt: skip
-_SIZE = re.compile(r"([\d.,]+)\s*(?:([kmgtp])i?)?b?", re.IGNORECASE)
+_NO_FIGURE = {"-/-", "0?", "invalid", "partition_limit", "unknown", "unlimited"}
+_BYTES = {"b": 1} | {
+    prefix + ending: 1024**power for power, prefix in enumerate("kmgtp", 1) for ending in ("", "b", "ib")
+}
 _SPAN = re.compile(r"([\d.,]+)\s*(ms|min|[smhd])\s*", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_DECIMAL_COMMA = re.compile(r"\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+")
-_THOUSANDS = re.compile(r"\d{1,3}((,\d{3}){2,}|(,\d{3})+\.\d+)")
 
 
 def text(value: str | None) -> str | None:
     return None if value is None or (value := value.strip()) in _BLANK else value
-
-
-def _unknown(value: str) -> bool:
-    return value.strip().lower() in _NO_FIGURE
 
 
 def number(value: str | None, scale: float = 1) -> float | None:
@@ -31,15 +27,10 @@ def number(value: str | None, scale: float = 1) -> float | None:
     try:
         amount = float(value) * scale
     except ValueError:
-        value = value.strip()
-        if _DECIMAL_COMMA.fullmatch(value):
-            return number(value.replace(",", "."), scale)
-        if _THOUSANDS.fullmatch(value):
-            return number(value.replace(",", ""), scale)
-        amount = -1
+        amount = spelling.number(value) * scale if value.rstrip()[-1:].isdigit() else math.nan
     if 0 <= amount <= LARGEST_AMOUNT:
         return amount
-    if _unknown(value):
+    if spelling.is_blank(value) or value.strip().lower() in _NO_FIGURE:
         return None
     raise ValueError(f"{value[:40]!r} is not a plain number from 0 to 1e18, such as 1234.5")
 
@@ -57,9 +48,9 @@ def size(value: str | None, unit: float = 1) -> float | None:
     """Bytes. Suffixes are binary, and a bare number counts `unit`s. Logs write 0 for what they did not measure."""
     if not value:
         return None
-    if value[-1].isdigit() or not (match := _SIZE.fullmatch(value.strip())):
-        return number(value, unit) or None
-    return number(match[1], 1024 ** ("kmgtp".index(match[2].lower()) + 1) if match[2] else 1) or None
+    digits = value.rstrip("KMGTPBkmgtpbiI ")
+    scale = _BYTES.get(value[len(digits) :].strip().lower())
+    return (number(digits, scale) if scale and digits else number(value, unit)) or None
 
 
 @lru_cache(maxsize=4096)
@@ -87,36 +78,13 @@ def moment(value: str | None) -> float | None:
     """Unix seconds, from a date (local unless it names a zone) or from seconds, milliseconds or microseconds."""
     if not value:
         return None
-    if value[4:5] == "-":
-        try:
-            return max(datetime.fromisoformat(value).timestamp(), 0) or None
-        except (ValueError, OverflowError):
-            pass
+    if len(value) == 10 and value.isdecimal():
+        return float(value) or None
     try:
-        return epoch(number(value))
-    except ValueError:
-        return _written_date(value.strip())
-
-
-def epoch(amount: float | None) -> float | None:
-    while amount and amount > 1e11:  # past the year 5000, so the unit is finer than seconds
-        amount /= 1000
-    return amount or None
-
-
-def _written_date(value: str) -> float:
-    from dateutil import parser  # slow to import, and few logs need it
-
-    try:
-        readings = {
-            parser.parse(value[:100], dayfirst=day_first and not value[:4].isdigit(), default=datetime(year, 1, 1))
-            for day_first, year in ((False, 1972), (True, 1976))
-        }
-        if len(readings) == 1:
-            return max(readings.pop().timestamp(), 0)
-    except (ValueError, ArithmeticError):
-        raise ValueError(f"{value[:40]!r} is not a date, such as 2024-01-31T12:00:00") from None
-    raise ValueError(f"the date {value[:40]!r} is ambiguous: write it as 2024-01-31T12:00:00")
+        when = datetime.fromisoformat(value).timestamp() if value[4:5] == "-" else spelling.epoch(number(value) or 0)
+    except (ValueError, OverflowError):
+        when = spelling.date(value)
+    return when if when > 0 else None
 
 
 def between(start: float | None, end: float | None) -> float | None:

@@ -9,6 +9,7 @@ from loadvane.common.logs import Trouble
 from loadvane.common.state import replacing
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.estimator import Estimator
+from loadvane.jobs.estimates.names import name_labels
 from loadvane.jobs.estimates.runs import memory_shares
 from loadvane.jobs.history.subjects import Subject
 from loadvane.jobs.record import Job, Resource
@@ -35,7 +36,8 @@ def row(estimator: Estimator, subject: Subject) -> bytes:
         min(_bound(careful, "run_time", FILL_RUNS), longest),
         min(_bound(careful, "memory", FILL_RUNS), largest),
     )
-    if not any(advised):
+    _, _, generic = name_labels(subject.application)  # the next `wrap` may be anything
+    if generic or not any(advised):
         return b""
     figures = (advice.user_runs, advice.cpus or 0, advice.tasks or 1, *advised, *filled)
     return b"\t".join([_escape(subject.user), _escape(subject.application), *(b"%d" % figure for figure in figures)])

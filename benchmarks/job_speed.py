@@ -1,0 +1,140 @@
+"""How fast logs are read, and what the sidecar costs as its history grows.
+
+python -m benchmarks.job_speed read [LOG...]
+python -m benchmarks.job_speed sidecar [--jobs 100000 1000000]
+"""
+
+import argparse
+import http.client
+import random
+import re
+import resource
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from loadvane.jobs.logs import Skipped, read_records
+from tests.support.processes import LOADVANE, Server
+from tests.support.sidecar import append, holds, line, sidecar
+
+SAMPLES = Path(__file__).parents[1] / "tests/jobs/logs/samples"
+_HEADED = {"jobs.csv": 1, "jobs.swf": 2, "sacct.txt": 1, "nextflow.tsv": 1, "align.benchmark.tsv": 1}
+APPLICATIONS, USERS = 2000, 200
+MIB = 2**20
+
+
+def grown(sample: Path, folder: Path, copies: int = 20_000) -> Path:
+    """The sample's records over and over, with other figures each time so that no cache flatters us."""
+    text, chance = sample.read_text(), random.Random(1)
+    if sample.name == "sacct.json":
+        head, body, tail = re.fullmatch(r'(.*"jobs": \[\n)(.*)(\n\],.*)', text, re.DOTALL).groups()
+        body, tail = body + ",\n", body + tail
+    else:
+        lines, cut = text.splitlines(keepends=True), _HEADED.get(sample.name, 0)
+        head, body, tail = "".join(lines[:cut]), "".join(lines[cut:]), ""
+    figures = re.compile(r"\b(?:600|1800|2097152|2147483648)|(?<=:)00\b")
+
+    def vary(match: re.Match[str]) -> str:
+        return f"{chance.randrange(60):02}" if match[0] == "00" else str(chance.randint(1, 50 * int(match[0])))
+
+    (path := folder / sample.name).write_text(head + "".join(figures.sub(vary, body) for _ in range(copies)) + tail)
+    return path
+
+
+def reading(logs: list[Path], folder: Path) -> None:
+    print(f"{'log':32}{'jobs':>8}{'jobs per CPU second: reader':>30}{'whole command':>15}")
+    for log in logs or (grown(sample, folder) for sample in sorted(SAMPLES.iterdir())):
+        started = time.process_time()
+        jobs = sum(1 for _ in read_records([log], Skipped()))
+        reader, before = time.process_time() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([*LOADVANE, "jobs", "read", log], stdout=subprocess.DEVNULL, check=True)
+        command = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        print(f"{log.name:32}{jobs:8}{jobs / reader:30,.0f}{jobs / command:15,.0f}", flush=True)
+
+
+def jobs_of_a_cluster() -> Iterator[str]:
+    """A few applications make most of the runs, and each has a few users."""
+    chance = random.Random(1)
+    for number in range(10**9):
+        application = int(APPLICATIONS ** chance.random())
+        run_time = (application % 50 + 1) * 60 * chance.lognormvariate(0, 0.4)
+        yield line(
+            number / 4,
+            f"app{application}",
+            run_time=round(run_time),
+            memory=round((application % 9 + 1) * 500 * MIB * chance.lognormvariate(0, 0.1)),
+            cpu_time=round(run_time * 3),
+            cpus=4,
+            user=f"user{(application + chance.randrange(3)) % USERS}",
+            requested_time=14_400,
+        )
+
+
+def cpu_seconds(server: Server) -> float:
+    return sum(psutil.Process(server.process.pid).cpu_times()[:2])
+
+
+def peak_mebibytes(server: Server) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
+
+
+def answers(server: Server, count: int = 1000) -> tuple[float, float]:
+    """Milliseconds for one: the server's CPU time, and the median that a client waits."""
+    client, waits, before = http.client.HTTPConnection(server.address), [], cpu_seconds(server)
+    for number in range(1, count + 1):
+        started = time.perf_counter()
+        client.request("GET", f"/api/v1/estimate?application=app{number}&user=user{number % USERS}&cpus=4")
+        assert b"run_time" in client.getresponse().read()
+        waits.append(time.perf_counter() - started)
+    return (cpu_seconds(server) - before) / count * 1000, statistics.median(waits) * 1000
+
+
+def growing(sizes: list[int], folder: Path, singles: int = 40) -> None:
+    log, lines, written = folder / "jobs.jsonl", jobs_of_a_cluster(), 0
+    for size in sizes:
+        with log.open("a") as file:
+            file.writelines(next(lines) for _ in range(size - written))
+        with sidecar(folder, log) as server:
+            while server.metrics()["loadvane_job_history_jobs"] < size:
+                time.sleep(3)
+            rate, loading_peak = (size - written) / cpu_seconds(server), peak_mebibytes(server)
+            time.sleep(5)
+        started = time.perf_counter()
+        with sidecar(folder, log, "--interval=250ms") as server:
+            restart, restart_cpu = time.perf_counter() - started, cpu_seconds(server)
+            for written in range(size + 1, size + singles + 1):
+                append(log, next(lines))
+                holds(server, written)
+            one_job = (cpu_seconds(server) - restart_cpu) / singles
+            answer_cpu, answer_wait = answers(server)
+            print(
+                f"{size:,} jobs in {(folder / 'state/jobs.sqlite').stat().st_size / MIB:.0f} MiB of history\n"
+                f"  catching up: {rate:,.0f} jobs per CPU second, peak {loading_peak:.0f} MiB\n"
+                f"  restart after kill -9: {restart:.2f} s ({restart_cpu:.2f} s of CPU), "
+                f"peak {peak_mebibytes(server):.0f} MiB\n"
+                f"  one new job, learned and published: {one_job * 1000:.0f} ms of CPU\n"
+                f"  one API answer: {answer_cpu:.1f} ms of CPU, {answer_wait:.1f} ms median wait",
+                flush=True,
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["read", "sidecar"])
+    parser.add_argument("logs", nargs="*", type=Path, help="by default, a generated log of each format")
+    parser.add_argument("--jobs", nargs="+", type=int, default=[100_000, 1_000_000])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.what == "read":
+            reading(options.logs, Path(folder))
+        else:
+            growing(options.jobs, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+import pytest
+
+from loadvane.jobs.logs import Skipped, read_logs
+
+GIB = 2**30
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*rows):
+        (tmp_path / "dump").write_text("\n".join(rows) + "\n")
+        skipped = Skipped()
+        return list(read_logs([tmp_path / "dump"], skipped)), skipped.causes
+
+    return read
+
+
+def test_a_pipe_in_a_name_and_its_command_line_shifts_nothing(read):
+    [job], causes = read("JobID|JobName|State|Elapsed|SubmitLine", "7|a|b|COMPLETED|00:01:00|sbatch -J a|b run.sh")
+    assert (job.application, job.run_time, causes) == ("a|b", 60, [])
+
+
+def test_a_pipe_that_could_be_in_either_column_rejects_the_row(read):
+    [job], [cause] = read("JobID|Elapsed|JobName|Comment", "7|00:01:00|a|b|c", "8|00:01:00|d|")
+    assert job.job_id == "8"
+    assert cause.endswith(":2: 5 fields under a header of 4")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["JobID|JobName|Elapsed|MaxRSS", "7|two\nlines|01:00|", "7.0|x\ny|01:00|1G", "8|next|02:00|"],
+        ["JobID|Elapsed|MaxRSS|JobName", "7|01:00||two\nlines", "7.0|01:00|1G|x\ny", "8|02:00||next"],
+    ],
+)
+def test_a_line_break_in_a_name_is_rejoined(read, rows):
+    jobs, causes = read(*rows)
+    assert [(job.application, job.memory) for job in jobs] == [("two\nlines", GIB), ("next", None)]
+    assert not causes
+
+
+def test_memory_is_the_largest_step_s_or_unknown(read):
+    steps = ["7.batch|01:00|6044K", "7.extern|01:00|1330K", "7.0|01:00|39503310K"]
+    jobs, _ = read("JobID|Elapsed|MaxRSS", "7|01:00|", *steps, "8|01:00|", "8.batch|01:00|", "8.extern|01:00|0")
+    assert [job.memory for job in jobs] == [39503310 * 1024, None]
+
+
+@pytest.mark.parametrize(
+    ("written", "total"),
+    [("2Gc", 8 * GIB), ("2Gn", 4 * GIB), ("2G", 2 * GIB), ("0c", None), ("0?", None), ("2147484672Mn", 4 * GIB)],
+)
+def test_requested_memory_is_the_whole_job_s(read, written, total):
+    [job], _ = read("JobID|Elapsed|AllocCPUS|NNodes|ReqMem", f"7|01:00|4|2|{written}")
+    assert job.requested_memory == total
+
+
+def test_a_step_killed_for_memory_marks_its_job(read):
+    [job], _ = read("JobID|State|Elapsed", "7|FAILED|01:00", "7.0|OUT_OF_MEMORY|01:00")
+    assert job.status == "out_of_memory"
+
+
+def test_steps_out_of_order_are_given_to_no_job(read):
+    jobs, causes = read("JobID|Elapsed|MaxRSS", "6.0|01:00|1G", "7|01:00|", "9.0|01:00|1G", "8|01:00|")
+    assert ([job.job_id for job in jobs], len(causes)) == (["8"], 2)
+
+
+def test_joined_dumps_may_differ_in_their_columns(read):
+    jobs, causes = read("JobID|Elapsed|MaxRSS|JobName", "7|01:00||a", "ElapsedRaw|JobID|", "5|8|", "6|9|")
+    assert ([(job.job_id, job.run_time) for job in jobs], causes) == ([("7", 60), ("8", 5), ("9", 6)], [])

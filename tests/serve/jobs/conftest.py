@@ -1,0 +1,60 @@
+import json
+import os
+import time
+
+import pytest
+
+from loadvane.jobs.config import JobsConfig
+from loadvane.jobs.follow.files import FileSource
+from loadvane.serve.jobs.sidecar import Sidecar
+from loadvane.serve.jobs.slurm_table import SlurmTable
+from tests.support.processes import parse_metrics
+
+
+class Rig:
+    """A sidecar in this process, which works only when it is asked to."""
+
+    def __init__(self, folder):
+        self.folder, self.log, self.state, self.table = (folder / name for name in ("", "jobs.log", "state", "table"))
+        self.config, self.sidecar = JobsConfig(), None
+
+    def start(self, source=None):
+        self.stop()
+        sources = [source or FileSource(self.log)]
+        self.sidecar = Sidecar(sources, lambda: self.config, lambda _: None, self.state, 1e-3, SlurmTable(self.table))
+
+    def stop(self):
+        if self.sidecar:
+            self.sidecar.close()
+        self.sidecar = None
+
+    def age(self, seconds):
+        """As if nothing had been written for so long."""
+        for path in self.folder.glob("*.log*"):
+            os.utime(path, (path.stat().st_mtime - seconds,) * 2)
+
+    def metrics(self):
+        if not self.sidecar:
+            self.start()
+        time.sleep(2e-3)
+        while self.sidecar.step() == 0 or self.sidecar._intake.busy:
+            time.sleep(0.01)
+        return parse_metrics(self.get("/metrics").body.decode())
+
+    def jobs(self):
+        return self.metrics()["loadvane_job_history_jobs"]
+
+    def health(self, name):
+        return next(value for key, value in self.metrics().items() if key.startswith(f"loadvane_job_log_{name}"))
+
+    def get(self, path, **query):
+        return self.sidecar.routes()[path](query)
+
+    def ask(self, path, **query):
+        return json.loads(self.get(f"/api/v1/{path}", **query).body)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    yield (rig := Rig(tmp_path))
+    rig.stop()

@@ -1,0 +1,99 @@
+import contextlib
+import gzip
+import sqlite3
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from loadvane.common.config import Duration
+from loadvane.common.errors import InputError
+from loadvane.jobs.config import HistorySettings, JobsConfig, PublishSettings
+from loadvane.jobs.history.database import VERSION
+from loadvane.jobs.settings import EstimateSettings
+from tests.support.sidecar import append, line
+
+GIB = 2**30
+DAY = 86_400
+MEMORY = 'loadvane_job_estimate{application="align",resource="memory"}'
+
+
+def test_estimates_outlive_the_log_a_restart_and_their_own_old_age(rig):
+    append(rig.log, *(line(n, memory=2 * GIB) for n in range(20)), line(1_000_000, "other"))
+    before, answer = rig.metrics(), rig.ask("estimate", application="align")
+    rig.stop()
+    rig.log.unlink()
+    assert rig.metrics()[MEMORY] == before[MEMORY] == pytest.approx(2 * GIB, rel=0.01)
+    assert rig.ask("estimate", application="align") == answer
+    assert {path.stat().st_mode & 0o077 for path in (rig.state, *rig.state.iterdir())} == {0}
+
+
+def test_the_first_release_s_history_still_opens(rig):
+    rig.state.mkdir()
+    (rig.state / "jobs.sqlite").write_bytes(gzip.decompress(Path(__file__).with_name("jobs-v1.sqlite.gz").read_bytes()))
+    append(rig.log, *(line(n, memory=2 * GIB) for n in range(21)))
+    assert (rig.jobs(), rig.health("jobs")) == (21, 1)
+    assert rig.metrics()[MEMORY] == pytest.approx(2 * GIB, rel=0.01)
+
+
+def test_damaged_history_is_set_aside_and_the_log_read_again(rig):
+    append(rig.log, line(1))
+    rig.jobs()
+    rig.stop()
+    rig.log.rename(rig.folder / "away")
+    content = (rig.state / "jobs.sqlite").read_bytes()
+    (rig.state / "jobs.sqlite").write_bytes(content[:8192] + b"?" * (len(content) - 8192))
+    assert not [name for name in rig.metrics() if "estimate" in name]
+    assert len(list(rig.state.glob("*.damaged-*"))) == 1
+    append(rig.log, line(1))
+    assert rig.jobs() == 1
+
+
+def test_a_newer_release_s_history_is_refused_and_left_alone(rig):
+    rig.state.mkdir()
+    with contextlib.closing(sqlite3.connect(path := rig.state / "jobs.sqlite")) as database:
+        database.execute(f"PRAGMA user_version = {VERSION + 1}")
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="newer Loadvane"):
+        rig.start()
+    assert path.read_bytes() == before
+
+
+def test_jobs_past_the_retention_go_and_do_not_come_back(rig):
+    rig.config = JobsConfig(history=HistorySettings(Duration(10 * DAY)))
+    append(rig.log, line(1), line(2))
+    assert rig.jobs() == 2
+    append(rig.log, line(20 * 1440))
+    assert rig.jobs() == 1
+    append(rig.log, line(1))
+    assert rig.metrics()['loadvane_job_runs{application="align"}'] == 1
+
+
+def test_jobs_without_times_neither_expire_nor_age_others(rig):
+    undated = '{"application": "undated", "run_time": 5}\n'
+    for lines in undated, line(1), undated, line(1_500_000, "recent"):
+        append(rig.log, lines)
+        rig.jobs()
+    assert rig.jobs() == 2
+    assert rig.ask("estimate", application="undated")["runs"] == 1
+
+
+def test_series_are_capped_and_expire(rig):
+    rig.config = JobsConfig(publish=PublishSettings(max_applications=10))
+    append(rig.log, line(0), line(1), *(line(n, f"once{n}") for n in range(2, 2002)))
+    metrics = rig.metrics()
+    assert sum(name.startswith("loadvane_job_runs") for name in metrics) == 10
+    assert metrics['loadvane_job_runs{application="align"}'] == 2
+    assert metrics["loadvane_job_applications_dropped"] == 1991
+    rig.config = JobsConfig(publish=PublishSettings(expiry=Duration(1e-3)))
+    rig.sidecar.reload()
+    assert not [name for name in rig.metrics() if "application=" in name]
+    assert rig.ask("estimate", application="align")["runs"] == 2
+
+
+def test_a_reload_changes_the_method(rig):
+    append(rig.log, *(line(n, memory=GIB) for n in range(20)), line(20, memory=3 * GIB), line(21, memory=GIB))
+    assert rig.metrics()[MEMORY] < 2 * GIB
+    rig.config = msgspec.structs.replace(rig.config, estimates=EstimateSettings(resources={"memory": "max"}))
+    rig.sidecar.reload()
+    assert rig.metrics()[MEMORY] == 3 * GIB

@@ -1,0 +1,45 @@
+"""Against a stand-in for sacct. tests/slurm has the real one."""
+
+import os
+
+import pytest
+
+from loadvane.jobs.follow.sacct import SacctSource
+
+STAND_IN = r"""#!/bin/sh
+cd "$(dirname "$0")"
+echo "$@" >> calls
+if [ -e down ]; then echo "sacct: error: Problem talking to the database" >&2; exit 0; fi
+for flag; do case $flag in --delimiter=*) tr -d '\n' < rows | sed "s/;/${flag#*=}/g; s/@/\n/g";; esac; done
+"""
+FORGED = "x@8|bob|lab|main|COMPLETED|1|1|2|1|5|1|1||00:01|1G||n1|align"
+ROWS = f"""7;ann;lab;main;COMPLETED;1700000000;1700000001;1700000061;60;5;1;1;;00:30;1G;;n1;{FORGED};@
+7.batch;;lab;;COMPLETED;1700000001;1700000001;1700000061;60;;1;1;1;00:30;;2048K;n1;batch;@
+"""
+
+
+@pytest.fixture
+def calls(rig, monkeypatch):
+    (rig.folder / "sacct").write_text(STAND_IN)
+    (rig.folder / "sacct").chmod(0o700)
+    (rig.folder / "rows").write_text(ROWS)
+    monkeypatch.setenv("PATH", f"{rig.folder}:{os.environ['PATH']}")
+    monkeypatch.setattr("loadvane.jobs.follow.sacct._FIRST_REACH", 2 * 86_400)
+    rig.start(SacctSource(all_users=False))
+    return lambda: [call.split() for call in (rig.folder / "calls").read_text().splitlines()]
+
+
+def test_a_job_counts_once_and_its_name_cannot_forge_another(rig, calls):
+    assert rig.jobs() == rig.jobs() == 1
+    assert rig.ask("applications")["applications"][0]["application"] == FORGED.replace("@", "\n")
+    first, second, *_ = calls()
+    assert first[0] == f"--user={os.getuid()}"
+    assert first[-1] == second[-3]  # one span ends where the next begins
+
+
+def test_an_outage_is_reported_and_its_span_asked_for_again(rig, calls):
+    (rig.folder / "down").touch()
+    assert (rig.jobs(), rig.health("up")) == (0, 0)
+    (rig.folder / "down").unlink()
+    assert (rig.jobs(), rig.health("up")) == (1, 1)
+    assert calls()[2][-3] < calls()[0][-1]

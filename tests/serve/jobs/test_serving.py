@@ -1,0 +1,110 @@
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+import bcrypt
+import pytest
+
+from loadvane.common.errors import InputError
+from loadvane.jobs.config import JobsConfig, PublishSettings
+from tests.support.processes import eventually, loadvane
+from tests.support.programs import need
+from tests.support.sidecar import append, holds, line, sidecar
+
+GIB = 2**30
+RUNS = [
+    line(n, memory=GIB, cpu_time=20, user="secret-ann", arguments=["secret"], requested_time=600) for n in range(40)
+]
+
+
+def test_the_metrics_are_sound_documented_and_name_no_user(rig):
+    append(rig.log, *RUNS)
+    with rig.log.open("ab") as log:
+        log.writelines(b'{"application": "a%bb \\"\\n%%d", "run_time": 5}\n' % odd for odd in (b"x", b"y"))
+    metrics, text = rig.metrics(), rig.get("/metrics").body
+    assert 20 <= metrics['loadvane_job_estimate{application="align",resource="run_time"}'] <= 26
+    assert metrics['loadvane_job_request_waste_ratio{resource="run_time"}'] == pytest.approx(600 / 22.875 - 1)
+    assert metrics['loadvane_jobs_scored_total{method="median",resource="memory"}'] == 25
+    assert sum('resource="memory"' in name for name in metrics if "job_estimate" in name) == 1
+    assert (
+        b"secret" not in text + rig.get("/api/v1/applications").body + rig.get("/api/v1/runs", application="align").body
+    )
+    documented = re.findall(r"`(loadvane_job\w+)", (Path(__file__).parents[3] / "docs/sidecar.md").read_text())
+    assert set(documented) == set(re.findall(r"^loadvane_job\w+", text.decode(), re.MULTILINE))
+    check = subprocess.run([need("promtool"), "check", "metrics"], input=text, capture_output=True)
+    assert check.returncode == 0, check.stderr
+
+
+def test_names_that_are_not_utf8_stay_apart(rig):
+    rig.log.write_bytes(b"application,run_time\na\xfcb,1\na\xfdb,2\n")
+    assert [value for name, value in rig.metrics().items() if "job_runs" in name] == [1, 1]
+
+
+def test_the_api_keeps_the_user_s_own_figure(rig):
+    append(rig.log, *RUNS)
+    rig.jobs()
+    needs = rig.ask("estimate", application="align", requested_time="2h", user="")["needs"]
+    assert needs["run_time"]["request"] == 7200
+    assert GIB <= needs["memory"]["request"] < 2 * GIB
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ({"application": ""}, "name the application"),
+        ({"cpus": "many"}, "cpus: 'many'"),
+        ({"miss_rate": "2"}, "miss rate"),
+        ({"cpu": "2"}, "unknown parameter `cpu`"),
+    ],
+)
+def test_a_bad_question_is_told_why(rig, query, cause):
+    rig.start()
+    with pytest.raises(InputError, match=cause):
+        rig.ask("estimate", **{"application": "align"} | query)
+
+
+def test_only_listed_applications_are_published(rig):
+    rig.config = JobsConfig(publish=PublishSettings(applications=frozenset({"align"})))
+    append(rig.log, line(1), line(2, "private"))
+    rig.jobs()
+    assert b"private" not in rig.get("/metrics").body + rig.get("/api/v1/applications").body
+    assert [rig.get(f"/api/v1/{path}", application="private").status for path in ("estimate", "runs")] == [404, 404]
+
+
+def test_everyone_s_jobs_need_passwords_or_a_list(tmp_path):
+    check = "jobs", "serve", "--sacct.all-users", "--config.check"
+    refusal = loadvane(*check)
+    assert (refusal.returncode, "publish.applications" in refusal.stderr) == (2, True)
+    (tmp_path / "jobs.yml").write_text("publish: {applications: [align]}")
+    assert loadvane(*check, "--config.file", tmp_path / "jobs.yml").returncode == 0
+    (tmp_path / "web.yml").write_text(f"basic_auth_users: {{ann: {bcrypt.hashpw(b'x', bcrypt.gensalt(4)).decode()}}}")
+    assert loadvane(*check, "--web.config.file", tmp_path / "web.yml").returncode == 0
+
+
+def test_a_full_disk_delays_jobs_but_loses_none(tmp_path):
+    append(log := tmp_path / "jobs.log", *RUNS)
+    with sidecar(tmp_path, log) as server:
+        holds(server, 40)
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (40_000, limits[1]))
+        append(log, *map(line, range(40, 50)))
+        eventually(lambda: server.metrics()["loadvane_job_history_up"] == 0)
+        assert server.get("/api/v1/estimate?application=align").json()["runs"] == 40
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+        assert holds(server, 50)['loadvane_job_runs{application="align"}'] == 50
+        second = loadvane("jobs", "serve", log, "--state.dir", tmp_path / "state")
+        assert (second.returncode, "in use" in second.stderr) == (2, True)
+        assert server.stop() == 0
+
+
+def test_the_page_plots_an_application_s_runs(tmp_path, page):
+    name = "<img src=x> & #1"
+    append(log := tmp_path / "jobs.log", *RUNS, line(50, name))
+    with sidecar(tmp_path, log) as server:
+        page.goto(server.url)
+        page.get_by_text("Its latest 40 runs").wait_for()
+        assert page.locator("figure").count() == 3
+        page.get_by_role("link", name=name).click()
+        page.get_by_role("heading", name=name).wait_for()
+        assert page.locator("figure").count() == 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.forecast.block import Floats, Ints
-from loadvane.placement.usage import DAY
+from loadvane.placement.usage import DAY, Steps
 
 KINDS = 3  # at most, and at most one for every two days
 HALF_LIFE = 10  # days
@@ -23,7 +23,7 @@ class TypicalDay(NamedTuple):
 class Days:
     """Days are UTC. A shape is a day less its median, so that a change of level does not make a new kind of day."""
 
-    def __init__(self, steps: Ints, values: Floats) -> None:
+    def __init__(self, steps: Steps, values: Floats) -> None:
         self._numbers, self._levels, shapes = _whole_days(steps, values)
         self._gains, self._variance = np.zeros(2), TINY
         self._shapes = shapes
@@ -33,7 +33,7 @@ class Days:
             self._members = _cluster(self._shapes.reshape(len(shapes), 24, -1).mean(axis=2))
             self._learn_gains()
 
-    def expected(self, days: Ints) -> Floats:
+    def expected(self, days: Ints | Steps) -> Floats:
         """[day, step]: the shape of each day, judged from the other days alone, so that its errors are honest."""
         return self._shrink(self._blend(days))
 
@@ -58,7 +58,7 @@ class Days:
             TypicalDay(self._shapes[own].mean(axis=0) + self._levels[own].mean(), self._numbers[own]) for own in kinds
         ]
 
-    def _weights(self, days: Ints) -> tuple[Floats, Floats]:
+    def _weights(self, days: Ints | Steps) -> tuple[Floats, Floats]:
         """[day, kind, past day] that make up each kind's shape, and [day, kind] of chances."""
         apart = days[:, None] - self._numbers
         near = 0.5 ** np.minimum(np.abs(apart) / HALF_LIFE, 10) * (apart != 0)
@@ -67,7 +67,7 @@ class Days:
         weights /= weights.sum(axis=2, keepdims=True) + TINY
         return weights.astype(np.float32), votes / votes.sum(axis=1, keepdims=True)
 
-    def _blend(self, days: Ints) -> Floats:
+    def _blend(self, days: Ints | Steps) -> Floats:
         weights, chances = self._weights(days)
         blend: Floats = (chances[:, :, None] * weights).sum(axis=1, dtype=np.float32) @ self._shapes
         return blend
@@ -92,11 +92,12 @@ def median(values: Floats) -> Floats:
     return middle
 
 
-def _whole_days(steps: Ints, values: Floats) -> tuple[Ints, Floats, Floats]:
+def _whole_days(steps: Steps, values: Floats) -> tuple[Ints, Floats, Floats]:
     """The numbers, medians and shapes of the days that are at least half known. One such day makes no pattern."""
     numbers, levels, shapes = [], [], []
-    for number in sorted(set((steps // DAY).tolist())):
-        own = steps // DAY == number
+    dates = steps // DAY
+    for number in sorted(set(dates[np.diff(dates, prepend=-1) != 0].tolist())):
+        own = dates == number
         if own.sum() >= DAY / 2:
             numbers.append(number)
             levels.append(median(values[own]))

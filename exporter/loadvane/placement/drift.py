@@ -21,7 +21,7 @@ class Drift:
     def __init__(self, departures: Floats) -> None:
         self._centre = float(median(departures))
         self._usual_change = float(np.abs(np.diff(departures)).mean())
-        ends = np.arange(1, len(departures), 1 + len(departures) // 1600)
+        ends = np.arange(1, len(departures), (len(departures) // 1000) | 1)
         levels, sums = self.levels(departures, ends), _running(departures)
         fitted = []
         for start, stop in pairwise(_LEADS):

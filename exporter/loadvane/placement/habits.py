@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from loadvane.forecast.block import Floats, Ints
+from loadvane.forecast.block import Floats
 from loadvane.placement.days import TINY, Days
 from loadvane.placement.drift import AHEAD, MEMORY, Drift
 from loadvane.placement.room import CHANCES
-from loadvane.placement.usage import DAY
+from loadvane.placement.usage import DAY, Steps
 
 SPANS = np.array([1, 2, 3, 6, 12, 24, 48, 96, 144, DAY, AHEAD])  # steps; others are interpolated
 FEWEST_STEPS = 6
 SPANS_OF_HISTORY = 4  # a span is answered once the history is this many times as long
-_MOMENTS, _AT_ONCE = 700, 24  # past moments to judge the errors by; few at once, for the memory's sake
+_MOMENTS, _AT_ONCE = 700, 12  # past moments to judge the errors by; few at once, for the memory's sake
 # Of n spans in the history, about 2 in n + 2 of those to come are unlike any, and their errors have a long tail.
 _SURPRISES, _SURPRISE_SIZE = 2, 10
 _TAIL = 2.0 ** np.arange(12)
@@ -29,7 +29,7 @@ class Course(NamedTuple):
 class Habits:
     """Learned once a day, and never changed. Low values are the bad ones: negate a signal where they are not."""
 
-    def __init__(self, steps: Ints, values: Floats, dips: Floats, today: int) -> None:
+    def __init__(self, steps: Steps, values: Floats, dips: Floats, today: int) -> None:
         self.days = Days(steps, values)
         self._today = today
         self._kinds, self._chances = self.days.candidates(today)
@@ -42,7 +42,7 @@ class Habits:
         self.reach = min(len(steps) // SPANS_OF_HISTORY, AHEAD)  # steps
         self.margins = self._margins(pattern, departures, values - dips)  # [span, chance], in units of unrest
 
-    def course(self, slots: Ints, values: Floats, now: int) -> Course:
+    def course(self, slots: Steps, values: Floats, now: int) -> Course:
         """From today's steps so far, by their place in the day, and the place of the step that runs now."""
         match = self.days.match(self._kinds[:, slots], self._chances, values)
         today = match @ self._kinds
@@ -52,7 +52,7 @@ class Habits:
         path = pattern + self._drift.levels(departures, end)[0] @ self._drift.weights
         return Course(path, float(self._drift.unrest(departures, end)[0]), match)
 
-    def _pattern(self, steps: Ints) -> Floats:
+    def _pattern(self, steps: Steps) -> Floats:
         days = steps // DAY
         begins = np.diff(days, prepend=days[0] - 1) != 0
         pattern: Floats = self.days.expected(days[begins])[begins.cumsum() - 1, steps % DAY]

@@ -16,7 +16,7 @@ SIGNS = np.array([-1 if signal.high_is_bad else 1 for signal in SIGNALS.values()
 
 # `auto` is heard on three stretches: the first step, the rest of 15 minutes, and the rest of the hour.
 _ENDS, _LENGTHS = np.array([1, 3, 12]), np.array([1, 2, 9])
-_TRUST = np.array([0.8, 0.5, 0.35])
+_TRUST = np.array([0.9, 0.6, 0.4])
 _NEWS = 4  # a disagreement of this many times the unrest is news that the last step had not seen: trust `auto` more
 _BEND = np.zeros((3, AHEAD))
 _BEND[0, :1], _BEND[1, 1:3], _BEND[2, 3:] = 1, 1, np.exp(-np.maximum(np.arange(3, AHEAD) - 11, 0) / 12)

@@ -1,6 +1,5 @@
 """What a node will have free over a span, in the form that its API gives and that ranking takes."""
 
-import re
 from typing import Annotated
 
 import msgspec
@@ -8,7 +7,7 @@ import numpy as np
 
 SHORTEST, LONGEST = 60, 2 * 86_400  # seconds
 CHANCES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
-WORST = CHANCES.index(0.95)
+WORST = CHANCES.index(0.9)  # as in the engine's windows
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 Curve = Annotated[list[Amount], msgspec.Meta(min_length=len(CHANCES), max_length=len(CHANCES))]
@@ -44,10 +43,3 @@ class Room(msgspec.Struct, kw_only=True):
         if first is None or second is None:
             return 0.0 if 0 in (first, second) else None
         return float((first * second) ** (self.duration / self.covered if 0 < self.covered < self.duration else 1))
-
-
-def parse_cores(text: str) -> float:
-    """`2`, `0.5`, or Kubernetes' `500m`."""
-    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d*)?|\.\d+)(m?)", text.strip())):
-        raise ValueError(f"{text!r} is not an amount: write it like 2, 0.5 or 500m")
-    return float(match[1]) / (1000 if match[2] else 1)

@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from loadvane.forecast.block import Floats, Ints
+from loadvane.forecast.block import Floats
 from loadvane.host.sample import SIGNALS
 
 STEP = 300  # seconds
@@ -13,11 +14,13 @@ DAY = 86_400 // STEP
 KEPT = 28 * DAY
 CPU, MEMORY = (list(SIGNALS).index(name) for name in ("cpu_idle", "free_mem"))
 
+Steps = NDArray[np.int32]
+
 
 class Usage(NamedTuple):
     """Steps in the order in which they came, without those that were missed. A change makes a new Usage."""
 
-    steps: Ints = np.zeros(0, np.int64)  # Unix time of the step's start, over STEP
+    steps: Steps = np.zeros(0, np.int32)  # Unix time of the step's start, over STEP
     means: Floats = np.zeros((0, len(SIGNALS)), np.float32)  # [step, signal]
     dips: Floats = np.zeros(0, np.float32)  # how far free memory fell below its mean: a job dies of one bad moment
 
@@ -34,7 +37,8 @@ class Usage(NamedTuple):
         covered = np.clip(np.diff(steps[starts], prepend=0), 1, math.ceil(interval / STEP))
         rows = np.arange(len(starts)).repeat(covered)
         back = covered.cumsum()[rows] - 1 - np.arange(len(rows))
-        return cls(steps[starts][rows] - back, means[rows].astype(np.float32), dips[rows].astype(np.float32))
+        numbers = (steps[starts][rows] - back).astype(np.int32)
+        return cls(numbers, means[rows].astype(np.float32), dips[rows].astype(np.float32))
 
     def followed_by(self, later: "Usage") -> "Usage":
         """With those of the later steps that are not here yet."""
@@ -44,7 +48,7 @@ class Usage(NamedTuple):
     def preceded_by(self, earlier: "Usage") -> "Usage":
         return _joined(earlier.select(earlier.steps < self.steps[0]) if len(self.steps) else earlier, self)
 
-    def select(self, rows: slice | np.ndarray[tuple[int, ...], np.dtype[np.bool_]]) -> "Usage":
+    def select(self, rows: slice | NDArray[np.bool_]) -> "Usage":
         return Usage(self.steps[rows], self.means[rows], self.dips[rows])
 
 
@@ -56,9 +60,9 @@ def unfinished(times: Floats) -> int:
     return len(times) - 1 - int(np.flatnonzero(steps != steps[-1]).max(initial=-1))
 
 
-def _steps(times: Floats) -> Ints:
+def _steps(times: Floats) -> Steps:
     """A sample tells of the interval that ends with it."""
-    return np.ceil(times / STEP).astype(np.int64) - 1
+    return np.ceil(times / STEP).astype(np.int32) - 1
 
 
 def _joined(first: Usage, second: Usage) -> Usage:

@@ -9,9 +9,10 @@ import numpy as np
 from loadvane.common.errors import InputError
 from loadvane.common.units import human_duration, parse_duration, parse_size
 from loadvane.host.sample import SIGNALS
+from loadvane.placement.cores import parse_cores
 from loadvane.placement.habits import FEWEST_STEPS, SPANS_OF_HISTORY
 from loadvane.placement.outlook import SIGNS, near_means
-from loadvane.placement.room import CHANCES, LONGEST, SHORTEST, Room, parse_cores
+from loadvane.placement.room import CHANCES, LONGEST, SHORTEST, Room
 from loadvane.placement.usage import DAY, STEP
 from loadvane.serve.node.report import Report
 from loadvane.serve.web.replies import Query, Reply, Route, error_reply, json_reply

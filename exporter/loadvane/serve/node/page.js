@@ -3,6 +3,8 @@ const SIGNALS = {
   free_mem: { title: "Free memory", write: format.bytes },
   cpu_idle: { title: "Idle CPU", write: format.share },
 };
+const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+const KIND_COLORS = [COLORS[2], COLORS[3], COLORS[6]];
 
 function plot(report, signal, write) {
   const past = signal.past.map((_, index) => report.time - (signal.past.length - 1 - index) * report.interval);
@@ -40,6 +42,37 @@ function ranking(horizons, signal) {
   return table(["Method", ...horizons], methods.sort((a, b) => a.product - b.product).map(row));
 }
 
+function typicalDays(days, name) {
+  const { title, write } = SIGNALS[name];
+  const { typical_days: kinds, today, expected } = days.signals[name];
+  const hours = kinds[0].values.map((_, step) => (step * days.step) / 3600);
+  const clock = (hour) => new Date(Math.round(hour * 60) * 60000).toISOString().slice(11, 16);
+  const label = (index) => "ABC"[index];
+  const weekdays = (dates) => {
+    const seen = new Set(dates.map((date) => (new Date(date).getUTCDay() + 6) % 7));
+    return seen.size === 7 ? "any" : WEEKDAYS.filter((_, day) => seen.has(day)).join(" ");
+  };
+  return card(`${title}: typical days`,
+    chart({
+      yFormat: write, xFormat: clock, xTicks: [0, 6, 12, 18], marker: (today.length * days.step) / 3600,
+      series: [
+        ...kinds.map((kind, index) => ({ name: label(index), x: hours, y: kind.values, color: KIND_COLORS[index] })),
+        { name: "today (UTC)", x: hours.slice(0, Math.max(today.length, 1)), y: today.length ? today : [null], color: COLORS[0] },
+        { name: "expected", x: hours.slice(today.length), y: expected, color: COLORS[1], dashed: true },
+      ],
+    }),
+    table(["Kind", "Days", "Falls on", "Today is one"],
+      kinds.map((kind, index) => [label(index), kind.dates.length, weekdays(kind.dates), format.share(kind.match)])));
+}
+
+const daysSection = el("div");
+poll("api/v1/days", 60, (days) => {
+  const names = Object.keys(days.signals);
+  daysSection.replaceChildren(names.length
+    ? columns(names.map((name) => typicalDays(days, name)))
+    : card("Typical days", note(`They show after two days. So far there is ${format.duration(days.history_seconds)} of history.`)));
+});
+
 poll("api/v1/forecast", 2, (report) => {
   if (report.time === poll.drawn) return;
   poll.drawn = report.time;
@@ -56,6 +89,7 @@ poll("api/v1/forecast", 2, (report) => {
       card(`${title}: methods, best first`,
         note("Recent squared error over that of the last value. Below 1 is better."),
         ranking(horizons, signal)))),
+    daysSection,
     note(el("a", { href: "metrics" }, "Metrics"), " · ", el("a", { href: "api/v1/forecast" }, "JSON")),
   );
 });

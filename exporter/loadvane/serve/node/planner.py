@@ -9,10 +9,11 @@ from loadvane.forecast.learned import Arrays
 from loadvane.host.sample import Sample
 from loadvane.placement.gauges import WINDOWS
 from loadvane.placement.outlook import Outlook, Spans, near_means
-from loadvane.placement.usage import STEP, Usage, unfinished
+from loadvane.placement.usage import CPU, MEMORY, STEP, Usage, unfinished
 from loadvane.serve.node.history import History
 
-_REFRESH = 60  # seconds for which the long windows' gauges stand
+# Within a step, the long windows follow `auto` only once it has moved by this share of the machine, once a minute.
+_MOVED, _MINUTE = 0.03, 60
 _ROWS_AT_ONCE = 4096  # more than a step holds at the shortest interval
 _WINDOW_SECONDS = np.array(WINDOWS)
 
@@ -27,17 +28,20 @@ class Planner:
         self._usage = Usage()
         self._folded = 0  # rows of history
         self._ahead: Ahead | None = None
-        self._minute = 0
+        self._time, self._cpu, self._memory = 0.0, 0.0, 0.0  # when that was made, and `auto`'s longest window then
 
     def look_ahead(self, time: float, history: History, shape: Shape, auto: Floats, sample: Sample) -> Ahead:
         """`auto` is its forecasts, [signal, target]."""
-        if self._ahead and self._minute == time // _REFRESH:
-            return self._ahead
-        outlook = self._ahead.outlook if self._ahead else None
-        if not outlook or outlook.step != time // STEP:
+        cpu, memory = auto.item(CPU, -1), auto.item(MEMORY, -1)
+        if self._ahead and self._ahead.outlook.step == time // STEP:
+            steady = abs(cpu - self._cpu) <= _MOVED and abs(memory - self._memory) <= _MOVED * sample.total_mem
+            if steady or time - self._time < _MINUTE:
+                return self._ahead
+            outlook = self._ahead.outlook
+        else:
             self._fold(history, shape.interval)
-            outlook = Outlook(self._usage, int(time // STEP), outlook)
-        self._minute = int(time // _REFRESH)
+            outlook = Outlook(self._usage, int(time // STEP), self._ahead.outlook if self._ahead else None)
+        self._time, self._cpu, self._memory = time, cpu, memory
         self._ahead = Ahead(outlook, outlook.over(_WINDOW_SECONDS, auto @ near_means(shape), sample))
         return self._ahead
 

@@ -1,5 +1,6 @@
 """The settings file that all `loadvane jobs` commands share."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,8 @@ _DAY = 86_400
 
 
 class HistorySettings(Section, frozen=True):
-    retention: Duration = Duration(730 * _DAY)
+    retention: Duration = Duration(math.inf)
+    max_jobs: Annotated[int, msgspec.Meta(ge=1)] = 1_500_000
 
     def __post_init__(self) -> None:
         if self.retention < 3600:

@@ -131,6 +131,12 @@ def test_a_folder_gains_files_and_has_them_rewritten(rig):
     assert (rig.health("up"), rig.health("skipped")) == (1, 1)
 
 
+def test_the_state_folder_may_hold_the_log(rig):
+    rig.start(FileSource(rig.state))
+    append(rig.state / "runs.jsonl", line(1))
+    assert (rig.jobs(), rig.health("skipped")) == (1, 0)
+
+
 def test_what_is_no_job_log_stops_a_start_but_not_a_running_sidecar(rig):
     assert rig.health("up") == 0
     rig.log.write_text("dear diary\n")

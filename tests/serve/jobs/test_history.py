@@ -59,17 +59,20 @@ def test_a_newer_release_s_history_is_refused_and_left_alone(rig):
     assert path.read_bytes() == before
 
 
-def test_jobs_past_the_retention_go_and_do_not_come_back(rig):
-    rig.config = JobsConfig(history=HistorySettings(Duration(10 * DAY)))
-    append(rig.log, line(1), line(2))
-    assert rig.jobs() == 2
+@pytest.mark.parametrize("limits", [HistorySettings(Duration(10 * DAY)), HistorySettings(max_jobs=1)])
+def test_the_oldest_jobs_go_and_do_not_come_back(rig, limits):
+    rig.config = JobsConfig(history=limits)
+    append(rig.log, line(1))
+    assert rig.jobs() == 1
     append(rig.log, line(20 * 1440))
     assert rig.jobs() == 1
     append(rig.log, line(1))
     assert rig.metrics()['loadvane_job_runs{application="align"}'] == 1
+    assert rig.health("jobs") == 2
 
 
 def test_jobs_without_times_neither_expire_nor_age_others(rig):
+    rig.config = JobsConfig(history=HistorySettings(Duration(10 * DAY)))
     undated = '{"application": "undated", "run_time": 5}\n'
     for lines in undated, line(1), undated, line(1_500_000, "recent"):
         append(rig.log, lines)

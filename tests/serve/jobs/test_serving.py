@@ -1,3 +1,4 @@
+import random
 import re
 import resource
 import subprocess
@@ -34,6 +35,17 @@ def test_the_metrics_are_sound_documented_and_name_no_user(rig):
     assert set(documented) == set(re.findall(r"^loadvane_job\w+", text.decode(), re.MULTILINE))
     check = subprocess.run([need("promtool"), "check", "metrics"], input=text, capture_output=True)
     assert check.returncode == 0, check.stderr
+
+
+def test_extreme_figures_stop_nothing(rig):
+    chance, amounts = random.Random(1), [None, 0, 1e-300, 1, 1e18]
+    fields = ("run_time", "memory", "cpu_time", "requested_time", "requested_memory", "input_size", "submit_time")
+    for number in range(300):
+        figures = {field: chance.choice(amounts) for field in fields}
+        status = chance.choice(["completed", "completed", "timeout", "out_of_memory"])
+        append(rig.log, line(number, status=status, user="ann", cpus=chance.choice([1, 10**9]), **figures))
+    assert rig.jobs() + rig.health("skipped") == 300
+    assert rig.ask("estimate", application="align", cpus="1000000000", requested_memory="999999P")["runs"] > 250
 
 
 def test_names_that_are_not_utf8_stay_apart(rig):

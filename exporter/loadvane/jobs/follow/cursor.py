@@ -48,7 +48,7 @@ class Cursor(msgspec.Struct):
 
 def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool) -> Cursor:
     """One of `known`, which are oldest first, or else a new one."""
-    for cursor in sorted(known, key=lambda cursor: (cursor.inode != inode, -cursor.offset)):
+    for cursor in sorted(known, key=lambda cursor: (cursor.offset == 0, cursor.inode != inode, -cursor.offset)):
         if cursor.inode == inode and (cursor.offset == 0 or cursor.resumes_in(path)):
             return cursor
         if cursor.inode != inode and cursor.resumes_in(path):

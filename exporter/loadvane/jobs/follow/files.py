@@ -15,6 +15,7 @@ from loadvane.common.files import open_bytes
 from loadvane.common.text import printable
 from loadvane.jobs.follow.cursor import Cursor, cursor_for
 from loadvane.jobs.follow.source import Entry, SavedPosition, Source
+from loadvane.jobs.history.database import FILE_NAME
 from loadvane.jobs.logs import files_under
 from loadvane.jobs.logs.reader import LINE_SETTLES, RECORD_SETTLES, LogReader, Place
 
@@ -75,7 +76,8 @@ class FileSource(Source):
     def _folder(self, saved: SavedPosition, now: float) -> Iterator[Entry]:
         logs = defaultdict(list)
         for path in files_under(self._path):
-            logs[path.with_name(_ROTATION.sub("", path.name, count=1) or path.name)].append(path)
+            if not path.name.startswith(FILE_NAME):  # closing a second handle on it would drop SQLite's locks
+                logs[path.with_name(_ROTATION.sub("", path.name, count=1) or path.name)].append(path)
         unreadable = None
         for log in sorted(logs, key=lambda log: _modified(logs[log][0])):
             try:
@@ -115,6 +117,7 @@ class FileSource(Source):
             if other.inode == cursor.inode and other is not cursor:
                 other.inode, other.finished_at = 0, None
         cursors[:] = [*(other for other in cursors if other is not cursor), cursor]
+        reported = {other.problem for other in cursors}
         cursor.finished_at = cursor.problem = None
         key, place = _key(log), cursor.place()
         # In a rotated file, a line without an end is one that the rotation cut.
@@ -128,7 +131,8 @@ class FileSource(Source):
                     yield job.identity() or f"{key} {cursor.generation} {place.line} {job.figures()}", job
         except InputError as error:
             cursor.problem = str(error).replace(str(content), printable(str(path)))
-            self.skip(cursor.problem)
+            if cursor.problem not in reported:
+                self.skip(cursor.problem)
         finally:
             self._reading, self._moved[key] = None, cursors
             cursor.move_to(place)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 
+FILE_NAME = "jobs.sqlite"
 VERSION = 1  # covers the estimator's tables too
 _SCHEMA = (
     # `key` is a hash of the job's identity, and `outcome` what it used, asked for and was told.
@@ -15,7 +16,7 @@ _SCHEMA = (
     "INDEX jobs_by_application ON jobs (application, time)",
     "INDEX jobs_by_time ON jobs (time)",
     "TABLE positions (source TEXT PRIMARY KEY, position BLOB)",
-    "TABLE totals (jobs INTEGER, revision INTEGER, settings TEXT)",
+    "TABLE totals (jobs INTEGER, revision INTEGER, forgotten_before REAL, settings TEXT)",
     # What is active enough to publish. `user` is '' for an application as a whole.
     "TABLE subjects (user TEXT, application TEXT, own INTEGER, seen REAL, runs INTEGER, longest_grant REAL,"
     " largest_grant REAL, revision INTEGER, summary BLOB, PRIMARY KEY (user, application))",
@@ -46,7 +47,7 @@ def connect(path: Path) -> sqlite3.Connection:
             with transaction(connection):
                 for statement in _SCHEMA:
                     connection.execute(f"CREATE {statement}")
-                connection.execute("INSERT INTO totals VALUES (0, 0, '')")
+                connection.execute("INSERT INTO totals VALUES (0, 0, 0, '')")
                 connection.execute(f"PRAGMA user_version = {VERSION}")
     except BaseException:
         connection.close()

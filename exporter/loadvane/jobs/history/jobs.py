@@ -1,5 +1,6 @@
 """Each job once, with what had been predicted for it."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from loadvane.jobs.config import HistorySettings
 from loadvane.jobs.estimates.estimator import Estimator
 from loadvane.jobs.estimates.runs import Array, ending
 from loadvane.jobs.estimates.sqlite_store import SqliteStore
@@ -19,7 +21,10 @@ from loadvane.jobs.settings import EstimateSettings
 
 _OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
 _FORGOTTEN_AT_ONCE = 2000
-_SLACK = 3600  # forgetting has a fixed cost, so it waits until there is this much to forget
+_SLACK_SECONDS, _SLACK_SHARE = (
+    3600,
+    0.0005,
+)  # forgetting has a fixed cost, so it waits until there is this much to forget
 
 
 @dataclass
@@ -55,9 +60,9 @@ class History:
     def save_positions(self, positions: Mapping[str, bytes]) -> None:
         self._db.executemany("INSERT OR REPLACE INTO positions VALUES (?, ?)", positions.items())
 
-    def add(self, entries: Iterable[tuple[str, Job]], now: float, retention: float) -> int:
-        """Learn the jobs that are new, and count them. One that is too old to keep may have been counted before."""
-        cutoff = self._cutoff(now, retention)
+    def add(self, entries: Iterable[tuple[str, Job]], now: float) -> int:
+        """Learn the jobs that are new, and count them. One from a forgotten time may have been counted before."""
+        (cutoff,) = self._db.execute("SELECT forgotten_before FROM totals").fetchone()
         offered = {_key(identity): job for identity, job in entries if (ending(job) or now) >= cutoff}
         known = self._db.execute(
             "SELECT jobs.key FROM json_each(?) JOIN jobs ON jobs.key = value",
@@ -85,18 +90,22 @@ class History:
         self.subjects.note(replay.jobs, now)
         return len(offered)
 
-    def forget_old(self, now: float, retention: float) -> bool:
-        """Drop some of the jobs that have outlived `retention`. Returns whether there were any."""
-        cutoff = self._cutoff(now, retention)
-        if not self._db.execute(
-            "SELECT 1 FROM jobs WHERE time > 0 AND time < ? LIMIT 1", (cutoff - _SLACK,)
-        ).fetchone():
+    def forget_old(self, now: float, limits: HistorySettings) -> bool:
+        """Drop some of the oldest jobs, if there are too many or they are too old. Returns whether it did."""
+        # Age counts back from the newest job, so that an old log, or a cluster at rest, keeps its history.
+        cutoff, excess = min(self._newest(), now) - limits.retention, self.size() - limits.max_jobs
+        if self._nth_oldest(0) >= cutoff - _SLACK_SECONDS:
+            cutoff = 0
+        if excess > limits.max_jobs * _SLACK_SHARE:
+            cutoff = max(cutoff, min(self._nth_oldest(min(excess, _FORGOTTEN_AT_ONCE)), self._newest()))
+        if cutoff <= self._nth_oldest(0):
             return False
-        query = "SELECT time FROM jobs WHERE time > 0 ORDER BY time LIMIT 1 OFFSET ?"
-        if row := self._db.execute(query, (_FORGOTTEN_AT_ONCE,)).fetchone():
-            cutoff = min(cutoff, row[0] + 1)
+        cutoff = min(cutoff, self._nth_oldest(_FORGOTTEN_AT_ONCE) + 1)
         dropped = self._db.execute("DELETE FROM jobs WHERE time > 0 AND time < ?", (cutoff,)).rowcount
-        self._db.execute("UPDATE totals SET jobs = jobs - ?, revision = revision + 1", (dropped,))
+        self._db.execute(
+            "UPDATE totals SET jobs = jobs - ?, revision = revision + 1, forgotten_before = max(forgotten_before, ?)",
+            (dropped, cutoff),
+        )
         self._store.forget(cutoff)
         return True
 
@@ -108,9 +117,11 @@ class History:
         times, statuses, outcomes = zip(*reversed(rows), strict=True) if rows else ((), (), ())
         return Runs(times, statuses, np.frombuffer(b"".join(outcomes), _OUTCOME))
 
-    def _cutoff(self, now: float, retention: float) -> float:
-        """Counted back from the newest job, so that an old log, or a cluster at rest, keeps its history."""
-        return min(self._newest(), now) - retention
+    def _nth_oldest(self, place: int) -> float:
+        row = self._db.execute(
+            "SELECT time FROM jobs WHERE time > 0 ORDER BY time LIMIT 1 OFFSET ?", (place,)
+        ).fetchone()
+        return float(row[0]) if row else math.inf
 
     def _newest(self) -> float:
         return float(self._db.execute("SELECT max(time) FROM jobs").fetchone()[0] or 0)

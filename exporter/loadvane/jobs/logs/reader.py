@@ -59,7 +59,7 @@ class LogReader:
             return
         place.opening = b"".join(head)[:_OPENING_BYTES]
         if parser.one_document:
-            yield from self._document(parser, head)
+            yield from self._document(parser, head, place)
             return
         if place.header:
             _parse(parser, [place.header])
@@ -106,9 +106,9 @@ class LogReader:
             return True
         return raw.startswith(b"{") and raw.endswith(b"}")
 
-    def _document(self, parser: Format, head: list[bytes]) -> list[Job]:
+    def _document(self, parser: Format, head: list[bytes], place: Place) -> Iterator[Job]:
         if self._still < RECORD_SETTLES:
-            return []
+            return
         document = bytearray().join(head)
         while more := self._stream.read(MAX_LINE):
             if len(document) > MAX_DOCUMENT_BYTES:
@@ -117,7 +117,8 @@ class LogReader:
         jobs, causes = _parse(parser, [document.decode("utf-8-sig", "backslashreplace")])
         for cause in causes:
             self._skip(f"{self._path}: {cause}")
-        return jobs
+        yield from jobs
+        place.offset = len(document)
 
     def _after(self, head: list[bytes], place: Place) -> Iterator[bytes]:
         if place.offset and self._stream.seekable():

@@ -17,11 +17,11 @@ class Intake:
         self._polls: dict[Source, Generator[Entry | None]] = {}
         self._due = dict.fromkeys(sources, 0.0)
 
-    def advance(self, history: History, retention: float) -> float:
+    def advance(self, history: History) -> float:
         """Take one batch from each source that is due. Returns the seconds until there is more to take."""
         for source in self.sources:
             if self._due[source] <= time.monotonic():
-                self._due[source] = self._store_batch(source, history, retention) + time.monotonic()
+                self._due[source] = self._store_batch(source, history) + time.monotonic()
         return max(min(self._due.values()) - time.monotonic(), 0)
 
     @property
@@ -35,12 +35,12 @@ class Intake:
             source.positions()
         self._polls.clear()
 
-    def _store_batch(self, source: Source, history: History, retention: float) -> float:
+    def _store_batch(self, source: Source, history: History) -> float:
         entries: list[Entry] = []
         pause = self._take(source, history, entries)
         if (positions := source.positions()) or entries:
             with history.transaction():
-                new = history.add(entries, time.time(), retention)
+                new = history.add(entries, time.time())
                 history.save_positions(positions)
             source.jobs, source.duplicates = source.jobs + new, source.duplicates + len(entries) - new
             source.last_job = time.time() if new else source.last_job

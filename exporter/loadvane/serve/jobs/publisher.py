@@ -46,7 +46,7 @@ class Publisher:
         if self._table:
             self._table.write(rows, now)
         learned = Learned(
-            applications=list(map(_decode_summary, summaries)),
+            applications=[summary for summary in map(_decode_summary, summaries) if summary.runs],
             dropped=max(subjects.count(selection) - selection.most, 0),
             jobs=history.size(),
             miss_rate=config.estimates.miss_rate,

@@ -15,7 +15,7 @@ from loadvane.common.pages import render_page
 from loadvane.common.state import claim, set_aside
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.follow.source import Source
-from loadvane.jobs.history.database import is_damage
+from loadvane.jobs.history.database import FILE_NAME, is_damage
 from loadvane.jobs.history.jobs import History
 from loadvane.serve.jobs import api
 from loadvane.serve.jobs.intake import Intake
@@ -42,7 +42,7 @@ class Sidecar:
     ) -> None:
         self._settings, self._guard, self._config = settings, guard, settings()
         guard(self._config)
-        self._path, self._claim = state_dir / "jobs.sqlite", claim(state_dir, "jobs serve")
+        self._path, self._claim = state_dir / FILE_NAME, claim(state_dir, "jobs serve")
         self._trouble = Trouble(f"keeping the history in {self._path}")
         self._intake = Intake(sources, interval)
         self._publisher = Publisher(sources, lambda: not self._trouble.present, slurm_table)
@@ -97,12 +97,12 @@ class Sidecar:
         self._claim.close()
 
     def _work(self, history: History) -> float:
-        retention, deadline = self._config.history.retention, time.monotonic() + _STEP_SECONDS
-        while not (pause := self._intake.advance(history, retention)) and time.monotonic() < deadline:
+        deadline = time.monotonic() + _STEP_SECONDS
+        while not (pause := self._intake.advance(history)) and time.monotonic() < deadline:
             pass
         if not self._intake.busy or time.monotonic() >= self._publish_by:
             with history.transaction():
-                forgot = history.forget_old(time.time(), retention)
+                forgot = history.forget_old(time.time(), self._config.history)
             more = self._publisher.show_history(history, self._config)
             self._publish_by = time.monotonic() + _BACKLOG_PUBLISH_SECONDS
             if forgot or more:

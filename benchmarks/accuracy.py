@@ -35,6 +35,7 @@ class Case(NamedTuple):
     steps: int
     ratios: dict[str, float]  # by method
     coverage: float  # of auto's interval
+    held_out: bool = False  # auto was tuned on the first, third, ... trace of each of our folders
 
 
 class Timed:
@@ -101,7 +102,7 @@ def overall(chosen: list[Case], method: str) -> float:
 
 
 def print_table(every: list[Case], spent: Counter[str], values: int) -> None:
-    columns = {"Overall": every}
+    columns = {"Overall": every, "Held out": [case for case in every if case.held_out]}
     columns |= {f"{steps} ahead": [case for case in every if case.steps == steps] for steps in STEPS}
     columns |= {folder: [case for case in every if case.folder == folder] for folder, *_ in every}
     print("| Method |", " | ".join(columns), "| Worst series | CPU per value |")
@@ -123,8 +124,9 @@ def main() -> None:
     refit = arguments.ets_refit if importlib.util.find_spec("statsforecast") else 0
     every, spent, values = [], Counter[str](), 0
     for folder in arguments.folders:
-        for trace in (trace for path in trace_files([folder]) for trace in read_traces(path, print)):
-            every += cases(folder.resolve().name, trace, refit, spent)
+        for index, trace in enumerate(trace for path in trace_files([folder]) for trace in read_traces(path, print)):
+            own = cases(folder.resolve().name, trace, refit, spent)
+            every += [case._replace(held_out=index % 2 == 1) for case in own]
             values += trace.values.size
     print_table(every, spent, values)
 

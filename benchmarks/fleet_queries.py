@@ -6,12 +6,13 @@ that are read over time also get six hours of history at 15 s. From the checkout
 
 import argparse
 import re
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+
+import numpy as np
 
 from loadvane.cli.output import print_table
 from loadvane.common.prometheus import Prometheus as Client
@@ -21,7 +22,7 @@ from loadvane.serve.demo.fleet import Fleet
 from loadvane.serve.demo.prometheus import Prometheus
 from loadvane.serve.web.server import WebServer
 from tests.support.panels import DASHBOARDS, metrics_in, run
-from tests.support.processes import eventually, free_port
+from tests.support.processes import eventually, free_port, parse_metrics
 
 ORIGINALS, SCRAPE, REPEATS = 8, 15, 5
 PANELS = [(DASHBOARDS[name], panel) for name in ("fleet", "accuracy") for panel in DASHBOARDS[name]["panels"]]
@@ -51,15 +52,22 @@ def history(fleet: Fleet, small: Prometheus, hosts: int) -> Iterator[str]:
     small.stop()
 
 
-def time_panel(url: str, dashboard: dict, panel: dict) -> list[object]:
-    """Its queries one after another, where Grafana would send them at once."""
-    seconds = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        results = [run(url, dashboard, panel, target, time.time()) for target in panel["targets"]]
-        seconds.append(time.perf_counter() - started)
-    assert all(results), panel["title"]
-    return [panel["title"], max(map(len, results)), f"{statistics.median(seconds):.3f}", f"{max(seconds):.3f}"]
+def cpu_seconds(url: str) -> float:
+    return parse_metrics(ask(f"{url}/metrics").text)["process_cpu_seconds_total"]
+
+
+def time_panel(url: str, dashboard: dict, panel: dict) -> tuple[float, float]:
+    """Wall time, and Prometheus's CPU time. The queries go one after another, where Grafana would send them at once."""
+    cpu, started = cpu_seconds(url), time.perf_counter()
+    assert all(run(url, dashboard, panel, target, time.time()) for target in panel["targets"]), panel["title"]
+    return time.perf_counter() - started, cpu_seconds(url) - cpu
+
+
+def time_panels(url: str) -> Iterator[list[str]]:
+    """In rounds, so that one evaluation of the rules does not fall on all of a panel's turns."""
+    rounds = np.array([[time_panel(url, *panel) for panel in PANELS] for _ in range(REPEATS)])
+    for (_, panel), (wall, cpu), (worst, _) in zip(PANELS, np.median(rounds, 0), rounds.max(0), strict=True):
+        yield [panel["title"], f"{wall:.2f}", f"{worst:.2f}", f"{cpu:.2f}"]
 
 
 def main() -> None:
@@ -87,7 +95,7 @@ def main() -> None:
         time.sleep(SCRAPE)
         [series] = client.instant("sum(scrape_samples_scraped)")
         print(f"{options.hosts} hosts, {series.value:,.0f} scraped series, at {large.url}")
-        print_table(["panel", "series", "median s", "worst s"], [time_panel(large.url, *panel) for panel in PANELS])
+        print_table(["panel", "median s", "worst s", "median CPU s"], time_panels(large.url))
         groups = ask(f"{large.url}/api/v1/rules").json()["data"]["groups"]
         print_table(["rule group", "s"], [[group["name"], f"{group['evaluationTime']:.3f}"] for group in groups])
         time.sleep(options.stay)

@@ -42,6 +42,8 @@ def build() -> Dashboard:
             {"nominal": "vector(0.9)"},
         ),
     ]
+    for panel in charts:
+        panel.max_data_points(180)  # these figures fade over hours
     return board(
         "Accuracy",
         __doc__,
@@ -88,8 +90,7 @@ def _hardest() -> Panel:
 
     ahead = f'{{{JOB}, horizon="15m"}}'
     ratio = by_signal(f"instance_signal_horizon:loadvane_error_over_last:ratio{ahead}")
-    squared = f"{ratio} * {by_signal(f'instance_signal_horizon:loadvane_last_error:mse{ahead}')}"
-    typical = f"sqrt({squared}) / {by_signal(f'instance_signal:loadvane_capacity:max{{{JOB}}}')}"
+    typical = by_signal(f"instance_signal:loadvane_typical_error_15m:ratio{{{JOB}}}")
     return listing(
         "Hardest to predict, 15 minutes ahead",
         "The root of the mean squared error, as a share of the host's CPUs or memory.",

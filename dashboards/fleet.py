@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from dashboards.frame import HOSTS, JOB, Panel, any_of, board
-from dashboards.panels import BAR, BYTES, COUNT, SHARE, Look, chart, figure, listing
+from dashboards.panels import BAR, BYTES, SHARE, Look, chart, figure, listing
 
 SHORT = 0.1  # of capacity
 ROOM = Look("percentunit", 0, [(None, "red"), (SHORT, "orange"), (0.25, "green")], BAR)
@@ -64,7 +64,7 @@ def _tables() -> list[Panel]:
     host = {"instance": "Host"}
     memory = {"Free now": (_by_host(FREE), SHARE), "Least within 1h": (_by_host(LEAST_FREE), ROOM)}
     cpu = {"Idle now": (_by_host(IDLE), SHARE), "Mean over 1h": (_by_host(MEAN_IDLE), ROOM)}
-    room = {"Spare cores": (SPARE_CORES, Look(decimals=1)), "of": (_by_host(CPUS), COUNT)}
+    room = {"Spare cores": (SPARE_CORES, Look(decimals=1)), "Spare memory": (SPARE_BYTES, BYTES)}
     return [
         listing(
             "Least memory ahead",
@@ -84,7 +84,7 @@ def _tables() -> list[Panel]:
             "Most room for the next hour",
             "The cores expected to be idle on average, and the memory likely to stay free throughout.",
             host,
-            {**room, "Spare memory": (SPARE_BYTES, BYTES)},
+            room,
             sort="Spare cores",
             descending=True,
         ),
@@ -92,6 +92,6 @@ def _tables() -> list[Panel]:
 
 
 def _tightest(title: str, series: str, ranking: str) -> Panel:
-    five = f"{_by_host(series)} and on (instance) bottomk(5, {ranking} @ end())"
+    five = _by_host(f"{series} and on (instance) bottomk(5, {ranking} @ end())")
     description = "The past of the first five hosts in the table above."
-    return chart(title, description, {"{{instance}}": five}, "percentunit").min(0).max(1).max_data_points(360)
+    return chart(title, description, {"{{instance}}": five}, "percentunit").min(0).max(1).max_data_points(240)

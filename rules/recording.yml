@@ -56,6 +56,14 @@ groups:
           )
           / instance_signal_horizon:loadvane_last_error:mse
 
+      - record: instance_signal:loadvane_typical_error_15m:ratio
+        expr: |
+          sqrt(
+            instance_signal_horizon:loadvane_error_over_last:ratio * instance_signal_horizon:loadvane_last_error:mse
+            and on (horizon) label_replace(vector(1), "horizon", "15m", "", "")
+          )
+          / ignoring (horizon) instance_signal:loadvane_capacity:max
+
       - record: job_signal_horizon:loadvane_scored_hosts:count
         expr: count by (job, signal, horizon) (instance_signal_horizon:loadvane_last_error:mse)
 

@@ -131,6 +131,7 @@ tests:
       - {series: 'loadvane_job_bounds_scored_total{job="new", method="auto", resource="memory"}', values: _x280 0 500x40}
       - {series: 'loadvane_job_bound_misses_total{job="new", method="auto", resource="memory"}', values: _x280 0 99x40}
     alert_rule_test:
+      - {eval_time: 2h, alertname: LoadvaneJobBoundsMissed}
       - eval_time: 26h
         alertname: LoadvaneJobBoundsMissed
         exp_alerts:

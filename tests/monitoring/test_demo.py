@@ -49,7 +49,7 @@ def prometheus(tmp_path_factory, alertmanager):
     """The URL of the demo's Prometheus, once it has scraped every target and raised an alert."""
     need("prometheus"), need("promtool")
     address = f"127.0.0.1:{free_port()}"
-    flags = "--hosts", 2, "--prometheus.listen-address", address, "--alertmanager", alertmanager.address
+    flags = "--hosts", 2, "--prometheus.listen-address", address, "--alertmanager", alertmanager.url
     with demo(tmp_path_factory.mktemp("demo"), *flags) as server:
         assert f"http://{address}/alerts" in server.log
         url = f"http://{address}"
@@ -138,7 +138,8 @@ def test_a_port_in_use_is_refused():
     assert "Choose another --web.listen-address" in done.stderr
 
 
-def test_an_alertmanager_needs_a_prometheus():
-    done = loadvane("demo", "--no-prometheus", "--alertmanager", "127.0.0.1:1")
+@pytest.mark.parametrize(("address", "remedy"), [("127.0.0.1:1", "needs `prometheus`"), ("9093", "write it like")])
+def test_an_alertmanager_that_cannot_be_used_is_refused(address, remedy):
+    done = loadvane("demo", "--no-prometheus", "--alertmanager", address)
     assert done.returncode == 2
-    assert "--alertmanager needs" in done.stderr
+    assert remedy in done.stderr

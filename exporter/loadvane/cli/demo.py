@@ -1,5 +1,6 @@
 """`loadvane demo`"""
 
+import re
 import shutil
 import signal
 import sys
@@ -8,8 +9,14 @@ from pathlib import Path
 
 import click
 
-from loadvane.cli.options import json_option
+from loadvane.cli.options import json_option, parsed
 from loadvane.cli.output import print_json, print_table, progress
+
+
+def _host_and_port(text: str) -> str:
+    if not (match := re.fullmatch(r"(?:http://)?([^/\s]+:\d{1,5})/?", text)):
+        raise ValueError("write it like 127.0.0.1:9093")
+    return match[1]
 
 
 @click.command("demo", epilog="Example: loadvane demo --hosts 16")
@@ -32,7 +39,7 @@ from loadvane.cli.output import print_json, print_table, progress
     help="Where the demo's Prometheus listens.",
 )
 @click.option("--no-prometheus", is_flag=True, help="Start no Prometheus, even if one is installed.")
-@click.option("--alertmanager", metavar="HOST:PORT", help="Have Prometheus send its alerts there.")
+@click.option("--alertmanager", type=parsed("host:port", _host_and_port), help="Have Prometheus send its alerts there.")
 @json_option
 def command(
     hosts: int,
@@ -69,7 +76,8 @@ def command(
     wanted = not no_prometheus and all(map(shutil.which, ("prometheus", "promtool")))
     if alertmanager and not wanted:
         raise click.UsageError("--alertmanager needs `prometheus` and `promtool` on the PATH, and no --no-prometheus")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that a start that is cut short cleans up too
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, lambda *_: sys.exit())  # so that a start that is cut short cleans up too
     pages, prometheus = claimable(address, "--web.listen-address"), None
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="loadvane-demo-")))

@@ -48,7 +48,8 @@ class Demo:
         return INTERVAL - time.time() % INTERVAL
 
     def reload(self) -> None:
-        """There are no settings."""
+        """There are no settings, so SIGHUP means that the terminal has closed."""
+        raise SystemExit
 
     def close(self) -> None:
         self._fleet.close()

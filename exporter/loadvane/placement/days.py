@@ -8,9 +8,10 @@ from loadvane.forecast.block import Floats, Ints
 from loadvane.placement.usage import DAY, Steps
 
 KINDS = 3  # at most, and at most one for every two days
+DISTINCT = 4  # kinds stay apart if they differ this many times more than the days within one
 HALF_LIFE = 10  # days
-SAME_WEEKDAY = 20  # how much more a day says of its own weekday than of others
-POOLED = 0.6  # days' worth of all other days in each kind, which steadies a kind with few members
+SAME_WEEKDAY = (2, 20, 200)  # how much more a day may say of its own weekday than of others
+POOLED = 0.3  # days' worth of all other days in each kind, which steadies a kind with few members
 ALIKE_STEPS = 4  # neighbouring steps are so alike that this many count as one piece of evidence
 TINY = 1e-20
 
@@ -25,12 +26,15 @@ class Days:
 
     def __init__(self, steps: Steps, values: Floats) -> None:
         self._numbers, self._levels, shapes = _whole_days(steps, values)
-        self._gains, self._variance = np.zeros(2), TINY
+        self._gains, self._variance, self._weekly = np.zeros(2), TINY, SAME_WEEKDAY[0]
         self._shapes = shapes
         self._members: Floats = np.ones((len(shapes), 1))  # [day, kind]
         if len(shapes):
-            self._shapes = _without_incidents(shapes)
-            self._members = _cluster(self._shapes.reshape(len(shapes), 24, -1).mean(axis=2))
+            hours = _without_incidents(shapes).reshape(len(shapes), 24, -1).mean(axis=2)
+            self._members = _cluster(hours - hours.mean(axis=1, keepdims=True))
+            for own in self._members.T > 0:
+                shapes[own] = _without_incidents(shapes[own])
+            self._weekly = min(SAME_WEEKDAY, key=self._error_with)
             self._learn_gains()
 
     def expected(self, days: Ints | Steps) -> Floats:
@@ -62,7 +66,7 @@ class Days:
         """[day, kind, past day] that make up each kind's shape, and [day, kind] of chances."""
         apart = days[:, None] - self._numbers
         near = 0.5 ** np.minimum(np.abs(apart) / HALF_LIFE, 10) * (apart != 0)
-        votes = (near * (1 + SAME_WEEKDAY * (apart % 7 == 0) + (apart == 1))) @ self._members + TINY
+        votes = (near * (1 + self._weekly * (apart % 7 == 0) + (apart == 1))) @ self._members + TINY
         weights = near[:, None] * (self._members.T + POOLED / max(len(self._numbers), 1))
         weights /= weights.sum(axis=2, keepdims=True) + TINY
         return weights.astype(np.float32), votes / votes.sum(axis=1, keepdims=True)
@@ -71,6 +75,10 @@ class Days:
         weights, chances = self._weights(days)
         blend: Floats = (chances[:, :, None] * weights).sum(axis=1, dtype=np.float32) @ self._shapes
         return blend
+
+    def _error_with(self, weekly: int) -> float:
+        self._weekly = weekly
+        return float(np.abs(self._shapes - self._blend(self._numbers)).sum())
 
     def _learn_gains(self) -> None:
         """How much of the slow swell, and of the fine detail, really comes back. Noise does not."""
@@ -85,7 +93,7 @@ class Days:
         return float(self._gains[0]) * swell + float(self._gains[1]) * detail
 
 
-def median(values: Floats) -> Floats:
+def _median(values: Floats) -> Floats:
     """Along the first axis. numpy's own would load its masked arrays, which cost the exporter a megabyte."""
     ordered = np.sort(values, axis=0)
     middle: Floats = (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
@@ -100,19 +108,22 @@ def _whole_days(steps: Steps, values: Floats) -> tuple[Ints, Floats, Floats]:
         own = dates == number
         if own.sum() >= DAY / 2:
             numbers.append(number)
-            levels.append(median(values[own]))
+            levels.append(_median(values[own]))
             shapes.append(np.full(DAY, np.nan, np.float32))
             shapes[-1][steps[own] % DAY] = values[own] - levels[-1]
     if len(shapes) < 2:
         return np.zeros(0, np.int64), np.zeros(0), np.zeros((0, DAY), np.float32)
     missing = np.isnan(days := np.array(shapes))
     days[missing] = 0
-    usual = days.sum(axis=0) / np.maximum((~missing).sum(axis=0, dtype=np.float32), 1)
-    return np.array(numbers), np.array(levels), np.where(missing, usual, days)
+    for day in np.flatnonzero(missing.any(axis=1)):  # its gaps are filled from the day that is most like it
+        unlike = np.abs(days - days[day])[:, ~missing[day]].sum(axis=1)
+        unlike[missing[:, missing[day]].mean(axis=1) > 0.5] = np.inf
+        days[day, missing[day]] = days[unlike.argmin(), missing[day]]
+    return np.array(numbers), np.array(levels), days
 
 
 def _without_incidents(shapes: Floats) -> Floats:
-    usual = median(shapes)
+    usual = _median(shapes)
     reach = 3 * _bands(np.abs(shapes - usual).mean(axis=0, keepdims=True))[0]
     return np.minimum(np.maximum(shapes, usual - reach), usual + reach)
 
@@ -120,13 +131,16 @@ def _without_incidents(shapes: Floats) -> Floats:
 def _cluster(days: Floats) -> Floats:
     """[day, kind] of ones and zeros, by Ward's method, which needs no random start."""
     members = np.eye(len(days))
-    while len(members) > min(KINDS, len(days) // 2):
+    while len(members) > 1:
         sizes = members.sum(axis=1)
         centres = members @ days / sizes[:, None]
         products = centres @ centres.T
         cost = (products.diagonal() + products.diagonal()[:, None] - 2 * products) / (1 / sizes + 1 / sizes[:, None])
         np.fill_diagonal(cost, np.inf)
         kept, merged = divmod(int(cost.argmin()), len(cost))
+        scatter = np.square(days - members.T @ centres).sum() / max(len(days) - len(members), 1)
+        if len(members) <= min(KINDS, len(days) // 2) and cost[kept, merged] > DISTINCT * scatter:
+            break
         members[kept] += members[merged]
         members = np.delete(members, merged, axis=0)
     return members.T

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from loadvane.forecast.block import Floats
+from loadvane.forecast.block import Floats, Ints
 from loadvane.placement.days import TINY, Days
-from loadvane.placement.drift import AHEAD, MEMORY, Drift
+from loadvane.placement.drift import AHEAD, LOOKS_BACK, fit_drift, situations
 from loadvane.placement.room import CHANCES
 from loadvane.placement.usage import DAY, Steps
 
 SPANS = np.array([1, 2, 3, 6, 12, 24, 48, 96, 144, DAY, AHEAD])  # steps; others are interpolated
 FEWEST_STEPS = 6
 SPANS_OF_HISTORY = 4  # a span is answered once the history is this many times as long
-_MOMENTS, _AT_ONCE = 700, 12  # past moments to judge the errors by; few at once, for the memory's sake
+_MOMENTS, _AT_ONCE = 1000, 12  # past moments to learn from; few at once, for the memory's sake
 # Of n spans in the history, about 2 in n + 2 of those to come are unlike any, and their errors have a long tail.
 _SURPRISES, _SURPRISE_SIZE = 2, 10
 _TAIL = 2.0 ** np.arange(12)
@@ -23,6 +23,7 @@ _TAIL = 2.0 ** np.arange(12)
 class Course(NamedTuple):
     path: Floats  # [step ahead]
     unrest: float
+    margins: Floats  # [span, chance]: to add to the lowest of the path
     match: Floats  # [kind of day]: the chance that today is of it
 
 
@@ -37,10 +38,14 @@ class Habits:
 
         pattern = self._pattern(steps)
         departures = values - pattern
-        self._drift = Drift(departures)
-        self._before_today = departures[steps // DAY != today][-MEMORY:].copy()
+        self._usual_change = float(np.abs(np.diff(departures)).mean())
+        moments = np.arange(1, len(steps), (len(steps) // _MOMENTS) | 1)
+        levels, unrest = situations(departures, moments, self._usual_change)
+        self._weights = fit_drift(departures, moments, levels)
+        self._before_today = departures[steps // DAY != today][-LOOKS_BACK:].copy()
         self.reach = min(len(steps) // SPANS_OF_HISTORY, AHEAD)  # steps
-        self.margins = self._margins(pattern, departures, values - dips)  # [span, chance], in units of unrest
+        self._dip = float(dips[-DAY:].mean())
+        self._errors = self._replay(pattern, values - dips + self._dip, moments, levels, unrest)
 
     def course(self, slots: Steps, values: Floats, now: int) -> Course:
         """From today's steps so far, by their place in the day, and the place of the step that runs now."""
@@ -49,8 +54,8 @@ class Habits:
         departures = np.concatenate((self._before_today, values - today[slots]))
         end = np.array([len(departures)])
         pattern = np.concatenate((today, self._coming))[now : now + AHEAD]
-        path = pattern + self._drift.levels(departures, end)[0] @ self._drift.weights
-        return Course(path, float(self._drift.unrest(departures, end)[0]), match)
+        (levels,), (unrest,) = situations(departures, end, self._usual_change)
+        return Course(pattern + levels @ self._weights, float(unrest), self._errors * unrest - self._dip, match)
 
     def _pattern(self, steps: Steps) -> Floats:
         days = steps // DAY
@@ -58,16 +63,14 @@ class Habits:
         pattern: Floats = self.days.expected(days[begins])[begins.cumsum() - 1, steps % DAY]
         return pattern
 
-    def _margins(self, pattern: Floats, departures: Floats, lows: Floats) -> Floats:
-        """Replays the past: by how much did the lowest value in each span differ from the lowest of the course?"""
-        moments = np.arange(1, len(lows), (len(lows) // _MOMENTS) | 1)
-        levels, unrest = self._drift.levels(departures, moments), self._drift.unrest(departures, moments)
+    def _replay(self, pattern: Floats, lows: Floats, moments: Ints, levels: Floats, unrest: Floats) -> Floats:
+        """[span, chance]: how the lowest value in each span differed from the lowest of the path, in units of unrest."""
         unknown = np.full(AHEAD, np.nan, np.float32)
         patterns, came = (sliding_window_view(np.concatenate((past, unknown)), AHEAD) for past in (pattern, lows))
         errors = np.empty((len(moments), len(SPANS)))
         for start in range(0, len(moments), _AT_ONCE):
             some = slice(start, start + _AT_ONCE)
-            paths = patterns[moments[some]] + levels[some] @ self._drift.weights
+            paths = patterns[moments[some]] + levels[some] @ self._weights
             errors[some] = _lowest(came[moments[some]]) - _lowest(paths)
         errors /= np.where(unrest > 0, unrest, np.inf)[:, None]
         return np.array(

@@ -52,8 +52,8 @@ class Outlook:
                 values = self.today.means[:, signal] * SIGNS[signal]
                 known = values == values
                 course = habits.course(self.today.steps[known] % DAY, values[known], step % DAY)
-                self._paths[signal], self._unrest[signal], self.matches[signal] = course
-                self._margins[signal], self.reach[signal] = habits.margins * course.unrest, habits.reach
+                self._paths[signal], self._unrest[signal], self._margins[signal], self.matches[signal] = course
+                self.reach[signal] = habits.reach
         self._stretches = np.add.reduceat(self._paths[:, : _ENDS[-1]], _ENDS - _LENGTHS, axis=1) / _LENGTHS
 
     def paths(self, near: Floats) -> Floats:

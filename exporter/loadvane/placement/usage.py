@@ -34,7 +34,7 @@ class Usage(NamedTuple):
         means = np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts > 0, counts, np.nan)
         dips = np.fmax(means[:, MEMORY] - np.fmin.reduceat(values[:, MEMORY], starts), 0)
         # With over 5 minutes between samples, each stands for the steps before it too.
-        covered = np.clip(np.diff(steps[starts], prepend=0), 1, math.ceil(interval / STEP))
+        covered = np.clip(np.diff(steps[starts], prepend=-KEPT), 1, math.ceil(interval / STEP))
         rows = np.arange(len(starts)).repeat(covered)
         back = covered.cumsum()[rows] - 1 - np.arange(len(rows))
         numbers = (steps[starts][rows] - back).astype(np.int32)

@@ -66,6 +66,7 @@ function typicalDays(days, name) {
 }
 
 const daysSection = el("div");
+show(daysSection); // a chart draws only once it is in the page
 poll("api/v1/days", 60, (days) => {
   const names = Object.keys(days.signals);
   daysSection.replaceChildren(names.length

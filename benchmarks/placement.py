@@ -15,8 +15,9 @@ import numpy as np
 from loadvane.cli.output import print_table, warn
 from loadvane.host.sample import Sample
 from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS, Window, supply_from
+from loadvane.placement.nodes import Node
 from loadvane.placement.outlook import Outlook, near_means
-from loadvane.placement.ranking import Node, rank
+from loadvane.placement.ranking import rank
 from loadvane.placement.room import CHANCES, Room, Supply
 from loadvane.placement.usage import CPU, DAY, KEPT, STEP, Usage
 from loadvane.traces.files import read_traces

@@ -33,7 +33,7 @@ def timed(label: str, action: Callable[[], int], expected: int, runs: int) -> No
         walls.append(time.monotonic() - start)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / runs
-    print(f"{label}: {statistics.median(walls):.3f} s" + (f" ({cpu:.2f} s of its own CPU)" if cpu else ""))
+    print(f"{label}: {statistics.median(walls):.3f} s" + (f" ({cpu:.2f} s of its own CPU)" if cpu > 0.005 else ""))
 
 
 def serve(machine: Machine, numbers: range) -> str:

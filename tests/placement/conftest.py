@@ -33,7 +33,7 @@ def machines(tmp_path_factory):
         "nightly": {"busy": daily(0.05, 0.9, start=2, hours=3)},  # the idlest now
         "hoarder": {"busy": steady(0.2), "used": daily(4, 14, start=2, hours=3)},
         "fast": {"busy": steady(0.8), "speed": 2},
-        "tiny": {"busy": steady(0.1), "used": steady(1), "cpus": 2, "memory": 4},
+        "tiny": {"busy": steady(0.1), "used": steady(1), "cpus": 2, "memory": 4, "interval": 120, "ticks": 35},
         "young": {"busy": steady(0.5), "days": 0, "ticks": 2},
     }
     machines = {name: Machine(tmp_path_factory.mktemp(name), **kind) for name, kind in kinds.items()}

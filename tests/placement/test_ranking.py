@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from loadvane.placement.ask import Address
-from loadvane.placement.fleet import host_of
-from loadvane.placement.ranking import Node, rank
+from loadvane.placement.nodes import Node, host_of
+from loadvane.placement.ranking import rank
 from loadvane.placement.room import CHANCES, Room, Supply
 
 

@@ -72,12 +72,9 @@ def command(
     from random import Random
 
     from loadvane.cli.place_output import report
-    from loadvane.common.prometheus import Prometheus
     from loadvane.placement.ask import NODE_PORT, Address, Client
-    from loadvane.placement.fleet import Fleet
     from loadvane.placement.needs import settle
     from loadvane.placement.ranking import rank
-    from loadvane.placement.survey import survey
 
     addresses = [Address.parse(text, NODE_PORT) for texts in nodes for text in texts]
     for wrong, remedy in (
@@ -87,6 +84,7 @@ def command(
         (application and not (logs or sidecar or prometheus), "--application needs --log, --sidecar or Prometheus"),
         (logs and sidecar, "give either --log or --sidecar"),
         (config_file and not logs, "--config.file needs --log"),
+        (run_time and run_time > 366 * 86_400, "--run-time must be at most a year"),
         (best and as_json, "give either --best or --json"),
         (not 0 < timeout <= 3600, "--client.timeout must be above 0, and at most 1h"),
     ):
@@ -94,7 +92,13 @@ def command(
             raise click.UsageError(remedy)
 
     client = Client(timeout, username, password_file, ca_file)
-    server = Prometheus(prometheus, warn) if prometheus else None
+    server = None
+    if prometheus:  # its client is slow to import
+        from loadvane.common.prometheus import Prometheus
+        from loadvane.placement.fleet import Fleet
+        from loadvane.placement.survey import survey
+
+        server = Prometheus(prometheus, warn)
     flags: dict[Resource, float | None] = {"run_time": run_time, "cpu": cpu, "memory": memory}
     given = {resource: value for resource, value in flags.items() if value is not None}
     estimated: Figures = {}
@@ -122,7 +126,7 @@ def _estimate(
 ) -> "Figures":
     from loadvane.jobs.estimates.answer import Answer
     from loadvane.placement.ask import SIDECAR_PORT, Address
-    from loadvane.placement.needs import from_answer, from_gauges
+    from loadvane.placement.needs import from_answer
 
     if sidecar:
         address, query = Address.parse(sidecar, SIDECAR_PORT), {"application": application, "user": user or ""}
@@ -131,7 +135,9 @@ def _estimate(
         except InputError as error:
             raise InputError(f"the sidecar at {address.name}: {error}") from None
     if prometheus and not logs:
-        return from_gauges(prometheus, application)
+        from loadvane.placement.survey import published_needs
+
+        return published_needs(prometheus, application)
 
     from loadvane.jobs.config import load_jobs_config
     from loadvane.jobs.estimates.estimator import Estimator

@@ -5,8 +5,8 @@ import click
 from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.units import human_duration, human_size
 from loadvane.placement.cores import human_cores
-from loadvane.placement.fleet import Missing
 from loadvane.placement.needs import Needs
+from loadvane.placement.nodes import Missing
 from loadvane.placement.ranking import LIKELY, Ranked, Ranking
 from loadvane.placement.reasons import reason
 

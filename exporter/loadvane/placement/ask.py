@@ -16,10 +16,8 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 
 from loadvane.common.errors import InputError
-from loadvane.placement.fleet import Missing
-from loadvane.placement.ranking import Node
+from loadvane.placement.nodes import HOST_NAME, Missing, Node
 from loadvane.placement.room import Room
-from loadvane.placement.survey import HOST_NAME
 
 NODE_PORT, SIDECAR_PORT = 19876, 19877
 MAX_NODES = 2000  # each takes a thread and a socket; larger fleets are for Prometheus

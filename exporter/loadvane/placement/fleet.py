@@ -1,24 +1,18 @@
 """The exporters that a Prometheus scrapes, and the latest of their series."""
 
 import math
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from loadvane.common.prometheus import Labels, Point, Prometheus
-from loadvane.common.units import human_duration
+from loadvane.common.units import duration_label, human_duration
+from loadvane.placement.nodes import Missing, host_of
 
 _TICK, _INTERVAL = "loadvane_last_tick_timestamp_seconds", "loadvane_interval_seconds"
 _OWN_LABELS = ("signal", "window", "chance")  # the others tell which exporter it is
 _STALLED = 300  # seconds, beyond two ticks, after which a sample is too old
-
-
-class Missing(NamedTuple):
-    name: str
-    cause: str
 
 
 @dataclass
@@ -30,6 +24,12 @@ class Member:
 
     def get(self, *key: str) -> float:
         return self.series.get(key, math.nan)
+
+    def window(self, name: str, signal: str, seconds: float) -> float:
+        """`loadvane_window_NAME`. A window of up to an hour ends with a whole sample: 15m is 16m at 2m."""
+        if seconds <= 3600 and (interval := self.get(_INTERVAL)) > 0:
+            seconds = math.ceil(seconds / interval - 1e-6) * interval
+        return self.get(f"loadvane_window_{name}", signal, duration_label(seconds))
 
     @property
     def tick(self) -> float:
@@ -88,9 +88,3 @@ class Fleet:
 
     def _identity(self, labels: Labels) -> str:
         return labels.get(self._node_label) or labels.get("instance", "")
-
-
-def host_of(address: str) -> str:
-    """Without the port, and without the brackets of an IPv6 address."""
-    match = re.fullmatch(r"\[(.*)\](?::\d+)?|([^:]*):\d+", address)
-    return (match[1] or match[2] or "") if match else address

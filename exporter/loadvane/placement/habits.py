@@ -64,7 +64,7 @@ class Habits:
         return pattern
 
     def _replay(self, pattern: Floats, lows: Floats, moments: Ints, levels: Floats, unrest: Floats) -> Floats:
-        """[span, chance]: how the lowest value in each span differed from the lowest of the path, in units of unrest."""
+        """[span, chance]: how each span's lowest value differed from that of the path, in units of unrest."""
         unknown = np.full(AHEAD, np.nan, np.float32)
         patterns, came = (sliding_window_view(np.concatenate((past, unknown)), AHEAD) for past in (pattern, lows))
         errors = np.empty((len(moments), len(SPANS)))

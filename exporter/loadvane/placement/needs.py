@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from loadvane.common.prometheus import Prometheus, matchers
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.runs import memory_shares
 from loadvane.jobs.record import Resource
@@ -49,12 +48,3 @@ def from_answer(answer: Answer) -> Figures:
             source = f"{answer.runs} runs" if own else _OTHERS.get(need.basis, need.basis)
             figures[resource] = Figure(value, f"from {source}", own)
     return figures
-
-
-def from_gauges(prometheus: Prometheus, application: str) -> Figures:
-    """What sidecars publish of the application; the most, where several know it."""
-    own = matchers({"application": application})
-    chosen = f'loadvane_job_estimate{{{own},resource="cpu"}} or loadvane_job_upper{{{own},resource!="cpu"}}'
-    found = {point.labels.get("resource"): point.value for point in prometheus.instant(f"max by (resource) ({chosen})")}
-    resources: tuple[Resource, ...] = ("run_time", "cpu", "memory")
-    return {name: Figure(found[name], "from the sidecar", True) for name in resources if found.get(name, -1) >= 0}

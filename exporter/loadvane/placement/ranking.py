@@ -6,18 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadvane.placement.nodes import Node
 from loadvane.placement.room import Room
 
 LIKELY = 0.5
 _CHANCE_TIE = 0.02
 _SPARE_TIE = 0.01  # of the leader's figure
 _UNKNOWN, _TOO_SMALL, _TAKEN = LIKELY, -1, -2  # what stands in for a chance
-
-
-class Node(NamedTuple):
-    name: str
-    host: str  # to log in to
-    room: Room
 
 
 class Ranked(NamedTuple):

@@ -1,27 +1,29 @@
-"""Every node's room for a job, from the gauges in a Prometheus."""
+"""Every node's room for a job, and what the job needs, from the gauges in a Prometheus."""
 
 import math
-import re
+from itertools import pairwise
 
+from loadvane.common.prometheus import Prometheus, matchers
 from loadvane.common.units import duration_label
-from loadvane.placement.fleet import Fleet, Member, Missing, host_of
+from loadvane.jobs.record import RESOURCES
+from loadvane.placement.fleet import Fleet, Member
 from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS, Window, supply_from
-from loadvane.placement.ranking import Node
+from loadvane.placement.needs import Figure, Figures
+from loadvane.placement.nodes import HOST_NAME, Missing, Node, host_of
 from loadvane.placement.room import Room, Supply
 
 _SPEED, _CPUS, _MEMORY = "loadvane_node_speed_ratio", "loadvane_cpus", "loadvane_memory_total_bytes"
 _LABELS = {seconds: duration_label(seconds) for seconds in WINDOWS}
-HOST_NAME = re.compile(r"[\w:][\w.:-]{0,252}", re.ASCII)  # a shell will split it, and ssh would take `-o...` for a flag
 
 
 def survey(fleet: Fleet, run_time: float) -> tuple[list[Node], list[Missing]]:
     fleet.read(["cpu_idle", "free_mem", _SPEED, _CPUS, _MEMORY])
     members, missing = fleet.members()
     longest = run_time / min(map(_speed, members.values()), default=1)
-    needed = [label for index, label in enumerate(_LABELS.values()) if not index or WINDOWS[index - 1] < longest]
+    needless = "|".join(_LABELS[window] for shorter, window in pairwise(WINDOWS) if shorter >= longest)
     if members:
-        matchers = 'signal=~"cpu_idle|free_mem"', f'window=~"15m|{"|".join(needed)}"'
-        fleet.read(["loadvane_window_mean", "loadvane_window_free"], *matchers)
+        names = ["loadvane_window_mean", "loadvane_window_free"]
+        fleet.read(names, 'signal=~"cpu_idle|free_mem"', f'window!~"{needless}"')
     nodes = []
     for name, member in members.items():
         if not HOST_NAME.fullmatch(host := host_of(member.identity)):
@@ -38,20 +40,29 @@ def _speed(member: Member) -> float:
 
 
 def _room(member: Member, run_time: float) -> Room | None:
-    duration, covered = run_time / _speed(member), []
+    duration, covered = max(run_time / _speed(member), 1), []
 
     def supply(signal: str, unit: float, total: float) -> Supply:
         windows: dict[float, Window] = {}
         for seconds, label in _LABELS.items():
             free = [member.get("loadvane_window_free", signal, label, str(chance)) for chance in GAUGED_CHANCES]
-            figures = [member.get("loadvane_window_mean", signal, label), *free]
+            figures = [member.window("mean", signal, seconds), *free]
             if not math.isnan(sum(figures)):
                 windows[seconds] = Window(*(figure * unit for figure in figures))
         covered.append(min(max(windows, default=0), duration))
-        soon = member.series.get(("loadvane_window_mean", signal, "15m"), member.get(signal))
+        if math.isnan(soon := member.window("mean", signal, 900)):
+            soon = member.get(signal)
         return supply_from(windows, soon * unit, total, duration)
 
     cpu, memory = supply("cpu_idle", member.get(_CPUS), member.get(_CPUS)), supply("free_mem", 1, member.get(_MEMORY))
     if math.isnan(cpu.expected + memory.expected + memory.total):
         return None
     return Room(duration=duration, covered=min(covered), speed=_speed(member), cpu=cpu, memory=memory)
+
+
+def published_needs(prometheus: Prometheus, application: str) -> Figures:
+    """What sidecars publish of the application; the most, where several know it."""
+    own = matchers({"application": application})
+    chosen = f'loadvane_job_estimate{{{own},resource="cpu"}} or loadvane_job_upper{{{own},resource!="cpu"}}'
+    found = {point.labels.get("resource"): point.value for point in prometheus.instant(f"max by (resource) ({chosen})")}
+    return {name: Figure(found[name], "from the sidecar", True) for name in RESOURCES if found.get(name, -1) >= 0}

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from loadvane.common.units import parse_duration
+from loadvane.common.units import duration_label, parse_duration
 from loadvane.placement.fleet import Fleet, Member
+from loadvane.placement.gauges import WINDOWS
 
 WARM_SECONDS = 3600  # of scored forecasts, before which a node's observed load is given
+_LONG_WINDOWS = "|".join(map(duration_label, WINDOWS[1:]))
 _SIGNALS = {"cpu": "cpu_idle", "memory": "free_mem"}
 
 
@@ -53,7 +55,7 @@ def read_loads(fleet: Fleet, window: str) -> Loads:
         "loadvane_learned_seconds",
         "loadvane_memory_total_bytes",
     ]
-    fleet.read(names, 'signal=~"|cpu_idle|free_mem"', f'window=~"|{window}"')
+    fleet.read(names, 'signal=~"|cpu_idle|free_mem"', f'window!~"{_LONG_WINDOWS}"')
     members, _ = fleet.members()
     observed = sum(
         not all(_forecast(member, name, window) for name in _SIGNALS.values()) for member in members.values()
@@ -68,7 +70,7 @@ def read_loads(fleet: Fleet, window: str) -> Loads:
 
 
 def _forecast(member: Member, signal: str, window: str) -> tuple[float, float] | None:
-    mean, deviation = (member.get(f"loadvane_window_{name}", signal, window) for name in ("mean", "stddev"))
+    mean, deviation = (member.window(name, signal, parse_duration(window)) for name in ("mean", "stddev"))
     warm = member.get("loadvane_learned_seconds", signal) >= WARM_SECONDS
     return (mean, deviation) if warm and not math.isnan(mean + deviation) else None
 

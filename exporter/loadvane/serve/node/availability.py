@@ -52,7 +52,7 @@ def _duration(query: Query, speed: float) -> float:
     if ("duration" in query) == ("run_time" in query):
         raise InputError("give either duration or run_time, like ?duration=2.5h&cpu=4&memory=10GiB")
     if "run_time" in query:
-        return _parsed(query, "run_time", parse_duration) / speed
+        return max(_parsed(query, "run_time", parse_duration) / speed, 1)
     if not SHORTEST <= (duration := _parsed(query, "duration", parse_duration)) <= LONGEST:
         raise InputError("duration must be from 1m to 2d: a bare number is seconds")
     return duration

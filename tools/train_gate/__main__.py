@@ -14,14 +14,14 @@ import click
 import numpy as np
 
 from loadvane.forecast.methods.auto import gate
-from loadvane.traces.files import read_traces
+from loadvane.traces.files import read_traces, trace_files
 from tools.train_gate.cases import Host, cases_of, joined, made_up_hosts, variants
 from tools.train_gate.descent import train
 
 
 def hosts(random: np.random.Generator, folders: Sequence[Path]) -> Iterator[Host]:
     for folder in folders:
-        for path in sorted(folder.glob("*.csv*"))[::2]:
+        for path in list(trace_files([folder]))[::2]:
             for trace in read_traces(path, partial(print, file=sys.stderr)):
                 interval = float(np.median(np.diff(trace.times)).round(1))
                 rows = np.round((trace.times - trace.times[0]) / interval).astype(int)

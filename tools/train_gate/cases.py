@@ -12,7 +12,7 @@ from loadvane.forecast.outcomes import Outcomes
 from loadvane.forecast.smoothing import STRIDE
 from tools.train_gate import made_up
 
-MADE_UP_HOSTS = 500
+MADE_UP_HOSTS = 800
 _CAUTION = 2  # extra weight where the last value is hard to beat: losing to it is worse than winning is good
 _SPELL = 1500  # rows; each spell of a series counts nearly alike, so that one incident is not learned by heart
 

@@ -8,10 +8,10 @@ from loadvane.forecast.methods.auto.gate import GAIN, activations
 from loadvane.forecast.methods.auto.panel import FALLBACKS
 from tools.train_gate.cases import Cases
 
-HIDDEN = (32, 24)
-STEPS, BATCH = 6000, 512
+HIDDEN = (40, 24)
+STEPS, BATCH = 16_000, 512
 RATE, DECAY = 0.004, 0.1
-DROPPED, BLUR = 0.08, 0.1  # of the inputs: a few hosts are soon learned by heart otherwise
+DROPPED, BLUR = 0.05, 0.07  # of the inputs: a few hosts are soon learned by heart otherwise
 LARGEST_PULL = 4  # of one case
 
 

@@ -16,6 +16,10 @@ def decayed(values: np.ndarray, samples: float) -> np.ndarray:
     return np.fft.irfft(np.fft.rfft(values, size) * np.fft.rfft(kernel, size), size)[: len(values)]
 
 
+def ramped(values: np.ndarray, samples: int) -> np.ndarray:
+    return np.convolve(values, np.full(samples, 1 / samples))[: len(values)]
+
+
 def wander(random: Random, rows: int, _interval: float) -> np.ndarray:
     samples = between(random, 1, 3000)
     return decayed(random.standard_t(between(random, 2.5, 30), rows), samples) * np.sqrt(min(samples, 300))
@@ -51,7 +55,7 @@ def shifts(random: Random, rows: int, _interval: float) -> np.ndarray:
     steps = np.zeros(rows)
     places = random.integers(0, rows, 1 + random.poisson(between(random, 0.3, 10)))
     steps[places] = random.normal(0, between(random, 5, 50), len(places))
-    return decayed(steps.cumsum(), random.choice([0.01, 0.01, 1, 3]))
+    return ramped(steps.cumsum(), random.choice([1, 1, 2, 2, 3, 8]))
 
 
 def leaks(random: Random, rows: int, interval: float) -> np.ndarray:
@@ -65,16 +69,47 @@ def leaks(random: Random, rows: int, interval: float) -> np.ndarray:
     return np.concatenate(parts)[:rows]
 
 
+def incidents(random: Random, rows: int, _interval: float) -> np.ndarray:
+    """A few events far beyond the usual, which build up, last a while, and end at once or slowly."""
+    values = np.zeros(rows)
+    for start in random.integers(0, rows, 1 + random.poisson(1.5)):
+        event = np.zeros(rows)
+        event[start : start + int(between(random, 1, 400))] = between(random, 10, 300)
+        event *= np.exp(decayed(random.normal(size=rows), 3) * random.choice([0, 0.2, 0.8]))
+        if random.random() < 0.3:
+            event = np.maximum(event, event.max() * np.exp(-abs(np.arange(rows) - start) / between(random, 3, 300)))
+        values[start:] += ramped(event[start:], int(between(random, 1, 10)))
+    return values
+
+
+def sawtooth(random: Random, rows: int, _interval: float) -> np.ndarray:
+    """A heap or a cache, which fills at an uneven pace and is emptied when full."""
+    pace = np.exp(decayed(random.normal(size=rows), 30) * between(random, 0.1, 5)) / between(random, 5, 300)
+    return 5 * ((pace * random.gamma(evenness := between(random, 0.2, 30), 1 / evenness, rows)).cumsum() % 1)
+
+
+def beat(random: Random, rows: int, _interval: float) -> np.ndarray:
+    """A short pattern, as when a timer and the sampling fall in and out of step."""
+    pattern = random.exponential(size=random.integers(2, 13))
+    places = np.arange(rows) * (1 + random.choice([0, 0.002, 0.02]))
+    return pattern[places.astype(int) % len(pattern)]
+
+
 def signal(random: Random, rows: int, interval: float) -> np.ndarray:
-    chances = {wander: 0.6, jobs: 0.6, cron: 0.35, working_day: 0.35, shifts: 0.3, leaks: 0.2}
+    chances = {wander: 0.6, jobs: 0.6, cron: 0.35, working_day: 0.35, shifts: 0.3, leaks: 0.15}
+    chances |= {incidents: 0.2, sawtooth: 0.15, beat: 0.12}
     values = np.zeros(rows)
     for part, chance in chances.items():
         if random.random() < chance:
             values += part(random, rows, interval) * between(random, 0.2, 3)
+    if random.random() < 0.4:  # a share of the interval, like CPU time, straddles each edge
+        values[1:] -= np.diff(values) * random.random(rows - 1)
     noise = random.normal(size=rows) if random.random() < 0.5 else random.lognormal(0, 0.8, rows)
     values += noise * between(random, 0.03, 1.5) * (1 + np.abs(values) * random.choice([0, 0, 0.2]))
     if random.random() < 0.3:
         values = decayed(values - values[0], 60 / interval)
-    if random.random() < 0.2:
+    if random.random() < 0.12:
+        values = np.minimum(values, np.quantile(values, random.uniform(0.3, 0.95)))
+    if random.random() < 0.2 and values.std():
         values = np.round(values / (values.std() * between(random, 0.05, 1)))
     return values * random.choice([-1, 1])

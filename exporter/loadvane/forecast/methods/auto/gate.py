@@ -40,7 +40,9 @@ def gate_inputs(advice: Advice) -> Floats:
     np.divide(of_others - of_last, gains, out=gains)
 
     noises[: len(of_last)], noises[len(of_last) :] = np.sqrt(of_last[:, 0]), advice.noise
-    noises /= noises + size
+    np.sqrt(noises / (noises + size), out=noises)
+    noises *= 3
+    noises -= 2
     context[:] = advice.context
     return inputs
 

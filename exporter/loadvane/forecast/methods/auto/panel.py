@@ -19,11 +19,12 @@ from loadvane.forecast.smoothing import STRIDE, Smoother, stride_rows
 
 CANDIDATES = 24
 FALLBACKS = 3  # the first candidates: the last value and the two regressions
-LOSS_SPANS = (12, 150, 2500)  # samples
+LOSS_SPANS = (12, 200, 6000)  # samples
 _RECORDED = np.array((0, 1, 2, 3, 5, 8, 14, 17, 21, 22))  # the fallbacks, and one or two candidates of each kind
 _NOISE_SPANS = (4, 30, 500)
 _NOVELTY_SCALES = np.array((1, 20))[:, None, None, None]  # of leverage
-_OWN_FEATURES, _MOST_OTHERS = 41, 2
+_OWN_FEATURES, _MOST_OTHERS = 40, 2
+_ZERO, _ONE = np.zeros((1, 1, 1, 1)), np.ones((1, 1, 1, 1))
 
 
 class Advice(NamedTuple):
@@ -35,6 +36,7 @@ class Advice(NamedTuple):
     upright: Floats  # -1 for a signal that dips rather than spikes, and otherwise 1
     context: Floats  # [item, ...]: without unit or sign
     line: Line
+    step: Floats  # [signal, row]: from the present sample to the one before
 
 
 class Panel:
@@ -46,7 +48,7 @@ class Panel:
         self.history = History(shape)
         self.levels, self.seasons = Levels(shape), Seasons(shape)
         self.trend, self.cycles = Trend(shape, self.history), Cycles(shape, self.history)
-        self.regression = Regression(shape, _OWN_FEATURES + 2 * len(self._others))
+        self.regression = Regression(shape, _OWN_FEATURES, 2 * len(self._others) + 1)
         self.record = Record(shape, len(_RECORDED), LOSS_SPANS)
         self.noise = Smoother(_NOISE_SPANS, signals)
         self.upright = np.ones((signals, 1, 1))
@@ -62,14 +64,13 @@ class Panel:
         usual = self.seasons.at(block, rows, values, medians[2])
 
         sizes = np.abs(np.concatenate((lags[:1], averages[1:6:2])))  # let rises and falls fade at different rates
-        others = averages[1:5:3, self._others].reshape(-1, *values.shape)
-        constant = np.ones((1, *values.shape))
-        shared = np.concatenate((averages, medians, lags, usual.day_return, usual.hour_return, sizes, constant, others))
-        features = _stack(axes, shared[:, :, None], *repeats, usual.day_change, usual.hour_change)
+        others = averages[1:5:3, self._others].reshape(-1, len(values), 1, len(block))
+        shared = np.concatenate((averages, medians, lags, usual.day_return, usual.hour_return, sizes))
+        features = _stack(axes, shared[:, :, None], *repeats, usual.day_change, usual.hour_change, others, _ONE)
         fitted = self.regression.predict(rows, features)
 
         candidates = (
-            np.zeros((1, 1, 1, 1)),
+            _ZERO,
             fitted.changes,
             line.change[None],
             features[: len(averages) + len(medians)],
@@ -86,7 +87,7 @@ class Panel:
 
         novelty = fitted.leverage / (fitted.leverage + _NOVELTY_SCALES)
         context = _stack(axes, line.certainty[None], novelty, self.traits, self._targets, self._aged(len(block)))
-        advice = Advice(changes, losses, noise, self.upright.copy(), context, line)
+        advice = Advice(changes, losses, noise, self.upright.copy(), context, line, lags[0])
         if rows.stop == STRIDE:
             self._refit(int(self.age))
         return advice

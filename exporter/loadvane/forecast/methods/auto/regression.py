@@ -8,7 +8,7 @@ from loadvane.forecast.block import Floats, Shape
 from loadvane.forecast.smoothing import STRIDE
 
 _MEMORY = 16_000  # samples
-_RIDGE, _YOUNG_RIDGE, _FAR_RIDGE = 0.01, 20, 3
+_RIDGE, _YOUNG_RIDGE, _FAR_RIDGE = 0.01, 15, 7
 _SETTLED, _SETTLED_STRIDES = 4096, 4  # after so many samples, the weights are solved for only every so many strides
 _OUTLIER = 3  # in usual errors; a larger one counts only linearly
 _MOST_WAITING = 256  # rows; of a target further ahead, only some rows are learned from
@@ -21,8 +21,10 @@ class Fitted(NamedTuple):
 
 
 class Regression:
-    def __init__(self, shape: Shape, features: int) -> None:
-        axes = shape.signals, shape.targets
+    def __init__(self, shape: Shape, own: int, foreign: int) -> None:
+        """The first `own` features are in the signal's unit, and the rest in any."""
+        axes, features = (shape.signals, shape.targets), own + foreign
+        self._negligible = 1e-10 * (np.arange(features) < own)  # beside the outcome; such a feature is mere rounding
         self._reach = shape.reach
         self._thinning = [min(1 << ((int(reach) - 1) // _MOST_WAITING).bit_length(), STRIDE) for reach in shape.reach]
         self._standing_for = np.array([every * (np.arange(STRIDE) % every == 0) for every in self._thinning], float)
@@ -55,7 +57,7 @@ class Regression:
         ridge = _RIDGE + (_YOUNG_RIDGE * np.sqrt(self._reach) + _FAR_RIDGE * self._reach) / min(age, _MEMORY)
         gram = self.moments[..., :-1, :-1].copy()
         diagonal = np.einsum("stii->sti", gram)
-        diagonal += diagonal * ridge[:, None] + 1e-100
+        diagonal += diagonal * ridge[:, None] + self._negligible * self.moments[..., -1, -1:] + 1e-100
         self.solution[:, :, :-1] = inverse = np.linalg.inv(gram)
         self.solution[:, :, -1:] = self.moments[..., -1:, :-1] @ inverse
 

@@ -1,0 +1,32 @@
+"""Keeps the gate, which learned on other hosts, from doing much worse than the last value on this one."""
+
+import numpy as np
+
+from loadvane.forecast.block import Floats, Shape
+from loadvane.forecast.methods.auto.panel import FALLBACKS, LOSS_SPANS, Advice
+from loadvane.forecast.smoothing import Smoother
+
+_TRUST = np.array((0.15, 0.1, 0.15))[:, None, None, None]  # in each fallback, beside 1 in the gate
+_TO_BEAT = np.array((0, 1, 1))[:, None, None, None]  # the regressions get none until they have done better
+_SHARPNESS = 12
+_STAKE = 0.005  # of all the squared steps in memory, for each sample of reach
+
+
+class Guard:
+    def __init__(self, shape: Shape) -> None:
+        self._stake = _STAKE * shape.reach[:, None]
+        self.moves = Smoother(LOSS_SPANS[-1:], 2, shape.signals)  # the squared step, and 1 to count the rows
+
+    def limit(self, gated: Floats, loss: Floats, advice: Advice) -> Floats:
+        """The change to forecast, given the gate's and its mean squared error so far."""
+        rivals = advice.losses[-1, :FALLBACKS]
+        trust = _TRUST * np.maximum((loss / (rivals + (0.01 * loss + 1e-300))) ** _SHARPNESS - _TO_BEAT, 0)
+        change = (gated + (trust * advice.changes[:FALLBACKS]).sum(axis=0)) / (1 + trust.sum(axis=0))
+
+        # A move larger than all before it together may be a spike or the start of a collapse. So stake little more
+        # on any one forecast than has been won against the last value.
+        moved, rows = self.moves.run(np.array((advice.step**2, np.ones_like(advice.step))))[0, :, :, None]
+        won = rivals[0] - np.minimum(loss, rivals.min(axis=0))
+        most = np.sqrt(LOSS_SPANS[-1] * (self._stake * moved + won * rows))
+        limited: Floats = np.minimum(np.maximum(change, -most), most)
+        return limited

@@ -90,6 +90,6 @@ def test_the_page_shows_typical_days(addresses, page):
     page.goto(f"http://{addresses['nightly']}/")
     card = page.locator(".card", has_text="Idle CPU: typical days")
     card.locator("svg path").first.wait_for(state="attached")
-    assert sum(map(int, card.locator("tbody td:nth-child(2)").all_inner_texts())) in (8, 9)
+    assert sum(map(int, card.locator("tbody td:nth-child(2)").all_inner_texts())) in (9, 10)
     page.goto(f"http://{addresses['young']}/")
     page.get_by_text("They show after two days").wait_for()

@@ -42,9 +42,8 @@ def test_typical_days_are_found_and_a_holiday_is_matched_to_the_weekend():
     usage = usage_of(office(23.5, busy_on=lambda day: (day % 7 < 5) & (day != 23)))
     outlook = Outlook(usage, MONDAY + len(usage.steps))
     kinds = outlook.habits[CPU].days.typical()
-    assert all(
-        len({day % 7 in (2, 3) for day in kind.days if day < 20_026}) == 1 for kind in kinds
-    )  # 1970 began on a Thursday
+    for kind in kinds:
+        assert len({day % 7 < 5 and day != 23 for day in kind.days - MONDAY // DAY}) == 1
     assert sum(match for kind, match in zip(kinds, outlook.matches[CPU], strict=True) if kind.curve.min() > 0.7) > 0.95
     assert room(usage, 4).cpu.expected == pytest.approx(0.9, abs=0.05)
 

@@ -24,6 +24,8 @@ def supply_from(windows: Mapping[float, Window], soon: float, total: float, span
     """In the gauges' unit. `windows` are by their seconds, and `soon` is the mean of the next 15 minutes."""
     if not windows:
         return Supply(total=total, expected=soon)
+    # A gauge stops at 0, which hides how far below it the truth may be.
+    windows = {seconds: own if own.safe else own._replace(safe=-2 * own.median) for seconds, own in windows.items()}
     longer = min((seconds for seconds in windows if seconds >= span), default=max(windows))
     if shorter := max((seconds for seconds in windows if seconds < longer), default=0):
         before = windows[shorter]

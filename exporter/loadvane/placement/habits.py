@@ -15,8 +15,8 @@ SPANS = np.array([1, 2, 3, 6, 12, 24, 48, 96, 144, DAY, AHEAD])  # steps; others
 FEWEST_STEPS = 6
 SPANS_OF_HISTORY = 4  # a span is answered once the history is this many times as long
 _MOMENTS, _AT_ONCE = 1000, 12  # past moments to learn from; few at once, for the memory's sake
-# Of n spans in the history, about 2 in n + 2 of those to come are unlike any, and their errors have a long tail.
-_SURPRISES, _SURPRISE_SIZE = 2, 10
+# After n spans of history, k in n + k of those to come are unlike any, and their errors have a long tail.
+_SURPRISES, _SURPRISE_SIZE = np.minimum(2 * (SPANS / 144) ** 0.7, 2), 10
 _TAIL = 2.0 ** np.arange(12)
 
 
@@ -73,9 +73,8 @@ class Habits:
             paths = patterns[moments[some]] + levels[some] @ self._weights
             errors[some] = _lowest(came[moments[some]]) - _lowest(paths)
         errors /= np.where(unrest > 0, unrest, np.inf)[:, None]
-        return np.array(
-            [_exceeded(own[own == own], len(lows) / span) for span, own in zip(SPANS, errors.T, strict=True)]
-        )
+        surprising = _SURPRISES / (len(lows) / SPANS + _SURPRISES)
+        return np.array([_exceeded(own[own == own], share) for own, share in zip(errors.T, surprising, strict=True)])
 
 
 def _lowest(paths: Floats) -> Floats:
@@ -83,7 +82,7 @@ def _lowest(paths: Floats) -> Floats:
     return np.minimum.accumulate(np.minimum.reduceat(paths, np.append(0, SPANS[:-1]), axis=1), axis=1)
 
 
-def _exceeded(errors: Floats, spans_seen: float) -> Floats:
+def _exceeded(errors: Floats, surprising: float) -> Floats:
     """[chance]: the value that the next error will stay above."""
     if not len(errors):
         return np.full(len(CHANCES), np.nan)
@@ -93,7 +92,6 @@ def _exceeded(errors: Floats, spans_seen: float) -> Floats:
     values = np.concatenate((falling, falling[-1] - spread * _TAIL))
     as_before = np.minimum((np.arange(len(values)) + 0.5) / len(falling), 1)
     distance = np.maximum(middle - values, 0) / spread
-    surprising = _SURPRISES / (spans_seen + _SURPRISES)
     chances = (1 - surprising) * as_before + surprising * distance / (distance + _SURPRISE_SIZE)
     exceeded: Floats = np.interp(CHANCES, chances, values)
     return exceeded

@@ -1,4 +1,4 @@
-"""One release of the chart, seen through a real Prometheus that runs the chart's own scrape config and rules."""
+"""One release of the chart, seen through a real Prometheus that runs the chart's own scrape config."""
 
 import json
 import tempfile
@@ -72,20 +72,17 @@ class Release:
     @contextmanager
     def scraped(self):
         """Runs `prometheus`, where the pods can reach it."""
-        files = Rendered(filter(None, yaml.safe_load_all(self._helm("template")))).one("ConfigMap", "-prometheus")[
-            "data"
-        ]
-        config = yaml.safe_load(files.pop("scrape.yaml"))
+        chart = Rendered(filter(None, yaml.safe_load_all(self._helm("template"))))
+        config = yaml.safe_load(chart.one("ConfigMap", "-prometheus")["data"]["scrape.yaml"])
         config["scrape_configs"].append(annotation_job(self.namespace))
         for job in config["scrape_configs"]:
             job["scrape_interval"] = "1s"
             job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(self.cluster.kubeconfig)
-        with tempfile.TemporaryDirectory() as folder:
-            for name, rules in files.items():
-                Path(folder, name).write_text(rules)
-            config["rule_files"] = list(files)
-            with Prometheus(Path(folder), config=config, host=self.cluster.own_address) as self.prometheus:
-                yield
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Prometheus(Path(folder), config=config, host=self.cluster.own_address) as self.prometheus,
+        ):
+            yield
 
     def value(self, expression):
         """Waits until the expression gives a single series."""

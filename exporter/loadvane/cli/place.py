@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from loadvane.cli.fleet_options import match_option, node_label_option
+from loadvane.cli.jobs_replay import read_jobs, replay_jobs
 from loadvane.cli.options import DURATION, FILE, NAMES, SIZE, json_option, parsed
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import prometheus_options
@@ -125,6 +126,7 @@ def _estimate(
     prometheus: "Prometheus | None",
 ) -> "Figures":
     from loadvane.jobs.estimates.answer import Answer
+    from loadvane.jobs.record import Job
     from loadvane.placement.ask import SIDECAR_PORT, Address
     from loadvane.placement.needs import from_answer
 
@@ -139,15 +141,7 @@ def _estimate(
 
         return published_needs(prometheus, application)
 
-    from loadvane.jobs.config import load_jobs_config
-    from loadvane.jobs.estimates.estimator import Estimator
-    from loadvane.jobs.logs import Skipped, read_logs
-    from loadvane.jobs.record import Job
-
-    estimator, skipped = Estimator(load_jobs_config(config_file).estimates), Skipped()
-    estimator.learn(list(read_logs(logs, skipped)))
-    for line in skipped.warnings():
-        warn(line)
+    estimator, _ = replay_jobs(read_jobs(logs), config_file, None)
     return from_answer(estimator.estimate(Job(application=application, user=user)))
 
 

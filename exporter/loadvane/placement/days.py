@@ -34,16 +34,16 @@ class Days:
             self._members = _cluster(hours - hours.mean(axis=1, keepdims=True))
             for own in self._members.T > 0:
                 shapes[own] = _without_incidents(shapes[own])
-            self._weekly = min(SAME_WEEKDAY, key=self._error_with)
+            self._weekly = min(SAME_WEEKDAY, key=lambda own: np.abs(shapes - self._blend(self._numbers, own)).sum())
             self._learn_gains()
 
     def expected(self, days: Ints | Steps) -> Floats:
         """[day, step]: the shape of each day, judged from the other days alone, so that its errors are honest."""
-        return self._shrink(self._blend(days))
+        return self._shrink(self._blend(days, self._weekly))
 
     def candidates(self, day: int) -> tuple[Floats, Floats]:
         """[kind, step] and [kind]: the shapes that this day may take, and the chance of each before it begins."""
-        weights, chances = self._weights(np.array([day]))
+        weights, chances = self._weights(np.array([day]), self._weekly)
         return self._shrink(weights[0] @ self._shapes), chances[0]
 
     def match(self, shapes: Floats, chances: Floats, values: Floats) -> Floats:
@@ -62,27 +62,23 @@ class Days:
             TypicalDay(self._shapes[own].mean(axis=0) + self._levels[own].mean(), self._numbers[own]) for own in kinds
         ]
 
-    def _weights(self, days: Ints | Steps) -> tuple[Floats, Floats]:
+    def _weights(self, days: Ints | Steps, weekly: int) -> tuple[Floats, Floats]:
         """[day, kind, past day] that make up each kind's shape, and [day, kind] of chances."""
         apart = days[:, None] - self._numbers
         near = 0.5 ** np.minimum(np.abs(apart) / HALF_LIFE, 10) * (apart != 0)
-        votes = (near * (1 + self._weekly * (apart % 7 == 0) + (apart == 1))) @ self._members + TINY
+        votes = (near * (1 + weekly * (apart % 7 == 0) + (apart == 1))) @ self._members + TINY
         weights = near[:, None] * (self._members.T + POOLED / max(len(self._numbers), 1))
         weights /= weights.sum(axis=2, keepdims=True) + TINY
         return weights.astype(np.float32), votes / votes.sum(axis=1, keepdims=True)
 
-    def _blend(self, days: Ints | Steps) -> Floats:
-        weights, chances = self._weights(days)
+    def _blend(self, days: Ints | Steps, weekly: int) -> Floats:
+        weights, chances = self._weights(days, weekly)
         blend: Floats = (chances[:, :, None] * weights).sum(axis=1, dtype=np.float32) @ self._shapes
         return blend
 
-    def _error_with(self, weekly: int) -> float:
-        self._weekly = weekly
-        return float(np.abs(self._shapes - self._blend(self._numbers)).sum())
-
     def _learn_gains(self) -> None:
         """How much of the slow swell, and of the fine detail, really comes back. Noise does not."""
-        blend = self._blend(self._numbers)
+        blend = self._blend(self._numbers, self._weekly)
         for band, (said, seen) in enumerate(zip(_bands(blend), _bands(self._shapes), strict=True)):
             said -= said.mean(axis=1, keepdims=True)
             self._gains[band] = np.clip(np.vdot(said, seen) / (np.vdot(said, said) + TINY), 0, 1)

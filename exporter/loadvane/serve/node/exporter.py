@@ -10,10 +10,10 @@ from loadvane.host.sampler import Sampler
 from loadvane.serve.exposition import Exposition
 from loadvane.serve.node import availability
 from loadvane.serve.node.learner import Learner
-from loadvane.serve.node.metrics import NodeMetrics, Published
+from loadvane.serve.node.metrics import NodeMetrics
 from loadvane.serve.node.page import NodePage
 from loadvane.serve.node.recorder import Recorder
-from loadvane.serve.node.report import Health, Report
+from loadvane.serve.node.report import Health, Published, Report
 from loadvane.serve.node.settings import NodeSettings
 from loadvane.serve.node.store import Store
 from loadvane.serve.node.ticker import Tick, Ticker

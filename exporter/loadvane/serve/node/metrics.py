@@ -1,29 +1,16 @@
 """The exporter's metrics, by the group that `publish` selects them with."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
-from loadvane.forecast.scores import Tally
 from loadvane.forecast.targets import labels
 from loadvane.host.sample import SIGNALS
-from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS
-from loadvane.placement.outlook import SIGNS
-from loadvane.placement.room import CHANCES, WORST
-from loadvane.placement.usage import CPU, MEMORY
 from loadvane.serve.exposition import Family, grid
-from loadvane.serve.node.report import Health, Report
+from loadvane.serve.node.report import Published
 from loadvane.serve.node.settings import Group, NodeSettings
-
-
-class Published(NamedTuple):
-    report: Report
-    totals: Tally
-    health: Health
-
+from loadvane.serve.node.window_metrics import window_families
 
 Families = Iterator[Family[Published]]
 
@@ -33,7 +20,7 @@ class NodeMetrics:
         self._settings, self._sources = settings, sources
         shape = settings.shape
         self._count = len(shape.horizons)  # the targets after these are windows
-        self._horizons, self._windows = labels(shape, shape.horizons), labels(shape, shape.windows)
+        self._horizons = labels(shape, shape.horizons)
         self._by_signal = grid(signal=SIGNALS, horizon=self._horizons)
         self._by_method = grid(method=settings.running, signal=SIGNALS, horizon=self._horizons)
 
@@ -44,7 +31,7 @@ class NodeMetrics:
             "errors": self._errors,
             "error_totals": self._error_totals,
             "intervals": self._intervals,
-            "windows": self._window_gauges,
+            "windows": lambda: window_families(self._settings),
         }
         chosen = [group for name, group in groups.items() if name in self._settings.publish]
         return [family for group in (self._headline, *chosen, self._health) for family in group()]
@@ -134,49 +121,6 @@ class NodeMetrics:
             lambda now: now.totals.banded - now.totals.covered,
         )
 
-    def _window_gauges(self) -> Families:
-        by_window = grid(signal=SIGNALS, window=self._windows)
-        # The engine's windows end at an hour, and those beyond it come from the typical days.
-        long_windows = [duration_label(seconds) for seconds in WINDOWS]
-        by_any_window = grid(signal=SIGNALS, window=[*self._windows, *long_windows[1:]])
-        yield Family(
-            "loadvane_window_mean",
-            "The signal's expected mean from now to the window's end.",
-            lambda now: np.concatenate(
-                (now.report.forecasts.shown[:, self._count :], now.report.ahead.windows.expected[:, 1:]), axis=1
-            ),
-            by_any_window,
-        )
-        yield Family(
-            "loadvane_window_stddev",
-            "The signal's expected standard deviation within the window.",
-            lambda now: now.report.forecasts.deviation,
-            by_window,
-        )
-        yield Family(
-            "loadvane_window_worst",
-            "The likely worst value within the window: the highest load, the least free memory or idle CPU.",
-            lambda now: _worst(now.report),
-            by_any_window,
-        )
-        gauged = np.ix_([MEMORY, CPU], range(len(WINDOWS)), [CHANCES.index(chance) for chance in GAUGED_CHANCES])
-        yield Family(
-            "loadvane_window_free",
-            "What stays free throughout the window with this chance: memory at every sample, CPU over every 5 minutes.",
-            lambda now: now.report.ahead.windows.bounds[gauged],
-            grid(signal=["free_mem", "cpu_idle"], window=long_windows, chance=map(str, GAUGED_CHANCES)),
-        )
-        pairs = sorted(
-            {(method, signal) for signal, shown in enumerate(self._settings.shown) for method in (shown, "last")}
-        )
-        places = np.array([(self._settings.running.index(method), signal) for method, signal in pairs]).T
-        yield Family(
-            "loadvane_window_mean_squared_error",
-            "The squared error of the window's mean, and of the last value in its place, fading over six hours.",
-            lambda now: now.report.mean_squared_error[places[0], places[1], self._count :],
-            [row for m, s in pairs for row in grid(method=[m], signal=[list(SIGNALS)[s]], window=self._windows)],
-        )
-
     def _health(self) -> Families:
         yield Family(
             "loadvane_shown_method_info",
@@ -209,14 +153,6 @@ class NodeMetrics:
             "0 after a reload that was refused.",
             lambda now: now.health.settings_ok,
         )
-
-
-def _worst(report: Report) -> Floats:
-    """A window's worst is no better than that of a shorter one."""
-    signs = SIGNS[:, None]
-    short = np.where(signs < 0, report.forecasts.highest, report.forecasts.lowest)
-    long = report.ahead.windows.bounds[:, 1:, WORST]
-    return np.concatenate((short, np.where(long * signs > short[:, -1:] * signs, short[:, -1:], long)), axis=1)
 
 
 def _sampled(name: str, meaning: str, field: str) -> Family[Published]:

@@ -1,9 +1,11 @@
 """What one tick found. It is never changed afterwards, so any thread may read it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from loadvane.forecast.block import Floats, Shape
 from loadvane.forecast.engine import Forecasts
+from loadvane.forecast.scores import Tally
 from loadvane.host.sample import Sample
 from loadvane.serve.node.learner import Learner
 from loadvane.serve.node.planner import Ahead
@@ -44,3 +46,9 @@ class Report:
         ahead = learner.planner.look_ahead(time, learner.history, shape, auto, sample)
         errors = recent.mean_squared_error
         return cls(time, settings, shape, sample, latest, errors, recent.coverage, learned_seconds, auto, ahead)
+
+
+class Published(NamedTuple):
+    report: Report
+    totals: Tally
+    health: Health

@@ -1,28 +1,85 @@
-"""`auto`: quantiles of the closest kin."""
+"""`auto`: starts from weights fitted to other sites, and goes on learning from this one."""
 
 import numpy as np
 
-from loadvane.jobs.estimates.evidence import UNRELATED, kill_floors, kinship, needed, own_runs
+from loadvane.jobs.estimates.evidence import kill_floors
+from loadvane.jobs.estimates.features import UNITS, Comparison
+from loadvane.jobs.estimates.learner import STRETCHES, Learner, load_prior
+from loadvane.jobs.estimates.lessons import outcomes
+from loadvane.jobs.estimates.model import WEIGHTS, Prediction, bound_for
+from loadvane.jobs.estimates.neighbours import fetch, find_neighbours
 from loadvane.jobs.estimates.runs import Array
-from loadvane.jobs.estimates.store import Store
+from loadvane.jobs.estimates.store import VERSION_KEY, WEIGHTS_KEY, Moment, Store
 from loadvane.jobs.record import RESOURCES
+
+# Learning follows the count of runs, never the caller's batches, so that a replay and a live log agree.
+_YOUNG, _YOUNG_LESSON, _LESSON, _RELEASE = 1024, 32, 128, 512
+_MANY_RUNS = 15
+_CACHED_VERSIONS = 32
+
+Release = tuple[Array, Array]  # the weights and the stretches, by resource
 
 
 class Auto:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, prior: Array | None = None) -> None:
+        prior = load_prior() if prior is None else prior
+        self._store, self._learner = store, Learner(store, prior)
+        self._first = np.tile(prior[0], (len(RESOURCES), 1)), np.zeros(STRETCHES, np.float32)
+        self._versions: dict[bytes, Release] = {}
 
-    def estimate(self, jobs: Array, past: Array, miss_rate: float) -> tuple[Array, Array]:
-        estimate, upper = np.full((2, len(jobs), len(RESOURCES)), np.nan)
-        kin = kinship(jobs, past)
+    def estimate(self, jobs: Array, past: Array, miss_rate: float) -> Array:
+        """The estimates and then the safe requests, each by job and resource."""
+        return self._predict(Comparison(jobs, past), miss_rate, finished=False)
+
+    def learn(self, runs: Array, miss_rate: float, clock: float) -> Array:
+        """What `estimate` gave at each run's submission. The runs are in the store; `clock` is from before them."""
+        numbers, parts, start = find_neighbours(self._store, runs), [], 0
+        while start < len(runs):
+            learned = int(runs["number"][start]) - 1
+            size = _YOUNG_LESSON if learned < _YOUNG else _LESSON
+            block = slice(start, start := start + size - learned % size)
+            comparison = Comparison(runs[block], fetch(self._store, numbers[block]))
+            parts.append(self._predict(comparison, miss_rate, finished=True))
+            learned, clock = int(runs["number"][block][-1]), max(clock, float(runs["end"][block].max()))
+            if learned % size == 0:
+                self._learner.take_lesson(self._store.runs(np.arange(learned - size, learned) + 1))
+                # Every release is kept, because a job is scored with the weights that stood at its submission.
+                if learned <= _YOUNG or learned % _RELEASE == 0:
+                    self._store.record(WEIGHTS_KEY, (clock, learned), self._learner.release())
+                    self._store.record(VERSION_KEY, (clock, learned), learned.to_bytes(8))
+        self._learner.save()
+        return np.concatenate(parts, axis=1)
+
+    def _predict(self, comparison: Comparison, miss_rate: float, finished: bool) -> Array:
+        jobs = comparison.jobs
+        figures = np.full((2, len(jobs), len(RESOURCES)), np.nan)
+        releases = list(map(self._released, zip(jobs["submit"].tolist(), jobs["number"].tolist(), strict=True)))
+        distinct = {id(release): release for release in releases}
+        places = {key: place for place, key in enumerate(distinct)}
+        version = np.array([places[id(release)] for release in releases])
+        all_weights, all_stretches = map(np.array, zip(*distinct.values(), strict=True))
         for resource in range(len(RESOURCES)):
-            values = needed(past, resource)
-            usable = np.where(np.isnan(values), UNRELATED, kin)
-            closest = (usable == usable.min(axis=1, keepdims=True)) & (usable < UNRELATED)
-            ordered, count = np.sort(np.where(closest, values, np.nan)), closest.sum(axis=1)
-            floors = kill_floors(past, own_runs(jobs, past, kin), resource)
-            rows = np.arange(len(jobs))
-            estimate[:, resource] = np.maximum(ordered[rows, count // 2], floors[0])
-            high = ordered[rows, (count * (1 - miss_rate)).astype(int)] * (1.1 + 1 / count.clip(1))
-            upper[:, resource] = np.maximum(high, floors[1])
-        return estimate, upper
+            if (case := comparison.case(resource)) is None:
+                continue
+            rows = case.rows
+            many = ((comparison.same_application[rows] & case.usable).sum(axis=1) >= _MANY_RUNS).astype(np.intp)
+            weights = all_weights[version[rows], resource] if len(distinct) > 1 else all_weights[:, resource]
+            quantiles = Prediction(weights, case).stretched(all_stretches[version[rows], resource, many], many == 0)
+            if finished:
+                actual, importance = outcomes(comparison, case, resource)
+                self._learner.count_misses(resource, actual[:, None] > quantiles, importance, many)
+            levels = np.array([quantiles[:, 0], bound_for(quantiles, miss_rate)])
+            floors = np.array(kill_floors(comparison.past, comparison.own, resource))[:, rows]
+            figures[:, rows, resource] = np.maximum(np.expm1(levels.clip(max=50)) * UNITS[resource], floors)
+        return figures
+
+    def _released(self, before: Moment) -> Release:
+        if (version := self._store.recall(VERSION_KEY, before)) is None:
+            return self._first
+        if version not in self._versions:
+            if len(self._versions) >= _CACHED_VERSIONS:
+                del self._versions[next(iter(self._versions))]
+            packed = np.frombuffer(self._store.recall(WEIGHTS_KEY, before) or b"", "<f2").astype(np.float32)
+            weights, stretch = np.split(packed, [len(RESOURCES) * WEIGHTS])
+            self._versions[version] = weights.reshape(len(RESOURCES), WEIGHTS), stretch.reshape(STRETCHES)
+        return self._versions[version]

@@ -21,10 +21,11 @@ def explain(
         return Need(method=method, explanation="no similar run has recorded it")
     kin = evidence.kinship(job, past)
     usable = ~np.isnan(evidence.needed(past, resource))
-    closest = int(kin[usable].min())
+    usable &= kin != evidence.UNRELATED
+    closest = int(kin[usable].min()) if usable.any() else evidence.SAME_APPLICATION
     runs = int((usable & (kin == closest)).sum())
     own = evidence.own_runs(job, past, kin)
-    reasons = [f"{runs} recent run{'s' * (runs != 1)} {_KIN[closest]}"]
+    reasons = [f"{runs} recent run{'s' * (runs != 1)} {_KIN[closest]}" if runs else "older runs of this application"]
     if job["generic"][0] and not job["user"][0] and past["user"].any():
         reasons.append("the name says little, so name the user")
     if runs < _FEW or closest >= evidence.SAME_USER:

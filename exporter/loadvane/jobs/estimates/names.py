@@ -13,13 +13,17 @@ _GENERIC = re.compile(
 )
 # A hexadecimal id, or any number.
 _SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{6,}(?![a-z])|\d+(\.\d+)?")
+_WORD = re.compile(r"[^\W_]+")
+_MOST_WORDS = 64
 
 
 @lru_cache(maxsize=4096)
 def label(text: str | None) -> int:
     """A number that is the same in every process. 0 is unknown."""
-    if text is None:
-        return 0
+    return 0 if text is None else _digest(text)
+
+
+def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), signed=True) | 1
 
 
@@ -32,6 +36,10 @@ def name_labels(name: str) -> tuple[int, int, bool]:
     return label(name), label(stem) if telling else 0, generic
 
 
-def argument_bits(arguments: tuple[str, ...] | None) -> int:
-    """One bit of 64 per argument, so that two sets overlap about as much as their bits do."""
-    return sum({1 << (label(argument) >> 1) % 64 for argument in arguments or ()})
+@lru_cache(maxsize=256)
+def argument_labels(arguments: tuple[str, ...] | None) -> tuple[int, int]:
+    """The label of the arguments in any order, and a bit of 64 for each of their words, to show what two share."""
+    if not arguments:
+        return 0, 0
+    text = "\0".join(sorted(arguments))
+    return _digest(text), sum({1 << (_digest(word) >> 1) % 64 for word in _WORD.findall(text)[:_MOST_WORDS]})

@@ -1,55 +1,103 @@
 """Finds the few dozen past runs that a job is compared with, at a cost that does not grow with the history."""
 
-from itertools import islice
-
 import numpy as np
 
-from loadvane.jobs.estimates.runs import MEMORY, RUN_TIME, Array
+from loadvane.jobs.estimates.runs import CANCELLED, FAILED, MEMORY, RUN_TIME, Array, is_short
 from loadvane.jobs.estimates.store import Store
 
-NEIGHBOURS = 64
-TWIN, OWN, USER, APPLICATION, STEM, SHAPE, SITE = range(7)
-# How many of the latest runs each kind of kin offers. Earlier kinds are served first.
-_OFFERS = 24, 24, 20, 24, 16, 24, 16
+NEIGHBOURS = 56
+# Kinds of kin, in the order that they are served. A twin has the job's application, user, arguments and requests;
+# "own" runs have its application and user.
+(
+    OWN_FAILED,
+    LONG_TWIN,
+    SHORT_TWIN,
+    OWN,
+    OWN_SPARSE,
+    USER_LIMIT,
+    APPLICATION,
+    USER,
+    STEM,
+    SHAPE,
+    SITE,
+    APPLICATION_FAILED,
+) = range(12)
+# How many of its latest runs each kind offers.
+_OFFERS = 2, 18, 8, 20, 8, 6, 16, 8, 16, 16, 16, 0
+# Only one run in so many is filed as OWN_SPARSE, so that a burst of jobs cannot hide all that came before it.
+_SPARSENESS = 8
 
 
-def _key(kind: int, *parts: Array) -> Array:
-    """One number for several labels, or 0 where the first of them is unknown."""
-    mixed = np.full(len(parts[0]), kind + 1, np.uint64)
-    for part in parts:
+def keys_of(jobs: Array) -> Array:
+    """Where to look for each kind of kin: one number made of several labels, or 0 if the first is unknown."""
+    application, user, anyone = jobs["application"], jobs["user"], np.ones(len(jobs), np.int64)
+    requested = np.nan_to_num(jobs["requested"]).clip(max=2.0**62)
+    time_limit, memory_limit = np.rint(requested[:, RUN_TIME] / jobs["speed"]), np.rint(requested[:, MEMORY])
+    shape = _mixed(anyone, jobs["cpus"], time_limit, memory_limit, jobs["queue"])
+    own = _mixed(application, user)
+    twin = _mixed(application, user, jobs["arguments"], shape)
+    kin = (
+        own,
+        twin,
+        twin,
+        own,
+        own,
+        _mixed(anyone, user, time_limit),
+        application,
+        user,
+        jobs["stem"],
+        shape,
+        anyone,
+        application,
+    )
+    keys = _mixed(np.column_stack(kin), np.arange(len(kin)))
+    keys[:, APPLICATION] = application
+    return keys
+
+
+def _mixed(first: Array, *others: Array) -> Array:
+    mixed = np.zeros(first.shape, np.uint64)
+    for part in first, *others:
         mixed = (mixed ^ part.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
-    return np.where(parts[0] != 0, mixed.view(np.int64) | 1, 0)
+    return np.where(first != 0, mixed.view(np.int64) | 1, 0)
 
 
-def keys_of(runs: Array) -> Array:
-    """The keys that each run is filed under, one for each kind of kin."""
-    application, user = runs["application"], runs["user"]
-    requested = np.nan_to_num(runs["requested"])
-    time_limit = np.rint(requested[:, RUN_TIME] / runs["speed"])
-    memory_limit = np.rint(requested[:, MEMORY])
-    shape = runs["cpus"], *(np.minimum(limit, 2.0**62) for limit in (time_limit, memory_limit)), runs["queue"]
-    return np.column_stack(
-        [
-            _key(TWIN, application, user, runs["arguments"], *shape),
-            _key(OWN, user, application),
-            _key(USER, user),
-            application,
-            _key(STEM, runs["stem"]),
-            _key(SHAPE, np.ones_like(user), *shape),
-            _key(SITE, np.ones_like(user)),
-        ]
-    )
+def filing_keys(runs: Array) -> Array:
+    """The keys that finished runs are filed under. Failures and very short runs are kept from crowding out the rest."""
+    failed, short = (runs["status"] == FAILED) | (runs["status"] == CANCELLED), is_short(runs)
+    filed = np.repeat(~failed[:, None], len(_OFFERS), axis=1)
+    filed[:, [OWN_FAILED, APPLICATION_FAILED]] = failed[:, None]
+    filed[:, [LONG_TWIN, OWN_SPARSE, USER_LIMIT]] &= ~short[:, None]
+    filed[:, SHORT_TWIN] &= short
+    filed[:, OWN_SPARSE] &= runs["number"] % _SPARSENESS == 0
+    keys: Array = keys_of(runs) * filed
+    return keys
 
 
 def find_neighbours(store: Store, jobs: Array) -> Array:
-    """For each job, runs that had ended at its submission: newest first, then blank rows."""
-    numbers = np.zeros((len(jobs), NEIGHBOURS), np.int64)
+    """For each job, the numbers of runs that had ended at its submission: newest first, then zeros."""
+    rows: list[int] = []
     moments = zip(jobs["submit"].tolist(), jobs["number"].tolist(), strict=True)
-    for row, keys, moment in zip(numbers, keys_of(jobs).tolist(), moments, strict=True):
+    for keys, moment in zip(keys_of(jobs).tolist(), moments, strict=True):
         found: set[int] = set()
         for key, offer in zip(keys, _OFFERS, strict=True):
-            if key and (room := NEIGHBOURS - len(found)):
-                found.update(islice((n for n in store.recent(key, moment, offer) if n not in found), room))
-        row[: len(found)] = sorted(found, reverse=True)
-    return store.runs(numbers)
+            if key and offer:
+                offered = store.recent(key, moment, offer)
+                if len(found) + len(offered) > NEIGHBOURS:
+                    offered = [number for number in offered if number not in found][: NEIGHBOURS - len(found)]
+                found.update(offered)
+                if len(found) == NEIGHBOURS:
+                    break
+        rows += found
+        rows += [0] * (NEIGHBOURS - len(found))
+    return -np.sort(-np.array(rows).reshape(len(jobs), NEIGHBOURS))
+
+
+def fetch(store: Store, numbers: Array) -> Array:
+    """Those runs, with the latest to end first even where an older log was read after a newer one."""
+    past = store.runs(numbers)
+    ends = past["end"]
+    if (ends[:, 1:] > ends[:, :-1]).any():
+        return np.take_along_axis(past, np.argsort(-ends, axis=1, kind="stable"), axis=1)
+    return past

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from loadvane.jobs.estimates.names import argument_bits, label, name_labels
+from loadvane.jobs.estimates.names import argument_labels, label, name_labels
 from loadvane.jobs.record import RESOURCES, Job, Status
 from loadvane.jobs.settings import EstimateSettings
 
@@ -17,12 +17,13 @@ RUN_TIME, MEMORY, CPU = range(len(RESOURCES))
 STATUSES: tuple[Status, ...] = get_args(Status)
 COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY = range(len(STATUSES))
 SCOPES: tuple[Literal["job", "task", "cpu"], ...] = "job", "task", "cpu"
+SHORT_RUN = 15  # seconds
 
 # Unknown is 0 in labels and counts, and NaN in amounts.
 RUN = np.dtype(
     [
-        *((name, "<i8") for name in ("number", "application", "stem", "user", "group", "queue")),
-        ("arguments", "<u8"),
+        *((name, "<i8") for name in ("number", "application", "stem", "user", "group", "queue", "arguments")),
+        ("words", "<u8"),
         ("submit", "<f8"),
         ("end", "<f8"),
         ("used", "<f8", len(RESOURCES)),  # run time as on a node of speed 1
@@ -55,6 +56,11 @@ def in_order_of_ending(jobs: Iterable[Job]) -> list[Job]:
     return sorted(jobs, key=place)
 
 
+def is_short(runs: Array) -> Array:
+    short: Array = runs["used"][..., RUN_TIME] < SHORT_RUN
+    return short
+
+
 def memory_shares(scope: str, cpus: int | None, tasks: int | None) -> int:
     """How many times a job holds the memory figure that its log records."""
     return {"job": 1, "task": tasks, "cpu": cpus}[scope] or 1
@@ -81,7 +87,7 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
         kinds = STATUSES.index(job.status), SCOPES.index(job.memory_scope), generic, timed
         times = min(submit, end), end
         rows.append(
-            (*labels, argument_bits(job.arguments), *times, used, requested, job.input_size, speed, *counts, *kinds)
+            (*labels, *argument_labels(job.arguments), *times, used, requested, job.input_size, speed, *counts, *kinds)
         )
     with np.errstate(over="ignore"):
         runs = np.array(rows, RUN)

@@ -6,7 +6,7 @@ from collections import Counter
 import msgspec
 import numpy as np
 
-from loadvane.jobs.estimates.neighbours import keys_of
+from loadvane.jobs.estimates.neighbours import filing_keys
 from loadvane.jobs.estimates.runs import RUN, Array
 from loadvane.jobs.estimates.store import Moment
 
@@ -72,13 +72,16 @@ class SqliteStore:
         return bytes(row[0]) if row else None
 
     def forget(self, before: float) -> None:
-        """Drop the runs that ended before a time, and all that is known of applications left with none."""
+        """Drop the runs that ended before a time, and all that is known of applications left with none.
+
+        Runs from a log without times sit at time 0, and stay.
+        """
         while rows := self._db.execute(
-            "SELECT run FROM estimator_runs WHERE time < ? LIMIT 2000", (before,)
+            "SELECT run FROM estimator_runs WHERE time > 0 AND time < ? LIMIT 2000", (before,)
         ).fetchall():
             runs = np.frombuffer(b"".join(run for (run,) in rows), RUN)
             self._db.executemany("DELETE FROM estimator_runs WHERE number = ?", zip(runs["number"].tolist()))
-            entries = _entries(runs, keys_of(runs))
+            entries = _entries(runs, filing_keys(runs))
             self._db.executemany("DELETE FROM estimator_filed WHERE (key, time, number) = (?, ?, ?)", entries)
             for key, dropped in Counter(key for key, _, _ in entries).items():
                 self._db.execute("UPDATE estimator_counts SET runs = runs - ? WHERE key = ?", (dropped, key))

@@ -10,6 +10,8 @@ from loadvane.jobs.estimates.runs import RUN, Array
 
 # A time, then a run's number to break ties. Runs are numbered from 1 as they are learned.
 Moment = tuple[float, int]
+# Keys that are made of labels are odd. These hold what belongs to no application.
+PROGRESS_KEY, LEARNER_KEY, SURPLUS_KEY, WEIGHTS_KEY, VERSION_KEY = 2, 4, 6, 8, 10
 
 
 class Store(Protocol):
@@ -61,9 +63,10 @@ class MemoryStore:
                     filed.append(number)
 
     def recent(self, key: int, before: Moment, count: int) -> list[int]:
-        filed = self._filed.get(key, [])
+        if not (filed := self._filed.get(key)):
+            return []
         stop = bisect_left(filed, before, key=self._ends.__getitem__)
-        return filed[max(stop - count, 0) : stop][::-1]
+        return filed[stop - 1 : stop - count - 1 if stop > count else None : -1] if stop else []
 
     def runs(self, numbers: Array) -> Array:
         return self._runs.take(numbers)

@@ -1,0 +1,100 @@
+"""`loadvane jobs backtest`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loadvane.cli.jobs_replay import human_amount, logs_argument, miss_rate_option, read_jobs, replay_jobs
+from loadvane.cli.options import FILE, NAMES, config_option, json_option
+from loadvane.cli.output import print_json, print_table
+from loadvane.common.errors import InputError
+
+if TYPE_CHECKING:
+    from loadvane.jobs.backtest import Report
+
+
+@click.command("backtest", epilog="Example: loadvane jobs backtest sacct.txt --html savings.html")
+@logs_argument
+@click.option("--methods", type=NAMES, help="Some of auto,mean,median,max,decayed_max,confidence.  [default: all]")
+@miss_rate_option
+@click.option("--predictions", type=FILE, help="Write each job's estimates to this CSV file.")
+@click.option("--html", type=FILE, help="Write a report, with each application's savings, to this file.")
+@config_option
+@json_option
+def command(
+    logs: tuple[Path, ...],
+    methods: tuple[str, ...] | None,
+    miss_rate: float | None,
+    predictions: Path | None,
+    html: Path | None,
+    config_file: Path | None,
+    as_json: bool,
+) -> None:
+    """Replay job logs, compare the methods, and show what right-sized requests would have saved.
+
+    Each job is estimated from the jobs that had ended at its submission. LOG is anything that `jobs read` takes.
+    """
+    from loadvane.jobs import backtest
+    from loadvane.jobs.backtest_page import backtest_page
+    from loadvane.jobs.settings import METHODS
+
+    if unknown := [name for name in methods or () if name not in METHODS]:
+        raise InputError(f"unknown method `{unknown[0]}`: choose from {', '.join(METHODS)}")
+    for output in filter(None, (predictions, html)):
+        if output.exists() and any(log.exists() and output.samefile(log) for log in logs):
+            raise InputError(f"{output} is one of the logs: write the results to another file")
+        if not output.parent.is_dir():
+            raise InputError(f"{output}: there is no folder {output.parent}")
+    chosen = [method for method in METHODS if not methods or method in methods]
+    jobs = read_jobs(logs)
+    for place, job in enumerate(jobs, 1):
+        job.job_id = job.job_id or str(place)
+    estimator, replay = replay_jobs(jobs, config_file, miss_rate)
+    report = backtest.report(estimator, replay, chosen)
+    if predictions:
+        with predictions.open("w", encoding="utf-8", newline="") as file:
+            backtest.write_predictions(file, replay, chosen)
+    if html:
+        title = f"Job backtest of {logs[0].name}" + (f" and {len(logs) - 1} more" if logs[1:] else "")
+        html.write_text(backtest_page(title, report, replay), encoding="utf-8")
+    if as_json:
+        print_json(report)
+    else:
+        _print(report, estimator.settings.min_runs)
+
+
+def _print(report: "Report", min_runs: int) -> None:
+    click.echo(f"{report.jobs:,} jobs, each estimated from those that had ended at its submission.")
+    titles = f"Jobs after {min_runs} successful runs, without very short ones", "Every job that got an estimate"
+    for title, scores in zip(titles, (report.errors, report.every_job), strict=True):
+        click.echo(f"\n{title}:" + ("" if scores else " none"))
+        rows = [
+            (
+                *(score["resource"], score["method"], f"{score['jobs']:,}"),
+                human_amount(score["resource"], score["absolute_error"]),
+                _figure(score["relative_error"], ".3f"),
+                *(_figure(score[name], ".1%") for name in ("share_too_high", "share_too_low")),
+            )
+            for score in scores
+        ]
+        if rows:
+            print_table(("resource", "method", "jobs", "error", "relative", "too high", "too low"), rows, "<<")
+    if report.bounds:
+        click.echo(f"\nRequests (ours aim to be exceeded by {report.miss_rate * 100:g}% of jobs):")
+        rows = [
+            (
+                *(score["resource"], "ours" if score["source"] == "auto" else "users'", f"{score['jobs']:,}"),
+                *(_figure(score["miss_rate"], ".1%"), _figure(score["waste"], ".2f")),
+            )
+            for score in report.bounds
+        ]
+        print_table(("resource", "request", "jobs", "exceeded", "waste"), rows, "<<")
+    if report.savings:
+        hours = sum(saving.saved_hours for saving in report.savings)
+        memory = sum(saving.saved_memory_gib_hours for saving in report.savings)
+        click.echo(f"\nOur requests would have saved {hours:,.0f} hours of time limits and {memory:,.0f} GiB-hours.")
+
+
+def _figure(value: object, style: str) -> str | None:
+    return None if value is None else format(value, style)

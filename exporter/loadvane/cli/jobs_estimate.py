@@ -1,0 +1,156 @@
+"""`loadvane jobs estimate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from loadvane.cli.jobs_replay import human_amount, logs_argument, miss_rate_option, read_jobs, replay_jobs
+from loadvane.cli.options import DURATION, SIZE, config_option, json_option
+from loadvane.cli.output import print_json, print_table, warn
+from loadvane.common.errors import InputError
+from loadvane.common.text import printable
+
+if TYPE_CHECKING:
+    from loadvane.jobs.estimates.answer import Answer
+
+_COUNT = click.IntRange(1, 10**9)
+_EXAMPLE = "Example: sbatch $(loadvane jobs estimate sacct.txt --application align --format sbatch) align.sh"
+
+
+@click.command("estimate", epilog=_EXAMPLE)
+@logs_argument
+@click.option("--application", metavar="NAME", help="The job's name.  [default: every application in the logs]")
+@click.option("--user", metavar="NAME", help="Who will run it.")
+@click.option("--queue", metavar="NAME", help="Its queue or partition.")
+@click.option("--argument", "arguments", metavar="TEXT", multiple=True, help="One of its arguments. Repeatable.")
+@click.option("--input-size", type=SIZE, help="The size of its input.")
+@click.option("--host", metavar="NAME", help="Scale the run time to this node's configured speed.")
+@click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks.  [default: as in the latest run]")
+@click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in the latest run]")
+@click.option("--cpus", type=_COUNT, metavar="N", help="Your own CPU count, which is kept.")
+@click.option("--time", "requested_time", type=DURATION, help="Your own time limit, which is kept.")
+@click.option("--memory", "requested_memory", type=SIZE, help="Your own memory for the whole job, which is kept.")
+@click.option("--executable", metavar="FILE", help="Guess the CPU use from this file, if no run has measured it.")
+@miss_rate_option
+@click.option(
+    "--format", "form", type=click.Choice(["text", "sbatch", "nextflow"]), default="text", help="What to print."
+)
+@config_option
+@json_option
+def command(
+    logs: tuple[Path, ...],
+    application: str | None,
+    arguments: tuple[str, ...],
+    executable: str | None,
+    miss_rate: float | None,
+    form: str,
+    config_file: Path | None,
+    as_json: bool,
+    **details: Any,
+) -> None:
+    """Say what an application's next run will need: a best estimate, and a request that is safe.
+
+    LOG is anything that `jobs read` takes. The more you say of the job, the tighter the request.
+    """
+    from loadvane.jobs import advice
+    from loadvane.jobs.record import Job
+
+    if as_json and form != "text":
+        raise click.UsageError("give either --json or --format")
+    if application is None and (form == "sbatch" or executable):
+        raise click.UsageError("that is for one job: name it with --application")
+    jobs = read_jobs(logs)
+    estimator, _ = replay_jobs(jobs, config_file, miss_rate)
+    known = sorted({job.application for job in jobs})
+    asked = known if application is None else [application]
+    answers = [estimator.estimate(Job(application=name, arguments=arguments or None, **details)) for name in asked]
+    if executable:
+        _guess_cpu(answers[0], executable)
+    if application is not None and all(need.basis == "none" for need in answers[0].needs.values()):
+        raise InputError(_nothing_known(answers[0], known))
+    if as_json:
+        print_json(answers if application is None else answers[0])
+    elif form != "text":
+        _warn_of_weak_grounds(answers)
+        click.echo(" ".join(advice.sbatch_flags(answers[0])) if form == "sbatch" else advice.nextflow_config(answers))
+    elif application is None:
+        _print_all(answers)
+    else:
+        _print_one(answers[0])
+
+
+def _guess_cpu(answer: "Answer", executable: str) -> None:
+    from loadvane.jobs.estimates.answer import Need
+
+    need = answer.needs.get("cpu", Need())
+    if need.basis == "application":
+        return
+    from loadvane.programs.guess import likely_cpu
+
+    guess = likely_cpu(executable)
+    if guess.cores is None:
+        warn(guess.basis)
+        return
+    cores = guess.cores * (need.given or 1)
+    answer.needs["cpu"] = Need(
+        estimate=cores, given=need.given, request=need.given, basis="executable", explanation=guess.basis
+    )
+
+
+def _nothing_known(answer: "Answer", known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    name = answer.application
+    if answer.runs:
+        return f"none of the {answer.runs} runs of `{name}` shows what this job needs: they failed, or are other users'"
+    close = [other for other in known if name.lower() in other.lower()][:3] or get_close_matches(name, known)
+    remedy = (
+        f"did you mean {' or '.join(f'`{other}`' for other in close)}?"
+        if close
+        else "leave out --application to list them"
+    )
+    return f"the log has no run of `{name}` or of anything like it: {remedy}"
+
+
+def _warn_of_weak_grounds(answers: list["Answer"]) -> None:
+    for answer in answers:
+        weak = (need for need in answer.needs.values() if need.basis != "application" or need.estimate is None)
+        for explanation in dict.fromkeys(need.explanation for need in weak if need.given is None):
+            warn(f"{answer.application}: {explanation}")
+
+
+def _print_one(answer: "Answer") -> None:
+    click.echo(f"{printable(answer.application)}: {answer.runs:,} run{'s' * (answer.runs != 1)} in the log\n")
+    scope = {"job": "", "task": " per task", "cpu": " per CPU"}[answer.memory_scope]
+    rows = [
+        (
+            resource + scope * (resource == "memory"),
+            *(human_amount(resource, amount) for amount in (need.estimate, need.upper, need.given)),
+            need.method if need.basis != "executable" else None,
+            need.explanation,
+        )
+        for resource, need in answer.needs.items()
+    ]
+    print_table(("resource", "estimate", "safe request", "your own", "method", "rests on"), rows, "<>>><<")
+    click.echo(f"\nAbout {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
+
+
+def _print_all(answers: list["Answer"]) -> None:
+    from loadvane.jobs.estimates.answer import Need
+    from loadvane.jobs.record import RESOURCES
+
+    rows = [
+        (
+            answer.application,
+            answer.runs,
+            *(
+                human_amount(resource, amount)
+                for resource in RESOURCES
+                for need in [answer.needs.get(resource, Need())]
+                for amount in (need.estimate, need.upper)
+            ),
+        )
+        for answer in answers
+    ]
+    print_table(("application", "runs", "run time", "safe", "memory", "safe", "cpu", "safe"), rows)

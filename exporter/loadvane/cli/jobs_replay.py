@@ -1,0 +1,71 @@
+"""What `jobs estimate` and `jobs backtest` share: reading logs into an estimator, and writing amounts."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loadvane.cli.options import parsed
+from loadvane.cli.output import progress, warn
+from loadvane.common.errors import InputError
+from loadvane.common.units import human_duration, human_size
+
+if TYPE_CHECKING:
+    from loadvane.jobs.estimates.estimator import Estimator, Replay
+    from loadvane.jobs.record import Job
+
+
+def _parse_miss_rate(text: str) -> float:
+    from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE
+
+    number = text.strip().removesuffix("%")
+    rate = float(number) / (100 if "%" in text else 1)
+    if not LOWEST_MISS_RATE <= rate <= HIGHEST_MISS_RATE:
+        raise ValueError(f"give a share from {LOWEST_MISS_RATE:.1%} to {HIGHEST_MISS_RATE:.0%}, like 1% or 0.01")
+    return rate
+
+
+logs_argument = click.argument(
+    "logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
+)
+miss_rate_option = click.option(
+    "--miss-rate",
+    type=parsed("share", _parse_miss_rate),
+    help="The share of jobs that may exceed the safe request.  [default: 5%]",
+)
+
+
+def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
+    from loadvane.jobs.logs import Skipped, read_logs
+
+    skipped = Skipped()
+    jobs = list(read_logs(logs, skipped))
+    for line in skipped.warnings():
+        warn(line)
+    if not jobs:
+        raise InputError("no finished jobs: the log is empty, or its jobs are still waiting or running")
+    return jobs
+
+
+def replay_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | None) -> tuple["Estimator", "Replay"]:
+    import msgspec
+
+    from loadvane.jobs.config import load_jobs_config
+    from loadvane.jobs.estimates.estimator import Estimator
+
+    settings = load_jobs_config(config_file).estimates
+    estimator = Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))
+    with progress("Learning", len(jobs)) as advance:
+        return estimator, estimator.learn(jobs, advance)
+
+
+def human_amount(resource: object, amount: object) -> str | None:
+    if not isinstance(amount, float):
+        return None
+    return (
+        human_duration(amount)
+        if resource == "run_time"
+        else human_size(amount)
+        if resource == "memory"
+        else f"{amount:,.2f} cores"
+    )

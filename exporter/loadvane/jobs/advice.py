@@ -1,0 +1,101 @@
+"""Safe requests in the words of Slurm and Nextflow."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from loadvane.jobs.estimates.answer import Answer
+from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.record import Resource
+
+MIB = 2**20
+# Below these, a job's start-up and the scheduler's own sampling matter more than the job.
+LEAST_MINUTES, LEAST_MEBIBYTES = 5, 128
+_RETRIES = 3
+_BUSY_SLACK = 0.25  # a task that uses 1.2 cores at its busiest is a task of one core
+
+
+def sbatch_flags(answer: Answer) -> list[str]:
+    flags = []
+    if minutes := _minutes(answer):
+        flags.append(f"--time={minutes}")
+    # The memory is only right for this layout of tasks, so the layout is stated with it.
+    tasks = answer.tasks or 1
+    nodes = min(answer.nodes or 1, tasks)
+    by_cpu = answer.memory_scope == "cpu" or (tasks > 1 and not answer.nodes) or (answer.nodes or 1) > tasks
+    if by_cpu and answer.cpus:
+        if mebibytes := _mebibytes(answer, 1 / answer.cpus):
+            flags.append(f"--mem-per-cpu={mebibytes}M")
+    elif mebibytes := _mebibytes(answer, math.ceil(tasks / nodes) / tasks):
+        flags.append(f"--mem={mebibytes}M")
+        if tasks > 1:
+            flags += [f"--nodes={nodes}", f"--ntasks={tasks}"]
+        if nodes > 1:
+            flags.append(f"--ntasks-per-node={math.ceil(tasks / nodes)}")
+    if tasks == 1 and not by_cpu and (cpus := _cpus(answer)):
+        flags.append(f"--cpus-per-task={cpus}")
+    return flags
+
+
+def nextflow_config(answers: Iterable[Answer]) -> str:
+    """One miss would end a pipeline, so a task that is killed is tried again with more."""
+    lines = ["process {"]
+    for answer in answers:
+        directives = []
+        if cpus := _cpus(answer):
+            directives.append(f"cpus = {cpus}")
+        if mebibytes := _mebibytes(answer, 1):
+            directives.append(f"memory = {{ {mebibytes}.MB * task.attempt }}")
+        if minutes := _minutes(answer):
+            directives.append(f"time = {{ {minutes}.min * task.attempt }}")
+        if directives:
+            # 130 to 145 are deaths by signal. A scheduler's kill may leave no exit status, which reads as the largest.
+            killed = "task.exitStatus in 130..145 || task.exitStatus == Integer.MAX_VALUE"
+            directives += [f"errorStrategy = {{ {killed} ? 'retry' : 'terminate' }}", f"maxRetries = {_RETRIES}"]
+            lines += [
+                f"    withName: '{_selector(answer.application)}' {{",
+                *(" " * 8 + d for d in directives),
+                "    }",
+            ]
+    return "\n".join([*lines, "}"])
+
+
+def _selector(name: str) -> str:
+    """A regular expression for this name alone, inside a Groovy string: all but plain characters go by their code."""
+    return re.sub(r"[^A-Za-z0-9_:]", lambda match: f"\\\\x{{{ord(match[0]):x}}}", name)
+
+
+def _request(answer: Answer, resource: Resource) -> tuple[float | None, bool]:
+    """The figure to ask for, and whether it is the user's own, which no minimum may change."""
+    need = answer.needs.get(resource)
+    return (need.request, need.given is not None) if need else (None, False)
+
+
+def _minutes(answer: Answer) -> int | None:
+    seconds, given = _request(answer, "run_time")
+    return None if seconds is None else max(_round_up(seconds / 60), 1 if given else LEAST_MINUTES)
+
+
+def _mebibytes(answer: Answer, share: float) -> int | None:
+    """A share of the whole job's memory."""
+    memory, given = _request(answer, "memory")
+    if memory is None:
+        return None
+    whole = memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks)
+    return max(_round_up(whole * share / MIB), 1 if given else LEAST_MEBIBYTES)
+
+
+def _cpus(answer: Answer) -> int | None:
+    """Too few CPUs only slow a job, so this follows the estimate, and never exceeds what earlier runs were given."""
+    if (need := answer.needs.get("cpu")) is None:
+        return None
+    if need.given is not None:
+        return round(need.given)
+    if need.estimate is None:
+        return None
+    wanted = max(math.ceil(max(need.estimate * 1.1, min(need.upper or 0, need.estimate * 2)) - _BUSY_SLACK), 1)
+    return min(wanted, answer.cpus or wanted)
+
+
+def _round_up(amount: float) -> int:
+    return math.ceil(round(amount, 4))

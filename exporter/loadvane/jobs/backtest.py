@@ -1,0 +1,107 @@
+"""What a replay shows: each job's predictions, and what right-sized requests would have saved."""
+
+import csv
+from collections.abc import Sequence
+from typing import TextIO
+
+import msgspec
+import numpy as np
+
+from loadvane.common.text import csv_text
+from loadvane.jobs.estimates.estimator import Estimator, Replay
+from loadvane.jobs.estimates.runs import MEMORY, RUN_TIME, Array, memory_shares
+from loadvane.jobs.estimates.scores import BoundScore, ErrorScore
+from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.settings import METHODS, Method
+
+_HOUR, _GIB = 3600, 2**30
+
+
+class Saving(msgspec.Struct):
+    """Over the completed runs that had both a request and a safe request. A saving may be negative."""
+
+    application: str
+    runs: int
+    requested_hours: float
+    saved_hours: float  # of time limits
+    requested_memory_gib_hours: float
+    saved_memory_gib_hours: float
+    killed: int  # runs that fitted their own request, but not ours
+
+
+class Report(msgspec.Struct):
+    jobs: int
+    miss_rate: float
+    errors: list[dict[str, object]]  # all methods, on the jobs that meet the paper's rules
+    every_job: list[dict[str, object]]  # `auto`, on every job that it answered
+    bounds: list[dict[str, object]]
+    savings: list[Saving]
+
+
+def report(estimator: Estimator, replay: Replay, methods: Sequence[Method]) -> Report:
+    scores = estimator.scores
+    return Report(
+        jobs=len(replay.jobs),
+        miss_rate=estimator.settings.miss_rate,
+        errors=[_error(score) for score in scores.errors() if score.method in methods],
+        every_job=[_error(score) for score in scores.errors(every_job=True) if score.method in methods],
+        bounds=[_bound(score) for score in scores.bounds()],
+        savings=savings(replay),
+    )
+
+
+def _error(score: ErrorScore) -> dict[str, object]:
+    names = "resource", "method", "jobs", "absolute_error", "relative_error", "share_too_high", "share_too_low"
+    return {name: getattr(score, name) for name in names}
+
+
+def _bound(score: BoundScore) -> dict[str, object]:
+    return {name: getattr(score, name) for name in ("resource", "source", "jobs", "miss_rate", "waste")}
+
+
+def savings(replay: Replay) -> list[Saving]:
+    """By application, largest first. A run that our request would have killed is run again with its own."""
+    names: dict[str, int] = {}
+    application = np.array([names.setdefault(job.application, len(names)) for job in replay.jobs], np.intp)
+    completed = np.array([job.status == "completed" for job in replay.jobs], bool)
+    shares = np.array([memory_shares(job.memory_scope, job.cpus, job.tasks) for job in replay.jobs])
+    used, requested, upper = (amounts[:, : MEMORY + 1] for amounts in (replay.used, replay.requested, replay.upper))
+    counted = completed[:, None] & ~np.isnan(used + requested + upper)
+    killed = counted & (used > upper) & (used <= requested)
+    saved = np.where(counted, requested * ~killed - upper, 0)
+    requested = np.where(counted, requested, 0)
+    gib_hours = shares * np.nan_to_num(used[:, RUN_TIME]) / _HOUR / _GIB
+
+    def totals(amounts: Array) -> list[float]:
+        return list(map(float, np.bincount(application, amounts, len(names))))
+
+    columns = (
+        counted.any(axis=1),
+        *(amounts[:, RUN_TIME] / _HOUR for amounts in (requested, saved)),
+        *(amounts[:, MEMORY] * gib_hours for amounts in (requested, saved)),
+        killed.any(axis=1),
+    )
+    found = [
+        Saving(name, int(runs), hours, saved_hours, memory, saved_memory, int(kills))
+        for name, runs, hours, saved_hours, memory, saved_memory, kills in zip(
+            names, *map(totals, columns), strict=True
+        )
+        if runs
+    ]
+    return sorted(found, key=lambda saving: (-saving.saved_hours, -saving.saved_memory_gib_hours))
+
+
+def write_predictions(file: TextIO, replay: Replay, methods: Sequence[Method]) -> None:
+    """A row for each estimate that was made. Only `auto` has an upper bound."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(("job_id", "resource", "method", "estimate", "upper"))
+    safe_ids = [csv_text(job.job_id or "") for job in replay.jobs]
+    for index, resource in enumerate(RESOURCES):
+        for method in methods:
+            estimates = replay.estimates[:, index, METHODS.index(method)]
+            rows = np.flatnonzero(~np.isnan(estimates))
+            made = zip(rows.tolist(), estimates[rows].tolist(), replay.upper[rows, index].tolist(), strict=True)
+            writer.writerows(
+                (safe_ids[row], resource, method, f"{estimate:.12g}", f"{upper:.12g}" if method == "auto" else "")
+                for row, estimate, upper in made
+            )

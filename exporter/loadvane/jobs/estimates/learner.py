@@ -1,0 +1,91 @@
+"""What `auto` learns at a site: its weights, and how far its bounds must be stretched."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from loadvane.jobs.estimates import lessons
+from loadvane.jobs.estimates.evidence import needed
+from loadvane.jobs.estimates.features import Comparison
+from loadvane.jobs.estimates.model import MISS_RATES, WEIGHTS
+from loadvane.jobs.estimates.neighbours import fetch, find_neighbours
+from loadvane.jobs.estimates.network import adam_step
+from loadvane.jobs.estimates.runs import Array
+from loadvane.jobs.estimates.store import LEARNER_KEY, SURPLUS_KEY, Store
+from loadvane.jobs.record import RESOURCES
+
+PRIOR = Path(__file__).with_name("prior.npy")
+# By resource, whether the application has many runs, and miss rate.
+STRETCHES = len(RESOURCES), 2, len(MISS_RATES)
+_EXAMPLES, _VAGUE_EXAMPLES = 24, 8
+_LEARNING_RATE, _AVERAGING, _STRETCH_RATE = 5e-4, 0.1, 0.004
+# Misses come in bursts, most of all on first runs, so calibration aims a little under the promised rate.
+_AIM = np.array([0.8, 0.95])
+
+
+@cache
+def load_prior() -> Array:
+    """The fitted weights, and the optimiser's second moments."""
+    prior: Array = np.load(PRIOR)
+    return prior
+
+
+class Learner:
+    def __init__(self, store: Store, prior: Array) -> None:
+        self._store = store
+        self._state = np.zeros(
+            len(RESOURCES),
+            [
+                ("weights", "<f4", WEIGHTS),
+                ("average", "<f4", WEIGHTS),  # of recent weights: steadier than any of them, so this is released
+                ("moments", "<f4", (2, WEIGHTS)),
+                ("usual", "<f4", 2),  # a decayed sum and count of needs
+                ("stretch", "<f4", STRETCHES[1:]),
+            ],
+        )
+        self._state["weights"] = self._state["average"] = prior[0]
+        self._state["moments"][:, 1] = prior[1]
+        self._surplus = np.zeros(STRETCHES, "<f4")  # misses beyond the aim, since the last lesson
+        self._taught = False
+        for key, array in (LEARNER_KEY, self._state), (SURPLUS_KEY, self._surplus):
+            if (saved := store.get(key)) is not None:
+                if len(saved) != array.nbytes or not np.isfinite(np.frombuffer(saved, "<f4")).all():
+                    raise ValueError("its weights are not those of this model")
+                array[:] = np.frombuffer(saved, array.dtype).reshape(array.shape)
+
+    def save(self) -> None:
+        self._store.put(SURPLUS_KEY, self._surplus.tobytes())
+        if self._taught:
+            self._store.put(LEARNER_KEY, self._state.tobytes())
+            self._taught = False
+
+    def release(self) -> bytes:
+        """The weights and then the stretches, in half precision."""
+        return b"".join(self._state[name].astype("<f2").tobytes() for name in ("average", "stretch"))
+
+    def count_misses(self, resource: int, missed: Array, importance: Array, many: Array) -> None:
+        surplus = (missed - MISS_RATES * _AIM[many, None]) * importance[:, None]
+        # Run by run, so that the sums do not depend on how the runs were batched.
+        np.add.at(self._surplus[resource], many, surplus.astype(np.float32))
+
+    def take_lesson(self, runs: Array) -> None:
+        state, self._taught = self._state, True
+        # Slowly widen bounds that are missed too often. Those missed too seldom are left almost as they are.
+        step = (self._surplus * _STRETCH_RATE / np.sqrt(MISS_RATES)).clip(max=0.05)
+        state["stretch"] = (state["stretch"] + step).clip(-0.1, 2)
+        self._surplus[:] = 0
+        (jobs, importance), (vague, vague_importance) = (lessons.draw(runs, n) for n in (_EXAMPLES, _VAGUE_EXAMPLES))
+        if not len(jobs):
+            return
+        jobs, importance = np.concatenate([jobs, lessons.vaguer(vague)]), np.append(importance, vague_importance)
+        comparison = Comparison(jobs, fetch(self._store, find_neighbours(self._store, jobs)))
+        for resource in range(len(RESOURCES)):
+            weights, moments, usual = (state[name][resource] for name in ("weights", "moments", "usual"))
+            needs = needed(runs, resource)
+            if shown := np.count_nonzero(~np.isnan(needs)):
+                usual[:] = usual * 0.98 + (np.nansum(needs), shown)
+                slope = lessons.gradient(weights, comparison, resource, importance, float(usual[0] / usual[1]))
+                if slope is not None:
+                    adam_step(weights, moments, slope, _LEARNING_RATE)
+        state["average"] += _AVERAGING * (state["weights"] - state["average"])

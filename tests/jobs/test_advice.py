@@ -1,0 +1,123 @@
+"""`jobs estimate` and `jobs backtest`, and the flags and settings that they write."""
+
+import csv
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from loadvane.cli.main import main
+from loadvane.jobs.advice import nextflow_config, sbatch_flags
+from loadvane.jobs.estimates.answer import Answer, Need
+from loadvane.programs import guess
+
+GIB = 2**30
+HOSTILE = "=a'b\\ $(x) </script><img src=x onerror=alert(1)>\x1b[2J"
+
+
+def answer(name="align", seconds=3601.0, memory=GIB, **shape):
+    needs = {"run_time": Need(request=seconds), "memory": Need(request=memory)}
+    return Answer(application=name, miss_rate=0.05, needs=needs, **shape)
+
+
+def jobs(*arguments):
+    return CliRunner().invoke(main, ["jobs", *map(str, arguments)])
+
+
+@pytest.fixture
+def log(tmp_path):
+    run = {"run_time": 3600, "memory": GIB, "cpu_time": 7200, "cpus": 8}
+    run |= {"requested_time": 36_000, "requested_memory": 16 * GIB}
+    records = [{"application": "align", **run}] * 20 + [{"application": HOSTILE, "job_id": "=1+1", **run}]
+    (path := tmp_path / "jobs.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("shape", "flags"),
+    [
+        ({}, "--mem=1024M"),
+        ({"memory_scope": "task", "tasks": 4, "nodes": 1}, "--mem=4096M --nodes=1 --ntasks=4"),
+        ({"memory_scope": "task", "tasks": 5, "nodes": 2}, "--mem=3072M --nodes=2 --ntasks=5 --ntasks-per-node=3"),
+        ({"memory_scope": "task", "tasks": 4, "cpus": 8}, "--mem-per-cpu=512M"),
+        ({"memory_scope": "cpu", "cpus": 32}, "--mem-per-cpu=1024M"),
+    ],
+)
+def test_memory_is_converted_to_what_the_flag_means(shape, flags):
+    assert " ".join(sbatch_flags(answer(**shape))) == f"--time=61 {flags}"
+
+
+def test_requests_have_minimums():
+    assert sbatch_flags(answer(seconds=0.0, memory=1.0)) == ["--time=5", "--mem=128M"]
+
+
+def test_nextflow_retries_with_more_and_keeps_names_as_text():
+    config = nextflow_config([answer("RNASEQ:ALIGN"), answer(f"!{HOSTILE}")])
+    assert "withName: 'RNASEQ:ALIGN' {\n        memory = { 1024.MB * task.attempt }" in config
+    assert "time = { 61.min * task.attempt }" in config
+    assert "'retry'" in config
+    selector = re.findall(r"withName: '([\w:\\{}]*)' \{\n", config)[1]
+    assert re.sub(r"\\\\x\{(\w+)\}", lambda match: chr(int(match[1], 16)), selector) == f"!{HOSTILE}"
+
+
+def test_estimate_prints_human_units_and_json(log):
+    assert re.search(r"run_time +1h .*20 recent runs", jobs("estimate", log, "--application=align").stdout)
+    found = json.loads(jobs("estimate", log, "--application=align", "--json").stdout)
+    assert (found["runs"], found["needs"]["cpu"]["estimate"]) == (20, pytest.approx(2))
+    assert "\\x1b[2J" in jobs("estimate", log).stdout
+
+
+def test_the_user_s_own_figures_reach_the_flags(log):
+    done = jobs("estimate", log, "--application=align", "--format=sbatch", "--time=2m", "--memory=64M", "--cpus=3")
+    assert done.stdout == "--time=2 --mem=64M --cpus-per-task=3\n"
+
+
+def test_an_executable_gives_only_a_guess_at_cpu_and_only_without_history(log, monkeypatch):
+    monkeypatch.setattr(guess, "likely_cpu", lambda _: guess.Guess(1.0, "cpu", 0.9, "a guess"))
+    new, old = (
+        json.loads(jobs("estimate", log, f"--application={name}", "--executable=xz", "--json").stdout)["needs"]
+        for name in ("packer", "align")
+    )
+    assert list(new) == ["cpu"]
+    assert (new["cpu"]["basis"], new["cpu"]["estimate"], old["cpu"]["basis"]) == ("executable", 1, "application")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("estimate", "--application=alighn"), "did you mean `align`"),
+        (("estimate", "--format=sbatch"), "--application"),
+        (("estimate", "--miss-rate=5"), "like 1% or 0.01"),
+        (("backtest", "--methods=mode"), "unknown method `mode`"),
+    ],
+)
+def test_mistakes_are_explained(log, arguments, message):
+    done = jobs(*arguments, log)
+    assert (done.exit_code, message in done.stderr) == (2, True)
+
+
+def test_results_never_overwrite_a_log(log):
+    before = log.read_bytes()
+    assert jobs("backtest", log, "--predictions", log).exit_code == 2
+    assert log.read_bytes() == before
+
+
+def test_savings_follow_from_the_predictions(log, tmp_path):
+    done = jobs("backtest", log, "--methods=auto,max", "--predictions", tmp_path / "out.csv", "--json")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert {"job_id": "16", "resource": "cpu", "method": "max", "estimate": "2", "upper": ""} in rows
+    assert rows[19]["job_id"] == "'=1+1"
+    limits = [float(row["upper"]) for row in rows[:19]]
+    saving = next(saving for saving in json.loads(done.stdout)["savings"] if saving["application"] == "align")
+    assert (saving["runs"], saving["requested_hours"], saving["killed"]) == (19, 190, 0)
+    assert saving["saved_hours"] == pytest.approx(190 - sum(limits) / 3600)
+    assert 19 * 10 < saving["saved_memory_gib_hours"] < 19 * 15
+
+
+def test_the_report_draws_and_keeps_names_as_text(log, tmp_path, page):
+    assert jobs("backtest", log, "--html", tmp_path / "report.html").exit_code == 0
+    page.goto((tmp_path / "report.html").as_uri())
+    page.wait_for_selector("svg path", state="attached")
+    assert "<img src=x" in page.inner_text("table >> nth=0")
+    assert page.locator("img").count() == 0

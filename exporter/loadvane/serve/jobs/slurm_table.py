@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loadvane.common.logs import Trouble
 from loadvane.common.state import replacing
+from loadvane.jobs.advice import LEAST_MEBIBYTES, LEAST_MINUTES, MIB
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.estimator import Estimator
 from loadvane.jobs.estimates.names import name_labels
@@ -16,11 +17,9 @@ from loadvane.jobs.record import Job, Resource
 
 MAX_ROWS = 10_000
 FILL_RUNS, FILL_MISS_RATE = 15, 0.01
-_MIB = 2**20
-_LEAST_MINUTES, _LEAST_MEBIBYTES = 5, 128
 # The script cannot see nodes' sizes or a QOS's limits, and a request above them would get the job rejected. So it fills
 # in no more than the scheduler has granted this user's application before, or than any cluster grants.
-_MODEST_SECONDS, _MODEST_BYTES = 3600, 256 * _MIB
+_MODEST_SECONDS, _MODEST_BYTES = 3600, 256 * MIB
 _REWRITE_SECONDS = 3600  # the script distrusts an old table
 _ESCAPED = re.compile(rb"[^\w.-]")
 
@@ -50,10 +49,10 @@ def _bound(answer: Answer, resource: Resource, least_runs: int) -> float:
 
 def _request(answer: Answer, seconds: float, memory: float) -> tuple[int, int]:
     """Memory is per node for one task, and per CPU for several, since they may be spread over any number of nodes."""
-    mebibytes = max(memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks) / _MIB, _LEAST_MEBIBYTES)
+    mebibytes = max(memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks) / MIB, LEAST_MEBIBYTES)
     if (answer.tasks or 1) > 1:
         mebibytes /= answer.cpus or answer.tasks or 1
-    return max(math.ceil(seconds / 60), _LEAST_MINUTES) if seconds else 0, math.ceil(mebibytes) if memory else 0
+    return max(math.ceil(seconds / 60), LEAST_MINUTES) if seconds else 0, math.ceil(mebibytes) if memory else 0
 
 
 def _escape(text: str) -> bytes:

@@ -8,6 +8,7 @@ Inside this package the row is the last axis, so that numpy's inner loops are lo
 import numpy as np
 
 from loadvane.forecast.block import Block, Floats, Shape
+from loadvane.forecast.methods.auto.gaps import Gaps
 from loadvane.forecast.methods.auto.gate import mix, shipped_layers
 from loadvane.forecast.methods.auto.guard import Guard
 from loadvane.forecast.methods.auto.leaks import Leaks
@@ -22,7 +23,7 @@ class Auto:
     def __init__(self, shape: Shape) -> None:
         self.panel = Panel(shape)
         self.gate_record = Record(shape, 2, LOSS_SPANS[-1:])  # as it is, and pulled towards the line
-        self.guard, self.leaks = Guard(shape), Leaks(shape)
+        self.gaps, self.guard, self.leaks = Gaps(shape), Guard(shape), Leaks(shape)
         self._layers = shipped_layers()
 
     def forecast(self, block: Block) -> Floats:
@@ -33,7 +34,7 @@ class Auto:
 
     def _changes(self, block: Block) -> Floats:
         advice = self.panel.consult(block)
-        gated = mix(self._layers, advice)
+        gated = self.gaps.bridge(block, mix(self._layers, advice), advice)
         errors, losses = self.gate_record.add(block, np.array((gated, gated + self.leaks.pull(advice.line, gated))))
         change = self.guard.limit(gated, losses[0, 0], advice)
         return change + self.leaks.faith(advice.line, errors) * self.leaks.pull(advice.line, change)

@@ -10,7 +10,7 @@ from loadvane.forecast.smoothing import STRIDE
 _HOUR, _DAY = 3600, 86400
 _DAYS = np.arange(14)  # 0 is yesterday
 _DAY_WEIGHTS = np.array((0.85**_DAYS, 0.05**_DAYS, (_DAYS % 7 == 6) + 1e-3))  # of late, yesterday, this weekday
-_BLURS = np.array((2, 8, 15))  # bins on either side
+_BLURS, _WEEKDAY_BLUR_SECONDS = (2, 8), 600  # on either side; the first two in bins
 _HOURS_KEPT = np.array((0.72, 0.97))[:, None, None]  # per stride
 _ONE_OFF = 15  # in usual departures; a larger one is cut down, or it would be expected every hour
 _OFF_EDGE = 0.123  # samples: keeps times that are round numbers off the bins' edges, where rounding would decide
@@ -77,6 +77,7 @@ class Days:
 
     def __init__(self, shape: Shape) -> None:
         self._bins = _Bins(shape, _DAY, narrowest=60)
+        self._blurs = *_BLURS, max(round(_WEEKDAY_BLUR_SECONDS * self._bins.count / _DAY), 1)
         self.means = np.full((shape.signals, len(_DAYS) * self._bins.count), np.nan, np.float32)
         self.held = np.zeros(self.means.shape[1], int)  # the bin, counted from 1970, that each place holds
 
@@ -89,8 +90,7 @@ class Days:
 
     def expect(self, start: float) -> Expected:
         """`present` is NaN, and `change` 0, at a time of day that the last week has not seen."""
-        margin = int(_BLURS.max())
-        bins, places = self._bins.visited(start, margin + 1)
+        bins, places = self._bins.visited(start, max(self._blurs) + 1)
         wanted = bins[:, None] - self._bins.count * (_DAYS + 1)
         held = wanted % len(self.held)
         days = np.where(self.held.take(held) == wanted, self.means.take(held, axis=1), np.nan)
@@ -104,7 +104,7 @@ class Days:
         # A bin that was never seen takes the value of the last one that was, or else of the first.
         source = np.maximum.accumulate(np.where(seen, np.arange(len(bins)), seen.argmax(axis=1)[:, None]), axis=1)
         curves = curves if seen.all() else np.nan_to_num(np.take_along_axis(curves, source[None], axis=-1))
-        for curve, totals, blur in zip(curves[3:], curves[3:].cumsum(axis=-1), _BLURS, strict=True):
+        for curve, totals, blur in zip(curves[3:], curves[3:].cumsum(axis=-1), self._blurs, strict=True):
             curve[:, blur + 1 : -blur] = (totals[:, 2 * blur + 1 :] - totals[:, : -2 * blur - 1]) / (2 * blur + 1)
         present, change = self._bins.read(curves, places)
         seen = seen.take(places[0], axis=1)

@@ -19,6 +19,7 @@ from loadvane.forecast.smoothing import STRIDE, Smoother, stride_rows
 
 CANDIDATES = 24
 FALLBACKS = 3  # the first candidates: the last value and the two regressions
+SLOWEST_AVERAGE = 11  # its place among the candidates
 LOSS_SPANS = (12, 200, 6000)  # samples
 _RECORDED = np.array((0, 1, 2, 3, 5, 8, 14, 17, 21, 22))  # the fallbacks, and one or two candidates of each kind
 _NOISE_SPANS = (4, 30, 500)

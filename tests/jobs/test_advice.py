@@ -38,9 +38,10 @@ def log(tmp_path):
     ("shape", "flags"),
     [
         ({}, "--mem=1024M"),
-        ({"memory_scope": "task", "tasks": 4, "nodes": 1}, "--mem=4096M --nodes=1 --ntasks=4"),
-        ({"memory_scope": "task", "tasks": 5, "nodes": 2}, "--mem=3072M --nodes=2 --ntasks=5 --ntasks-per-node=3"),
+        ({"memory_scope": "task", "tasks": 4, "nodes": 1}, "--mem=4096M"),
+        ({"memory_scope": "task", "tasks": 5, "nodes": 2}, "--mem=3072M --ntasks-per-node=3"),
         ({"memory_scope": "task", "tasks": 4, "cpus": 8}, "--mem-per-cpu=512M"),
+        ({"memory_scope": "task", "cpus": 8}, "--mem-per-cpu=1024M"),
         ({"memory_scope": "cpu", "cpus": 32}, "--mem-per-cpu=1024M"),
     ],
 )

@@ -73,6 +73,8 @@ def command(
         print_json(answers if application is None else answers[0])
     elif form != "text":
         _warn_of_weak_grounds(answers)
+        if form == "sbatch" and "memory" in answers[0].needs and advice.tasks_unknown(answers[0]):
+            warn("the log has no NTasks column, so each CPU is given a whole task's memory: say --tasks to need less")
         click.echo(" ".join(advice.sbatch_flags(answers[0])) if form == "sbatch" else advice.nextflow_config(answers))
     elif application is None:
         _print_all(answers)

@@ -11,34 +11,38 @@ from loadvane.jobs.record import Resource
 MIB = 2**20
 # Below these, a job's start-up and the scheduler's own sampling matter more than the job.
 LEAST_MINUTES, LEAST_MEBIBYTES = 5, 128
-_RETRIES = 3
+_RETRIES = 4
 _BUSY_SLACK = 0.25  # a task that uses 1.2 cores at its busiest is a task of one core
 
 
 def sbatch_flags(answer: Answer) -> list[str]:
-    flags = []
-    if minutes := _minutes(answer):
-        flags.append(f"--time={minutes}")
-    # The memory is only right for this layout of tasks, so the layout is stated with it.
-    tasks = answer.tasks or 1
-    nodes = min(answer.nodes or 1, tasks)
-    by_cpu = answer.memory_scope == "cpu" or (tasks > 1 and not answer.nodes) or (answer.nodes or 1) > tasks
-    if by_cpu and answer.cpus:
-        if mebibytes := _mebibytes(answer, 1 / answer.cpus):
-            flags.append(f"--mem-per-cpu={mebibytes}M")
-    elif mebibytes := _mebibytes(answer, math.ceil(tasks / nodes) / tasks):
-        flags.append(f"--mem={mebibytes}M")
-        if tasks > 1:
-            flags += [f"--nodes={nodes}", f"--ntasks={tasks}"]
-        if nodes > 1:
-            flags.append(f"--ntasks-per-node={math.ceil(tasks / nodes)}")
-    if tasks == 1 and not by_cpu and (cpus := _cpus(answer)):
-        flags.append(f"--cpus-per-task={cpus}")
-    return flags
+    minutes = _minutes(answer)
+    one_task = answer.memory_scope != "cpu" and not tasks_unknown(answer) and answer.tasks in (None, 1)
+    cpus = _cpus(answer) if one_task and answer.nodes in (None, 1) else None
+    return [*[f"--time={minutes}"] * bool(minutes), *_memory_flags(answer), *[f"--cpus-per-task={cpus}"] * bool(cpus)]
+
+
+def tasks_unknown(answer: Answer) -> bool:
+    """The log has memory per task, and does not say whether the job's CPUs were one task or many."""
+    return answer.memory_scope == "task" and answer.tasks is None and answer.cpus != 1
+
+
+def _memory_flags(answer: Answer) -> list[str]:
+    """`--mem` is per node, so it is used only where we know how many tasks share one."""
+    memory, given = _request(answer, "memory")
+    if memory is None:
+        return []
+    tasks, nodes = answer.tasks or 1, answer.nodes or 1
+    if tasks_unknown(answer) and not given:
+        return [f"--mem-per-cpu={_mebibytes(answer, 1)}M"]
+    if answer.cpus and (answer.memory_scope == "cpu" or nodes > tasks or (tasks > 1 and answer.nodes is None)):
+        return [f"--mem-per-cpu={_mebibytes(answer, 1 / answer.cpus)}M"]
+    per_node = math.ceil(tasks / nodes)
+    return [f"--mem={_mebibytes(answer, per_node / tasks)}M", *[f"--ntasks-per-node={per_node}"] * (per_node < tasks)]
 
 
 def nextflow_config(answers: Iterable[Answer]) -> str:
-    """One miss would end a pipeline, so a task that is killed is tried again with more."""
+    """One miss would end a pipeline, so a task that fails is tried again with more."""
     lines = ["process {"]
     for answer in answers:
         directives = []
@@ -49,9 +53,8 @@ def nextflow_config(answers: Iterable[Answer]) -> str:
         if minutes := _minutes(answer):
             directives.append(f"time = {{ {minutes}.min * task.attempt }}")
         if directives:
-            # 130 to 145 are deaths by signal. A scheduler's kill may leave no exit status, which reads as the largest.
-            killed = "task.exitStatus in 130..145 || task.exitStatus == Integer.MAX_VALUE"
-            directives += [f"errorStrategy = {{ {killed} ? 'retry' : 'terminate' }}", f"maxRetries = {_RETRIES}"]
+            # Whatever the exit status: a kill may leave none, or show as the program's own error.
+            directives += ["errorStrategy = 'retry'", f"maxRetries = {_RETRIES}"]
             lines += [
                 f"    withName: '{_selector(answer.application)}' {{",
                 *(" " * 8 + d for d in directives),

@@ -13,7 +13,7 @@ from loadvane.jobs.estimates.store import VERSION_KEY, WEIGHTS_KEY, Moment, Stor
 from loadvane.jobs.record import RESOURCES
 
 # Learning follows the count of runs, never the caller's batches, so that a replay and a live log agree.
-_YOUNG, _YOUNG_LESSON, _LESSON, _RELEASE = 1024, 32, 128, 512
+_YOUNG, _YOUNG_LESSON, _LESSON, _RELEASE = 1024, 32, 256, 512
 _MANY_RUNS = 15
 _CACHED_VERSIONS = 32
 

@@ -10,6 +10,7 @@ from loadvane.common.errors import InputError
 from loadvane.jobs.estimates import neighbours
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.auto import Auto
+from loadvane.jobs.estimates.evidence import kinship
 from loadvane.jobs.estimates.explain import explain
 from loadvane.jobs.estimates.paper import counts_for_paper, learn_paper, paper_estimates
 from loadvane.jobs.estimates.runs import (
@@ -102,10 +103,11 @@ class Estimator:
         past = neighbours.fetch(self.store, neighbours.find_neighbours(self.store, run))
         estimates, upper = self._all_methods(run, *self._auto.estimate(run, past, miss_rate))
         chosen, given = self._choose([job], estimates), _on_own_node(run, run["requested"])
+        kin = kinship(run, past)
         for index, resource in enumerate(RESOURCES):
             method = self.settings.method_for(job.application, resource)
             figures = float(chosen[0, index]), float(upper[0, index])
-            need = explain(run, past, index, method, *figures, self.settings.min_runs)
+            need = explain(run, past, kin, index, method, *figures, self.settings.min_runs)
             need.given = None if np.isnan(given[0, index]) else float(given[0, index])
             need.request = need.given or need.upper
             if need.basis != "none" or need.given:
@@ -120,9 +122,8 @@ class Estimator:
     def _shape(self, job: Job, miss_rate: float) -> Answer:
         """An answer with no needs yet. What the job leaves unsaid of its shape comes from its closest kin."""
         keys = neighbours.keys_of(as_runs([job], self.settings, 0, 0))[0].tolist()
-        kinds = neighbours.OWN, neighbours.APPLICATION, neighbours.STEM, neighbours.USER, neighbours.SITE
-        kin = (self.store.recent(keys[kind], (np.inf, 0), 1) for kind in kinds)
-        latest = self.store.runs(np.array(next(filter(None, kin), [0])))[0]
+        latest = self._latest(keys[kind] for kind in (neighbours.OWN, neighbours.APPLICATION, neighbours.STEM))
+        scope = (latest if latest["number"] else self._latest([keys[neighbours.SITE]]))["scope"]
         count = self.store.count
         return Answer(
             application=job.application,
@@ -132,8 +133,13 @@ class Estimator:
             cpus=job.cpus or int(latest["cpus"]) or None,
             tasks=job.tasks or int(latest["tasks"]) or None,
             nodes=job.nodes or int(latest["nodes"]) or None,
-            memory_scope=SCOPES[latest["scope"]],
+            memory_scope=SCOPES[int(scope)],
         )
+
+    def _latest(self, keys: Iterable[int]) -> Array:
+        """The latest run under the first key that has one, or a blank."""
+        found = (self.store.recent(key, (np.inf, 0), 1) for key in keys)
+        return self.store.runs(np.array(next(filter(None, found), [0]))).reshape(())
 
     def _next_run(self, job: Job, shape: Answer) -> Array:
         """Without a submit time the job comes after all others, so that its answer does not depend on the clock."""

@@ -39,8 +39,9 @@ def kinship(jobs: Array, past: Array) -> Array:
     similar_name = (past["stem"] == job["stem"]) & (job["stem"] != 0)
     # Strangers are worth comparing only with a job that states more than its name.
     described = ~np.isnan(job["requested"]).all(axis=-1)
-    tests = [past["number"] == 0, same_application, similar_name, same_user, np.broadcast_to(described, past.shape)]
-    return np.select(tests, [UNRELATED, SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE], UNRELATED)
+    kin = np.where(same_user, SAME_USER, np.where(described, SAME_SITE, UNRELATED))
+    kin[similar_name], kin[same_application], kin[past["number"] == 0] = SIMILAR_NAME, SAME_APPLICATION, UNRELATED
+    return kin
 
 
 def own_runs(jobs: Array, past: Array, kin: Array) -> Array:

@@ -14,12 +14,11 @@ _FEW = 5
 
 
 def explain(
-    job: Array, past: Array, resource: int, method: Method, estimate: float, upper: float, min_runs: int
+    job: Array, past: Array, kin: Array, resource: int, method: Method, estimate: float, upper: float, min_runs: int
 ) -> Need:
-    """`job` is one row, and `past` its neighbours."""
+    """`job` is one row, `past` its neighbours, and `kin` how they are related to it."""
     if isnan(upper):
         return Need(method=method, explanation="no similar run has recorded it")
-    kin = evidence.kinship(job, past)
     usable = ~np.isnan(evidence.needed(past, resource))
     usable &= kin != evidence.UNRELATED
     closest = int(kin[usable].min()) if usable.any() else evidence.SAME_APPLICATION

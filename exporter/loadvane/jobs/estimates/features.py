@@ -123,9 +123,9 @@ class Comparison:
         return Case(rows, *(parts if len(rows) == len(usable) else (part[rows] for part in parts)))
 
     def _of_resource(self, value: Array, usable: Array, resource: int, larger_input: Array) -> list[Array]:
-        twin, own, application, user = (
-            recency(among & usable) for among in (self._twin, self.own, self.same_application, self._same_user)
-        )
+        same_request = self._same_user & (self._same_size[resource] > 0)
+        groups = np.array([self._twin, self.own, self.same_application, self._same_user, same_request])
+        twin, own, application, user, same_request = recency(groups & usable)
         # Rough first weights, so that each neighbour can be seen beside the others.
         rough = 8 * twin + 2 * own + application + 0.3 * user + np.float32(0.02) * usable
         deviation = value - weighted_mean(value, rough**2)
@@ -138,10 +138,10 @@ class Comparison:
         spreads = [
             weighted_mean(np.abs(value - before), series),
             weighted_mean(np.abs(deviation), rough**2),
-            *(weighted_spread(rest, own) for rest in (value, over_its_request, value + larger_input)),
+            *weighted_spread(np.array([value, over_its_request, value + larger_input]), own),
         ]
         return [
-            twin, own, application, recency(self._same_user & usable & (self._same_size[resource] > 0)),
+            twin, own, application, same_request,
             (value - 6) / 3,
             (value < np.log1p(SHORT_RUN - 0.01)) & (resource == RUN_TIME),
             evidence.killed(self.past, resource),
@@ -152,7 +152,7 @@ class Comparison:
             over_request / 3, np.tanh(over_request * 8), np.tanh(over_its_request * 2),
             self._larger[resource] / 2, self._same_size[resource],
             # Of the job alone.
-            *(np.log(spread + 0.02) / 2 for spread in spreads),
+            *np.log(np.array(spreads) + 0.02) / 2,
             *(np.log1p(among.sum(axis=1, keepdims=True)) - 1 for among in (twin, application)),
             np.isnan(request), known(request - 8) / 2,
             weighted_mean(self._larger[resource], rough**2),

@@ -18,8 +18,8 @@ from loadvane.jobs.record import RESOURCES
 PRIOR = Path(__file__).with_name("prior.npy")
 # By resource, whether the application has many runs, and miss rate.
 STRETCHES = len(RESOURCES), 2, len(MISS_RATES)
-_EXAMPLES, _VAGUE_EXAMPLES = 24, 8
-_LEARNING_RATE, _AVERAGING, _STRETCH_RATE = 5e-4, 0.1, 0.004
+_EXAMPLES, _VAGUE_EXAMPLES = 32, 8
+_LEARNING_RATE, _AVERAGING, _STRETCH_RATE = 6e-4, 0.15, 0.004
 # Misses come in bursts, most of all on first runs, so calibration aims a little under the promised rate.
 _AIM = np.array([0.8, 0.95])
 
@@ -72,7 +72,7 @@ class Learner:
     def take_lesson(self, runs: Array) -> None:
         state, self._taught = self._state, True
         # Slowly widen bounds that are missed too often. Those missed too seldom are left almost as they are.
-        step = (self._surplus * _STRETCH_RATE / np.sqrt(MISS_RATES)).clip(max=0.05)
+        step = (self._surplus * _STRETCH_RATE / np.sqrt(MISS_RATES)).clip(max=0.08)
         state["stretch"] = (state["stretch"] + step).clip(-0.1, 2)
         self._surplus[:] = 0
         (jobs, importance), (vague, vague_importance) = (lessons.draw(runs, n) for n in (_EXAMPLES, _VAGUE_EXAMPLES))

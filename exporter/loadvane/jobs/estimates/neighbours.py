@@ -26,12 +26,13 @@ NEIGHBOURS = 56
 _OFFERS = 2, 18, 8, 20, 8, 6, 16, 8, 16, 16, 16, 0
 # Only one run in so many is filed as OWN_SPARSE, so that a burst of jobs cannot hide all that came before it.
 _SPARSENESS = 8
+_SCATTER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 
 
 def keys_of(jobs: Array) -> Array:
     """Where to look for each kind of kin: one number made of several labels, or 0 if the first is unknown."""
     application, user, anyone = jobs["application"], jobs["user"], np.ones(len(jobs), np.int64)
-    requested = np.nan_to_num(jobs["requested"]).clip(max=2.0**62)
+    requested = np.minimum(np.fmax(jobs["requested"], 0), 2.0**62)
     time_limit, memory_limit = np.rint(requested[:, RUN_TIME] / jobs["speed"]), np.rint(requested[:, MEMORY])
     shape = _mixed(anyone, jobs["cpus"], time_limit, memory_limit, jobs["queue"])
     own = _mixed(application, user)
@@ -58,8 +59,8 @@ def keys_of(jobs: Array) -> Array:
 def _mixed(first: Array, *others: Array) -> Array:
     mixed = np.zeros(first.shape, np.uint64)
     for part in first, *others:
-        mixed = (mixed ^ part.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
+        mixed = (mixed ^ part.astype(np.uint64)) * _SCATTER
+        mixed ^= mixed >> _FOLD
     return np.where(first != 0, mixed.view(np.int64) | 1, 0)
 
 

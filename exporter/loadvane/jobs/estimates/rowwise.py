@@ -32,12 +32,12 @@ def first_of(among: Array) -> Array:
 
 def recency(among: Array) -> Array:
     """1 for the newest of some neighbours, falling slowly for older ones, and 0 for the rest."""
-    weights: Array = among / np.sqrt(np.maximum(among.cumsum(axis=1, dtype=np.uint8), 1, dtype=np.float32))
+    weights: Array = among / np.sqrt(np.maximum(among.cumsum(axis=-1, dtype=np.uint8), 1, dtype=np.float32))
     return weights
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:
-    mean: Array = (np.vecdot(values, weights) / (weights.sum(axis=1) + 1e-9))[:, None]
+    mean: Array = (np.vecdot(values, weights) / (np.add.reduce(weights, axis=-1) + 1e-9))[..., None]
     return mean
 
 

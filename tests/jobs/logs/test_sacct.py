@@ -54,6 +54,11 @@ def test_requested_memory_is_the_whole_job_s(read, written, total):
     assert job.requested_memory == total
 
 
+def test_a_request_that_multiplies_out_of_range_is_skipped(read):
+    jobs, [cause] = read("JobID|Elapsed|AllocCPUS|ReqMem", "7|01:00|999999999|9Tc", "8|01:00|1|1G")
+    assert (len(jobs), "more than 1e18" in cause) == (1, True)
+
+
 def test_a_step_killed_for_memory_marks_its_job(read):
     [job], _ = read("JobID|State|Elapsed", "7|FAILED|01:00", "7.0|OUT_OF_MEMORY|01:00")
     assert job.status == "out_of_memory"

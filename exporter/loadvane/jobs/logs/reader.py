@@ -16,7 +16,7 @@ from loadvane.common.files import MAX_LINE
 from loadvane.common.text import printable
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.formats import NotAJobLogError, recognise
-from loadvane.jobs.record import Job, application_name
+from loadvane.jobs.record import LARGEST_AMOUNT, Job, application_name
 
 MAX_RECORD_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 2**30
@@ -177,11 +177,13 @@ def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]
     jobs, causes = [], []
     try:
         for found in parser.parse(record):
-            if isinstance(found, Job):
+            if not isinstance(found, Job):
+                causes.append(str(found)[:200])
+            elif max(found.cpu_time or 0, found.requested_memory or 0, found.requested_time or 0) > LARGEST_AMOUNT:
+                causes.append("its CPU time or a request adds up to more than 1e18")
+            else:
                 found.application = application_name(found.application)
                 jobs.append(found)
-            else:
-                causes.append(str(found)[:200])
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         causes.append(str(error)[:200])
     return jobs, causes

@@ -43,7 +43,7 @@ class Delay:
         """Take [row, *axes, target] from `tick` on, and return the same of `reach` rows earlier."""
         if len(said) == 1:
             places = self._starts + tick % self._reach
-            due = self.held.take(places, axis=-1)[None]
+            due: Floats = self.held.take(places, axis=-1)[None]
             self.held[..., places] = said[0]
             return due
         due = np.empty_like(said)

@@ -16,14 +16,16 @@ class Smoother:
         self.level = np.zeros((len(spans), *axes, 1))
         rate = 1 / (1 + np.reshape(spans, (-1, *[1] * len(axes), 1)))
         self._fading = (1 - rate) ** np.arange(1, STRIDE + 1)
-        self._gain = rate / self._fading
+        self._gain, self._rate = rate / self._fading, rate + np.zeros_like(self.level)
 
     def run(self, values: Floats) -> Floats:
         """[span, *axes, row]: the averages after each row."""
         rows = values.shape[-1]
+        if rows == 1:  # the live tick, where each call to numpy counts
+            self.level += (values - self.level) * self._rate
+            return self.level.copy()
         levels: Floats = values * self._gain[..., :rows]
-        if rows > 1:
-            levels.cumsum(axis=-1, out=levels)
+        levels.cumsum(axis=-1, out=levels)
         levels += self.level
         levels *= self._fading[..., :rows]
         self.level[:] = levels[..., -1:]

@@ -44,7 +44,7 @@ class Panel:
     def __init__(self, shape: Shape) -> None:
         self._interval, signals = shape.interval, shape.signals
         self._others = (np.arange(1, min(signals, 1 + _MOST_OTHERS))[:, None] + np.arange(signals)) % signals
-        self._targets: Floats = np.array((np.log(shape.lead) / 3, shape.width > 1))[:, None, :, None]
+        self._targets: Floats = np.array((np.log(shape.lead) / 3, shape.width > 1), dtype=float)[:, None, :, None]
         self.age = np.zeros((), int)  # rows so far
         self.history = History(shape)
         self.levels, self.seasons = Levels(shape), Seasons(shape)

@@ -40,13 +40,16 @@ class Trend:
         sums = history.sums(rows, self._places)
         means = (sums[:-1] - sums[1:]) / self._part - values[:, None]
         level, rise = (_FIT @ means.reshape(_PARTS, -1)).reshape(2, *means.shape[1:])
-        explained, offset = _SPREAD * rise * rise, level + rise * self._to_now
-        misfit = np.square(means - level).sum(axis=0) - explained
         # The added terms keep rounding in the sums from passing for a slope.
         variance = (mean_step / _MEAN_STEP + 1e-6 * np.abs(values[:, None])) ** 2 + 1e-200
+        explained = _SPREAD * rise * rise
+        standard_errors = np.sqrt(explained * self._part / variance)
+        if standard_errors.max() <= _UNCLEAR:
+            return Line(*np.zeros((2, *rise.shape)))
+        offset, misfit = level + rise * self._to_now, np.square(means - level).sum(axis=0) - explained
         excused = self._noise_excused * variance + _BEND_EXCUSED * explained
         misfit /= np.minimum(excused, _MOST_EXCUSED * explained + 1e-200)
         off_line = offset * offset / (12 * variance + rise * rise)
-        clear = (np.sqrt(explained * self._part / variance) - _UNCLEAR) / (_CLEAR - _UNCLEAR)
+        clear = (standard_errors - _UNCLEAR) / (_CLEAR - _UNCLEAR)
         certainty = np.maximum(np.minimum(np.minimum(clear, 1), 2 - np.maximum(misfit, off_line)), 0)
         return Line(certainty * (offset + rise * self._to_target), certainty)

@@ -26,6 +26,7 @@ from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 
 STEPS, BATCH, RATE, DECAY = 12_000, 64, 5e-3, 0.05
+OWN_STEPS = {MEMORY: 2500, CPU: 1000}
 EXAMPLES_PER_LOG = 24_000
 SIMULATED_SITES, SIMULATED_JOBS, SIMULATED_SHARE = 240, 300, 0.3
 RESOURCE_SHARES = {RUN_TIME: 1.0, MEMORY: 0.5, CPU: 0.1}
@@ -93,20 +94,31 @@ def random_weights(rng: np.random.Generator) -> Array:
     return weights
 
 
-def fit(real: list[Examples], simulated: list[Examples], steps: int = STEPS) -> Array:
+def descend(
+    start: Array, real: list[Examples], simulated: list[Examples], shares: dict[int, float], steps: int
+) -> Array:
+    """`start` and the result hold the weights and the optimiser's second moments. `shares` is by resource."""
     rng = np.random.default_rng(0)
-    weights, moments = random_weights(rng), np.array([np.zeros(WEIGHTS), np.full(WEIGHTS, 1e-4)], np.float32)
+    weights, moments = start[0].copy(), np.array([np.zeros_like(start[1]), start[1]])
     tasks, odds = [], []
     for sources, share in (real, 1 - SIMULATED_SHARE), (simulated, SIMULATED_SHARE):
-        tasks += (some := [(examples, resource) for examples in sources for resource in examples.usual])
-        shares = np.array([RESOURCE_SHARES[resource] for _, resource in some])
-        odds += list(shares / shares.sum() * share)
-    for step, chosen in enumerate(rng.choice(len(tasks), (steps, 2), p=odds)):
+        tasks += (some := [(source, resource) for source in sources for resource in source.usual if resource in shares])
+        odds += [shares[resource] * share / sum(shares[other] for _, other in some) for _, resource in some]
+    for step, chosen in enumerate(rng.choice(len(tasks), (steps, 2), p=np.divide(odds, sum(odds)))):
         slopes = [tasks[task][0].gradient(weights, tasks[task][1], rng, BATCH) for task in chosen]
-        rate = RATE * min((step + 1) / 100, 1 - step / steps)
+        rate = RATE * min((step + 1) / 100, 1 - step / steps) * (1 if len(shares) > 1 else 0.5)
         adam_step(weights, moments, np.mean(slopes, axis=0), rate)
         weights *= 1 - rate * DECAY
     return np.array([weights, moments[1]])
+
+
+def fit(real: list[Examples], simulated: list[Examples]) -> Array:
+    """All resources together, where run time has most of the data. Then memory and CPU each go on alone."""
+    start = np.array([random_weights(np.random.default_rng(0)), np.full(WEIGHTS, 1e-4)], np.float32)
+    shared = descend(start, real, simulated, RESOURCE_SHARES, STEPS)
+    return np.array(
+        [shared, *(descend(shared, real, simulated, {kind: 1}, steps) for kind, steps in OWN_STEPS.items())]
+    )
 
 
 def main() -> None:

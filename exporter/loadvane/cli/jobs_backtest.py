@@ -93,7 +93,7 @@ def _print(report: "Report", min_runs: int) -> None:
     if report.savings:
         hours = sum(saving.saved_hours for saving in report.savings)
         memory = sum(saving.saved_memory_gib_hours for saving in report.savings)
-        click.echo(f"\nOur requests would have saved {hours:,.0f} hours of time limits and {memory:,.0f} GiB-hours.")
+        click.echo(f"\nCutting requests to ours would save {hours:,.0f} hours of limits and {memory:,.0f} GiB-hours.")
 
 
 def _figure(value: object, style: str) -> str | None:

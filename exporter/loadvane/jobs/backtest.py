@@ -60,7 +60,7 @@ def _bound(score: BoundScore) -> dict[str, object]:
 
 
 def savings(replay: Replay) -> list[Saving]:
-    """By application, largest first. A run that our request would have killed is run again with its own."""
+    """From cutting each request down to ours, by application. A run that this kills is run again with its own."""
     names: dict[str, int] = {}
     application = np.array([names.setdefault(job.application, len(names)) for job in replay.jobs], np.intp)
     completed = np.array([job.status == "completed" for job in replay.jobs], bool)
@@ -68,7 +68,7 @@ def savings(replay: Replay) -> list[Saving]:
     used, requested, upper = (amounts[:, : MEMORY + 1] for amounts in (replay.used, replay.requested, replay.upper))
     counted = completed[:, None] & ~np.isnan(used + requested + upper)
     killed = counted & (used > upper) & (used <= requested)
-    saved = np.where(counted, requested * ~killed - upper, 0)
+    saved = np.where(counted, requested * ~killed - np.minimum(upper, requested), 0)
     requested = np.where(counted, requested, 0)
     gib_hours = shares * np.nan_to_num(used[:, RUN_TIME]) / _HOUR / _GIB
 

@@ -6,6 +6,7 @@ const RESOURCES = {
 };
 const LISTED = 25;
 const count = (value) => value.toLocaleString("en");
+const tenths = (value) => value.toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "negative" });
 const total = (key) => report.savings.reduce((sum, saving) => sum + saving[key], 0);
 
 function headline(title, saved, requested, unit) {
@@ -18,7 +19,7 @@ function headline(title, saved, requested, unit) {
 
 function savings() {
   if (!report.savings.length) return card("Savings", note("The log has no time or memory requests to compare with."));
-  const pair = (saved, requested) => (requested ? [format.number(requested), format.number(saved)] : [null, null]);
+  const pair = (saved, requested) => (requested ? [tenths(requested), tenths(saved)] : [null, null]);
   const rows = report.savings.map((one) => [
     one.application, count(one.runs), ...pair(one.saved_hours, one.requested_hours),
     ...pair(one.saved_memory_gib_hours, one.requested_memory_gib_hours), count(one.killed),
@@ -32,7 +33,7 @@ function savings() {
       headline("Memory saved", "saved_memory_gib_hours", "requested_memory_gib_hours", "GiB-hours"),
       card(
         "The price", el("div", { class: "figure" }, `${count(total("killed"))} of ${count(total("runs"))} runs`),
-        note("fitted their own request but not ours. The savings count a second try for each."),
+        note("fitted their own request but not ours. Savings come from cutting each request down to ours, less a second try for each of these."),
       ),
     ),
     card("Savings by application", table(head, rows.slice(0, LISTED)), rows.length > LISTED && rest),
@@ -42,7 +43,7 @@ function savings() {
 function accuracy([resource, [title, write]]) {
   const of = (scores) => scores.filter((score) => score.resource === resource);
   const errors = (scores, suffix = "") => of(scores).map((score) => [
-    score.method + suffix, count(score.jobs), write(score.absolute_error), format.ratio(score.relative_error),
+    score.method + suffix, count(score.jobs), write(score.absolute_error).replace(" ", "\u00a0"), format.ratio(score.relative_error),
     format.share(score.share_too_high), format.share(score.share_too_low),
   ]);
   const bounds = of(report.bounds).map((score) => [

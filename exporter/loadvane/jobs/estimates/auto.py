@@ -24,7 +24,7 @@ class Auto:
     def __init__(self, store: Store, prior: Array | None = None) -> None:
         prior = load_prior() if prior is None else prior
         self._store, self._learner = store, Learner(store, prior)
-        self._first = np.tile(prior[0], (len(RESOURCES), 1)), np.zeros(STRETCHES, np.float32)
+        self._first = prior[:, 0], np.zeros(STRETCHES, np.float32)
         self._versions: dict[bytes, Release] = {}
 
     def estimate(self, jobs: Array, past: Array, miss_rate: float) -> Array:

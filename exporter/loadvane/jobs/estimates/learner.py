@@ -26,7 +26,7 @@ _AIM = np.array([0.8, 0.95])
 
 @cache
 def load_prior() -> Array:
-    """The fitted weights, and the optimiser's second moments."""
+    """For each resource, the fitted weights and the optimiser's second moments."""
     prior: Array = np.load(PRIOR)
     return prior
 
@@ -44,8 +44,8 @@ class Learner:
                 ("stretch", "<f4", STRETCHES[1:]),
             ],
         )
-        self._state["weights"] = self._state["average"] = prior[0]
-        self._state["moments"][:, 1] = prior[1]
+        self._state["weights"] = self._state["average"] = prior[:, 0]
+        self._state["moments"][:, 1] = prior[:, 1]
         self._surplus = np.zeros(STRETCHES, "<f4")  # misses beyond the aim, since the last lesson
         self._taught = False
         for key, array in (LEARNER_KEY, self._state), (SURPLUS_KEY, self._surplus):

@@ -14,6 +14,8 @@ NEIGHBOURS = 56
     SHORT_TWIN,
     OWN,
     OWN_SPARSE,
+    OWN_SPARSER,
+    OWN_SPARSEST,
     USER_LIMIT,
     APPLICATION,
     USER,
@@ -21,11 +23,11 @@ NEIGHBOURS = 56
     SHAPE,
     SITE,
     APPLICATION_FAILED,
-) = range(12)
+) = range(14)
 # How many of its latest runs each kind offers.
-_OFFERS = 2, 18, 8, 20, 8, 6, 16, 8, 16, 16, 16, 0
-# Only one run in so many is filed as OWN_SPARSE, so that a burst of jobs cannot hide all that came before it.
-_SPARSENESS = 8
+_OFFERS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0
+# These kinds file only one run in so many, so that no burst of jobs can hide all that came before it.
+_SPARSENESS = {OWN_SPARSE: 8, OWN_SPARSER: 64, OWN_SPARSEST: 512}
 _SCATTER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 
 
@@ -37,20 +39,8 @@ def keys_of(jobs: Array) -> Array:
     shape = _mixed(anyone, jobs["cpus"], time_limit, memory_limit, jobs["queue"])
     own = _mixed(application, user)
     twin = _mixed(application, user, jobs["arguments"], shape)
-    kin = (
-        own,
-        twin,
-        twin,
-        own,
-        own,
-        _mixed(anyone, user, time_limit),
-        application,
-        user,
-        jobs["stem"],
-        shape,
-        anyone,
-        application,
-    )
+    limit, stem = _mixed(anyone, user, time_limit), jobs["stem"]
+    kin = own, twin, twin, own, own, own, own, limit, application, user, stem, shape, anyone, application
     keys = _mixed(np.column_stack(kin), np.arange(len(kin)))
     keys[:, APPLICATION] = application
     return keys
@@ -69,9 +59,9 @@ def filing_keys(runs: Array) -> Array:
     failed, short = (runs["status"] == FAILED) | (runs["status"] == CANCELLED), is_short(runs)
     filed = np.repeat(~failed[:, None], len(_OFFERS), axis=1)
     filed[:, [OWN_FAILED, APPLICATION_FAILED]] = failed[:, None]
-    filed[:, [LONG_TWIN, OWN_SPARSE, USER_LIMIT]] &= ~short[:, None]
+    filed[:, [LONG_TWIN, USER_LIMIT, *_SPARSENESS]] &= ~short[:, None]
     filed[:, SHORT_TWIN] &= short
-    filed[:, OWN_SPARSE] &= runs["number"] % _SPARSENESS == 0
+    filed[:, list(_SPARSENESS)] &= runs["number"][:, None] % list(_SPARSENESS.values()) == 0
     keys: Array = keys_of(runs) * filed
     return keys
 

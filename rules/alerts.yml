@@ -2,8 +2,8 @@
 groups:
   - name: loadvane.hosts
     rules:
-      # Little is forecast to be free, and either next to nothing, or memory is at a new low (a sawtooth is not) and has
-      # fallen fast enough to be gone within the hour in each of the last three five-minute spans (a step has not).
+      # Little is forecast to be free, and either next to nothing, or memory is at a new low (a sawtooth is not) and
+      # falling fast enough to be gone within the hour, now and in each of three spans before (a step is not).
       - alert: LoadvaneMemoryRunningOut
         expr: |
           instance:loadvane_memory_free_15m:ratio < 0.25
@@ -11,9 +11,10 @@ groups:
             instance:loadvane_memory_free_15m:ratio < 0.02
             or (
               free_mem < 0.9 * min_over_time(free_mem[6h] offset 30m)
-              and free_mem < 12 * (max_over_time(free_mem[5m] offset 5m) - max_over_time(free_mem[5m]))
-              and free_mem < 12 * (max_over_time(free_mem[5m] offset 10m) - max_over_time(free_mem[5m] offset 5m))
-              and free_mem < 12 * (max_over_time(free_mem[5m] offset 15m) - max_over_time(free_mem[5m] offset 10m))
+              and free_mem < 30 * (max_over_time(free_mem[3m]) - free_mem)
+              and free_mem < 20 * (max_over_time(free_mem[3m] offset 3m) - max_over_time(free_mem[3m]))
+              and free_mem < 20 * (max_over_time(free_mem[3m] offset 6m) - max_over_time(free_mem[3m] offset 3m))
+              and free_mem < 20 * (max_over_time(free_mem[3m] offset 9m) - max_over_time(free_mem[3m] offset 6m))
             )
           )
           and ignoring (signal) loadvane_learned_seconds{signal="free_mem"} >= 3600

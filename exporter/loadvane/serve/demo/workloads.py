@@ -12,7 +12,7 @@ from loadvane.forecast.block import Floats
 INTERVAL = 60
 HOUR, DAY = 60, 24 * 60  # in rows
 LEAKING_HOST = "cache-1"
-LEAK_ROWS, ROWS_LEFT = 3 * HOUR, 40  # how long the leak lasts, and how much of that is still to come at the start
+LEAK_ROWS, ROWS_LEFT = 3 * HOUR, 35  # how long the leak lasts, and how much of that is still to come at the start
 
 
 class Weather:
@@ -114,7 +114,7 @@ def _workload(name: str, kind: Kind, weather: Weather) -> Workload:
     total = kind.gibibytes << 30
     signals = {
         "load_avg": queue.clip(0).round(2),
-        "free_mem": (total * (1 - used - weather.wander(0.001, 2))).clip(0, total) // 4096 * 4096,
+        "free_mem": (total * (1 - used - weather.wander(0.0005, 2))).clip(0, total) // 4096 * 4096,
         "cpu_idle": (1 - work).clip(0, 1).round(4),
     }
     return Workload(name, kind.cpus, total, signals)

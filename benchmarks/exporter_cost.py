@@ -6,6 +6,7 @@ Each is scraped as Prometheus would: every 15 s, on one connection, with gzip. L
 import argparse
 import contextlib
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -26,7 +27,9 @@ INTERVAL = 15
 
 
 class Subject:
-    def __init__(self, command: list[str], port: int) -> None:
+    def __init__(self, command: list[str]) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
         self.process = subprocess.Popen([*command, f"--web.listen-address=127.0.0.1:{port}"], stderr=subprocess.DEVNULL)
         self._url, self._session = f"http://127.0.0.1:{port}/metrics", requests.Session()
         self.scrapes: list[float] = []
@@ -37,6 +40,8 @@ class Subject:
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def scrape(self) -> None:
+        if self.process.poll() is not None:
+            sys.exit(f"{self.process.args!r} has exited")
         before = self.cpu()
         text = self._session.get(self._url, timeout=10).text
         time.sleep(0.3)  # Go collects its garbage afterwards
@@ -72,14 +77,13 @@ def measure(subjects: list[Subject], rounds: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=40, help="scrapes of each; 240 include an hourly checkpoint")
-    parser.add_argument("--port", type=int, default=19976, help="this one and the next are used")
     options = parser.parse_args()
     if not (peer := shutil.which("prometheus-node-exporter") or shutil.which("node_exporter")):
         sys.exit("node_exporter is not installed")
     with tempfile.TemporaryDirectory() as state, contextlib.ExitStack() as cleanup:
         age(Path(state))
-        ours = Subject([sys.executable, "-m", "loadvane", "node", "--state.dir", state], options.port)
-        theirs = Subject([peer], options.port + 1)
+        ours = Subject([sys.executable, "-m", "loadvane", "node", "--state.dir", state])
+        theirs = Subject([peer])
         for subject in (ours, theirs):
             cleanup.callback(subject.process.wait)
             cleanup.callback(subject.process.terminate)

@@ -26,7 +26,9 @@ def history():
         series[f'node_cpu_seconds_total{{{host},cpu="0",mode="idle"}}'] = lambda at: (at - now + 1e5) * 0.75
     series['load_avg{instance="beta",job="loadvane"}'] = lambda at: 3 + math.sin(at / 600)
     return [
-        f"{name} {value(at)} {at}" for name, value in sorted(series.items()) for at in range(now - HOURS * 3600, now, 5)
+        f"{name} {value(at)} {at}"
+        for name, value in sorted(series.items())
+        for at in range(now - HOURS * 3600, now, 15)
     ]
 
 
@@ -37,7 +39,7 @@ def prometheus(tmp_path_factory):
 
 
 def node(url, name):
-    return daemon("node", "--interval", "5s", "--prometheus.url", url, "--node.name", name)
+    return daemon("node", "--prometheus.url", url, "--node.name", name)
 
 
 @pytest.mark.parametrize(("name", "signals"), [("alpha", ["load_avg", "free_mem", "cpu_idle"]), ("beta", ["load_avg"])])

@@ -27,7 +27,7 @@ def shape_for(
             raise ValueError(f"the horizon {duration_label(horizon)} is not a multiple of the interval, {step}")
 
     def in_samples(spans: Sequence[float]) -> tuple[int, ...]:
-        return tuple(sorted({min(math.ceil(span / interval - 1e-6), MAX_SAMPLES_AHEAD) for span in spans}))
+        return tuple(sorted({min(math.ceil(span / interval * (1 - 1e-9)), MAX_SAMPLES_AHEAD) for span in spans}))
 
     return Shape(interval, signals, in_samples(horizons or USUAL_HORIZONS), in_samples(windows), history)
 

@@ -2,9 +2,6 @@ const { summary, plots } = DATA;
 const { shown } = summary;
 const methods = Object.keys(summary.ranking);
 const named = (method) => (method === shown ? el("b", {}, method) : method);
-const verdict = (ratio) =>
-  el("span", { class: ratio == null ? "" : ratio < 0.995 ? "good" : ratio > 1.005 ? "bad" : "" }, format.ratio(ratio));
-
 function headline() {
   const ratio = summary.ranking[shown];
   const samples = summary.traces.reduce((sum, trace) => sum + trace.samples, 0);

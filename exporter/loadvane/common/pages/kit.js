@@ -43,6 +43,10 @@ const format = {
   time: orDash((value) => new Date(value * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
 };
 
+// An error over the yardstick's, coloured by which is smaller.
+const verdict = (ratio) =>
+  el("span", { class: ratio == null ? "" : ratio < 0.995 ? "good" : ratio > 1.005 ? "bad" : "" }, format.ratio(ratio));
+
 // Calls draw with the JSON at `url` now and again, and says in the header when the daemon stops answering.
 async function poll(url, seconds, draw) {
   const status = document.getElementById("status");

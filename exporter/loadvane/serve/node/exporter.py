@@ -48,7 +48,7 @@ class Exporter:
         self._take_up(settings, sampler.read())
         self._ticker = new_ticker(settings.interval)
         if warm_up:
-            warm_up.start(settings.interval, self.learner.history.seconds)
+            warm_up.start(settings.shape.interval, self.learner.history.seconds)
 
     def routes(self) -> Mapping[str, Route]:
         page = NodePage(lambda: self.report, lambda: self.learner.history)

@@ -37,8 +37,7 @@ function ranking(horizons, signal) {
     const ratios = own.map((error, index) => (errors.last[index] ? error / errors.last[index] : null));
     return { name, ratios, product: ratios.reduce((product, ratio) => product * (ratio ?? 1), 1) };
   });
-  const cell = (ratio) => el("span", { class: ratio == null ? "" : ratio < 0.995 ? "good" : ratio > 1.005 ? "bad" : "" }, format.ratio(ratio));
-  const row = ({ name, ratios }) => [name === signal.method ? el("b", {}, name) : name, ...ratios.map(cell)];
+  const row = ({ name, ratios }) => [name === signal.method ? el("b", {}, name) : name, ...ratios.map(verdict)];
   return table(["Method", ...horizons], methods.sort((a, b) => a.product - b.product).map(row));
 }
 

@@ -4,10 +4,12 @@ import math
 import socket
 import time
 
+import numpy as np
 import pytest
 
 from loadvane.common.prometheus_settings import PrometheusSettings
 from loadvane.serve.node.warmup import Question, WarmUp
+from tests.support.node import Node
 from tests.support.processes import daemon, eventually
 from tests.support.prometheus import Prometheus
 
@@ -77,3 +79,20 @@ def test_a_large_fleet_takes_turns(monkeypatch):
         monkeypatch.setattr(warm_up._stopping, "wait", turns.append)
         warm_up._fetch(Question(None, "alpha", 3600, 15))
     assert max(sum(start <= turn < start + 60 for turn in turns[1::2]) for start in range(0, 2000, 60)) < 90
+
+
+@pytest.mark.parametrize(("interval", "seconds", "window"), [(1, 1200, "15m"), (60, 20 * 3600, "4h")])
+def test_fetched_history_is_learned_at_any_interval(tmp_path, monkeypatch, interval, seconds, window):
+    exporter = Node(tmp_path, f"interval: {interval}")
+    exporter.crash()
+    times = exporter.clocks.offset - np.arange(seconds, 0, -interval)
+    warm_up = WarmUp(PrometheusSettings("http://127.0.0.1:1"), "alpha")
+    monkeypatch.setattr(warm_up, "start", lambda *_: None)
+    exporter.start(warm_up=warm_up)
+    exporter.tick(2)
+    warm_up._rows = np.column_stack([times, np.tile([2, 5e9, 0.6], (len(times), 1))])
+    exporter.tick(2, 2, 2)
+    assert exporter.metrics[LEARNED % "load_avg"] == pytest.approx(seconds, rel=0.1)
+    assert exporter.metrics[f'loadvane_window_mean{{signal="cpu_idle",window="{window}"}}'] == pytest.approx(
+        0.6, abs=0.01
+    )

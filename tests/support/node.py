@@ -45,9 +45,11 @@ class Node:
         self.config.write_text(config)
         self.start()
 
-    def start(self):
+    def start(self, **options):
         sampler = Sampler(self.procfs.path)
-        self.exporter = Exporter(lambda: read_settings(self.config), sampler, self.state, new_ticker=self.clocks.ticker)
+        self.exporter = Exporter(
+            lambda: read_settings(self.config), sampler, self.state, new_ticker=self.clocks.ticker, **options
+        )
 
     def crash(self):
         """Let go of the state folder without saving."""

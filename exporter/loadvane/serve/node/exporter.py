@@ -55,10 +55,10 @@ class Exporter:
         return {"/metrics": lambda _: self._scrape, **page.routes(), **availability.routes(lambda: self.report)}
 
     def step(self) -> float:
+        if self._warm_up and (earlier := self._warm_up.take()):
+            self.learner.add_earlier(*earlier)
         if tick := self._ticker.due():
             self._tick(tick)
-        elif self._warm_up and (earlier := self._warm_up.take()):
-            self.learner.add_earlier(*earlier)
         elif self.learner.catching_up:
             self.learner.catch_up()
             if not self.learner.catching_up:

@@ -55,9 +55,9 @@ class Learner:
 
     def add_earlier(self, times: Floats, values: Floats) -> None:
         joined = self.history.preceded_by(times, values)
-        self.planner.refill(self.history, self._settings.interval)
         if joined.seconds > self.history.seconds:
             self.history = joined
+            self.planner.refill(joined, self._settings.interval)
             self._relearn()
 
     def catch_up(self) -> None:

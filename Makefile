@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run demo test test-cluster test-slurm lint dashboards lock
+.PHONY: run demo test test-cluster test-slurm lint dashboards docs lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -24,6 +24,9 @@ test-slurm: $(VENV)/.dev
 
 dashboards: $(VENV)/.dev
 	$(BIN)/python -m dashboards
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tools.reference
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import stat
 
 import numpy as np
@@ -7,8 +8,9 @@ import psutil
 import pytest
 
 from loadvane.common.errors import InputError
+from loadvane.serve.node import learner
 from loadvane.serve.node.exporter import RETRY_TICKS
-from tests.support.node import Node
+from tests.support.node import FIXTURES, Node
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
 LOADS = [2 + (tick * 7 % 11) / 8 for tick in range(320)]
@@ -115,3 +117,17 @@ def test_a_full_disk_stops_nothing_and_spoils_nothing(tmp_path, monkeypatch, cap
         assert (node.state / "node.npz").read_bytes() == saved
     node.tick(*LOADS[: RETRY_TICKS + 1])
     assert node.metrics["loadvane_state_ok"] == 1
+
+
+@pytest.mark.parametrize("revision", [learner.ENGINE_REVISION, -1], ids=["as released", "with other methods"])
+def test_state_of_format_1_opens_whole(tmp_path, monkeypatch, revision):
+    monkeypatch.setattr(learner, "ENGINE_REVISION", revision)
+    node = Node(tmp_path, "{interval: 5m, horizons: [5m]}")
+    node.crash()
+    shutil.copytree(FIXTURES / "node-state-1", node.state, dirs_exist_ok=True)
+    node.clocks.steady += 250 * 300
+    node.start()
+    assert node.exporter.learner.history.rows()[1][:, 0].tolist() == LOADS[:250]
+    node.tick(2)
+    assert node.metrics[LEARNED] == 250 * 300
+    assert 'loadvane_window_mean{signal="cpu_idle",window="4h"}' in node.metrics

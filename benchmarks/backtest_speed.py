@@ -12,7 +12,6 @@ import numpy as np
 from loadvane.common.units import human_size, parse_duration
 
 RUNS = {
-    "`auto`": ["--methods", "auto"],
     "`auto`, `--predictions`": ["--methods", "auto", "--predictions", "predictions.csv"],
     "Nine methods, `--html`": ["--html", "report.html"],
 }

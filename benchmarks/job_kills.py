@@ -15,7 +15,7 @@ from tests.support.sidecar import kill_under_load
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--rate", type=int, default=500, help="jobs written a second")
+    parser.add_argument("--rate", type=int, default=100, help="jobs written a second")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

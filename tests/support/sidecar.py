@@ -87,8 +87,10 @@ def kill_under_load(folder, kills, rate, seed):
         stop.set()
         writer.join()
     with sidecar(folder, log) as server:
-        with contextlib.suppress(AssertionError):  # the caller sees what is missing
-            holds(server, written[0], seconds=30)
+        stored = 0
+        with contextlib.suppress(AssertionError):  # it has stopped short, and the caller sees what is missing
+            while stored < written[0]:
+                stored = holds(server, stored + 1, seconds=30)["loadvane_job_history_jobs"]
         time.sleep(0.3)
         runs = sum(value for name, value in server.metrics().items() if name.startswith("loadvane_job_runs"))
     with contextlib.closing(sqlite3.connect(folder / "state" / "jobs.sqlite")) as database:

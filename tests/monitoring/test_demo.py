@@ -53,7 +53,7 @@ def prometheus(tmp_path_factory, alertmanager):
     with demo(tmp_path_factory.mktemp("demo"), *flags) as server:
         assert f"http://{address}/alerts" in server.log
         url = f"http://{address}"
-        eventually(lambda: query(url, "sum(up) == 3 and on () ALERTS"))
+        eventually(lambda: query(url, "sum(up) == 3 and on () ALERTS"), seconds=180)
         yield url
 
 

@@ -51,7 +51,7 @@ class SimulatedHost:
             self._exporter.step()
 
     def advance(self, now: float) -> None:
-        self._machine.now = now
+        self._machine.now = now // INTERVAL * INTERVAL  # late in a minute, the ticker would wait for the next
         self._exporter.step()
 
     def routes(self) -> Mapping[str, Route]:

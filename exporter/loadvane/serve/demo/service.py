@@ -39,13 +39,14 @@ class Demo:
         return {"/": lambda _: index, "/accuracy": lambda _: self._report, **self._fleet.routes()}
 
     def step(self) -> float:
-        self._fleet.advance(time.time())
+        now = time.time()
+        self._fleet.advance(now)
         if not self._open:
             self._open = True
             if self._prometheus:
                 self._prometheus.start(self._address, self._fleet.targets(), every="5s")
             self._announce({"All of these": f"http://{self._address}/", **self._links(f"http://{self._address}")})
-        return INTERVAL - time.time() % INTERVAL
+        return max((now // INTERVAL + 1) * INTERVAL - time.time(), 0)
 
     def reload(self) -> None:
         """There are no settings, so SIGHUP means that the terminal has closed."""

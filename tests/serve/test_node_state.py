@@ -64,6 +64,21 @@ def test_a_torn_journal_keeps_its_whole_rows(tmp_path):
     assert node.exporter.learner.history.count == 9
 
 
+@pytest.mark.parametrize("unreadable", [False, True])
+def test_a_bad_journal_is_logged_and_spares_the_checkpoint(tmp_path, caplog, unreadable):
+    node = Node(tmp_path)
+    node.tick(*LOADS[:10])
+    node.exporter.close()
+    journal = node.state / "node.journal"
+    journal.write_bytes(b"x" * 72)
+    if unreadable:
+        journal.unlink()
+        journal.mkdir()
+    node.start()
+    assert node.exporter.learner.history.count == 10
+    assert ("cannot be read" if unreadable else "left out 2 sample(s)") in caplog.text
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda _: b"", lambda data: data[: len(data) // 2], lambda data: data[:5000] + b"\xaa" * 400 + data[5400:]],

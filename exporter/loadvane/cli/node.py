@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     "node_name",
     metavar="NAME",
     envvar="NODE_NAME",
-    help="This host's name in Prometheus.  [default: $NODE_NAME, or the host name]",
+    help="This host's name, in Prometheus and on its page.  [default: $NODE_NAME, or the host name]",
 )
 @daemon_options("127.0.0.1:19876")
 def command(
@@ -69,6 +69,7 @@ def command(
         click.echo("The settings are sound.")
         return
     recorder = Recorder(record) if record else None
-    warm_up = WarmUp(prometheus, node_name or os.uname().nodename) if prometheus else None
+    name = node_name or os.uname().nodename
+    warm_up = WarmUp(prometheus, name) if prometheus else None
     sampler = Sampler(procfs or OWN_PROCFS)
-    daemon.run(Exporter(settings, sampler, state_dir or default_state_dir(), recorder, warm_up), web)
+    daemon.run(Exporter(settings, sampler, state_dir or default_state_dir(), recorder, warm_up, name=name), web)

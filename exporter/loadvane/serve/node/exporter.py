@@ -34,9 +34,10 @@ class Exporter:
         recorder: Recorder | None = None,
         warm_up: WarmUp | None = None,
         new_ticker: Callable[[float], Ticker] = Ticker,
+        name: str = "",
     ) -> None:
         self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
-        self._warm_up, self._new_ticker = warm_up, new_ticker
+        self._warm_up, self._new_ticker, self._name = warm_up, new_ticker, name
         self._process, self._health = ProcessMetrics(), Health()
         settings = read_settings()
         self.learner = Learner(settings)
@@ -51,7 +52,7 @@ class Exporter:
             warm_up.start(settings.shape.interval, self.learner.history.seconds)
 
     def routes(self) -> Mapping[str, Route]:
-        page = NodePage(lambda: self.report, lambda: self.learner.history)
+        page = NodePage(lambda: self.report, lambda: self.learner.history, self._name)
         return {"/metrics": lambda _: self._scrape, **page.routes(), **availability.routes(lambda: self.report)}
 
     def step(self) -> float:
@@ -103,9 +104,8 @@ class Exporter:
         sample, now, health = self._sampler.read(), tick.slot * self._settings.interval, self._health
         health.ticks += 1
         health.missed_ticks += tick.missed
-        known = self.learner.history.count
         self._publish(now, sample, self.learner.feed(tick, sample))
-        self._store.note(*self.learner.history.rows(known))
+        self._store.note(*self.learner.last_fed)
         if self._recorder:
             self._recorder.write(now, sample)
         if health.ticks % (RETRY_TICKS if self._store.trouble.present else SAVE_TICKS) == 0:

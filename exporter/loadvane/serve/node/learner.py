@@ -26,6 +26,8 @@ class Learner:
         self.history = History(len(SIGNALS))
         self.engine = self._new_engine()
         self.planner = Planner()
+        # The times and values of the latest tick. The history rounds them, so a replay of it would learn otherwise.
+        self.last_fed: tuple[Floats, Floats] = np.empty(0), np.empty((0, len(SIGNALS)))
         self._student: Engine | None = None
         self._studied = 0  # rows of history
 
@@ -34,10 +36,11 @@ class Learner:
         return self._student is not None
 
     def feed(self, tick: Tick, sample: Sample) -> Forecasts:
-        time = np.array([tick.slot * self._settings.interval])
+        slots, rows = [tick.slot], [sample.signals]
         if tick.after_clock_step:  # an empty row from the future makes a replay see the step too
-            self.history.extend(time + self._settings.interval, np.full((1, len(SIGNALS)), np.nan))
-        self.history.extend(time, np.array([sample.signals]))
+            slots, rows = [tick.slot + 1, *slots], [[np.nan] * len(SIGNALS), *rows]
+        self.last_fed = np.array(slots) * self._settings.interval, np.array(rows, dtype=float)
+        self.history.extend(*self.last_fed)
         return _forecast(self.engine, tick, sample)
 
     def preview(self, tick: Tick, sample: Sample) -> Forecasts:

@@ -5,6 +5,18 @@ const SIGNALS = {
 };
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const KIND_COLORS = [COLORS[2], COLORS[3], COLORS[6]];
+const BRIDGED_SECONDS = 120;
+
+// History from Prometheus may fill only every fourth slot, which would be drawn as dust. Longer gaps stay open.
+function measured(times, values) {
+  const [x, y] = [[], []];
+  values.forEach((value, index) => {
+    if (value == null && times[index] - x.at(-1) < BRIDGED_SECONDS) return;
+    x.push(times[index]);
+    y.push(value);
+  });
+  return { x, y };
+}
 
 function plot(report, signal, write) {
   const past = signal.past.map((_, index) => report.time - (signal.past.length - 1 - index) * report.interval);
@@ -18,7 +30,7 @@ function plot(report, signal, write) {
     marker: report.time,
     series: [
       { name: "90% interval", x, low: fromNow(signal.lower), high: fromNow(signal.upper), color: COLORS[1] },
-      { name: "measured", x: past, y: signal.past, color: COLORS[0] },
+      { name: "measured", ...measured(past, signal.past), color: COLORS[0] },
       { name: "forecast", x, y: fromNow(signal.predicted), color: COLORS[1], dashed: true },
     ],
   });

@@ -5,6 +5,7 @@ bytes a tick.
 """
 
 import io
+import logging
 import os
 import time
 import zlib
@@ -19,6 +20,8 @@ from loadvane.common.logs import Trouble
 from loadvane.common.state import claim, replacing, set_aside
 from loadvane.forecast.block import Floats
 from loadvane.forecast.learned import Arrays
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 _CHECKSUM_BYTES = 4
@@ -89,10 +92,18 @@ class Store:
 
     def _read_journal(self, serial: int, columns: int) -> Floats:
         """The rows up to the first that is torn."""
-        rows = io.BytesIO(self._journal_path.read_bytes() if self._journal_path.exists() else b"")
-        sound = []
+        try:
+            content = self._journal_path.read_bytes() if self._journal_path.exists() else b""
+        except OSError as error:  # no reason to give up the checkpoint too
+            log.warning("%s cannot be read (%s): going on from the checkpoint", self._journal_path, error.strerror)
+            content = b""
+        rows, sound = io.BytesIO(content), []
         while (record := rows.read(8 * columns)) and rows.read(_CHECKSUM_BYTES) == _checksum(record, serial):
             sound.append(record)
+        if lost := len(content) // (8 * columns + _CHECKSUM_BYTES) - len(sound):
+            log.warning(
+                "%s: left out %d sample(s) that are damaged or predate the checkpoint", self._journal_path, lost
+            )
         return np.frombuffer(b"".join(sound), "<f8").reshape(-1, columns)
 
     def _set_aside(self, cause: Exception) -> None:

@@ -93,6 +93,6 @@ class WarmUp:
         lines = remarks.decode(errors="replace").splitlines()
         if self._child.returncode:
             raise ChildProcessError(lines[-1] if lines else f"its process ended with {self._child.returncode}")
-        for line in lines:
-            log.warning("warm-up: %s", line)
+        for line in lines:  # beside an answer they are routine, such as that scrapes are rarer than ticks
+            log.log(logging.INFO if answer else logging.WARNING, "warm-up: %s", line)
         return np.frombuffer(answer)

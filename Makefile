@@ -41,6 +41,7 @@ lock:
 	$(LOCK) $(ARGS) --constraint requirements/dev.txt -o requirements/run.txt
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loadvane needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip

@@ -1,9 +1,13 @@
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.processes import LOADVANE, loadvane
+from tests.support.programs import need
 
 
 def after(preparation, *arguments):
@@ -28,7 +32,7 @@ def test_a_command_that_lacks_the_extra_prints_the_install_line(command):
     hidden = "sys.modules.update(dict.fromkeys(['statsmodels', 'elftools', 'networkx', 'scipy', 'zstandard']))"
     result = after(hidden, *command, sys.executable)
     assert result.returncode == 2
-    assert "pip install '.[analysis]'" in result.stderr
+    assert f"{sys.executable} -m pip install 'loadvane[analysis]'" in result.stderr
 
 
 def test_a_files_name_cannot_drive_the_terminal():
@@ -42,3 +46,31 @@ def test_a_reader_that_has_seen_enough_is_no_error(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_as_process_1_it_hears_sigterm_before_its_slow_imports():
+    on_import = "lambda event, details: event == 'import' and details[0] == 'click' and signal.raise_signal(15)"
+    result = after(f"import os, signal; os.getpid = lambda: 1; sys.addaudithook({on_import})", "--version")
+    assert (result.returncode, result.stdout) == (128 + signal.SIGTERM, "")
+
+
+def test_a_user_without_a_home_is_told_what_to_set():
+    homeless = "import os, pwd; os.environ.clear(); pwd.getpwuid = {}.__getitem__"
+    result = after(homeless, "node", "--web.listen-address", "127.0.0.1:0")
+    assert (result.returncode, "set XDG_STATE_HOME" in result.stderr) == (2, True)
+
+
+def test_make_refuses_an_old_python_before_it_sets_anything_up(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 9)")
+    venv = tmp_path / "venv"
+    command = [
+        need("make"),
+        "-C",
+        Path(__file__).parents[2],
+        f"{venv}/bin/pip",
+        f"VENV={venv}",
+        f"PYTHON={sys.executable}",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert "needs Python 3.11" in result.stderr
+    assert not venv.exists()

@@ -45,6 +45,21 @@ def test_sighup_reloads_and_a_bad_file_changes_nothing(tmp_path):
         assert 'load_avg_predicted{horizon="2m"}' in node.metrics()
 
 
+@pytest.mark.parametrize(("number", "logged"), [(signal.SIGHUP, "settings reloaded"), (signal.SIGTERM, "")])
+def test_no_signal_is_lost_during_the_start(tmp_path, number, logged):
+    os.mkfifo(config := tmp_path / "node.yml")  # holds the start up until it is written
+    node = daemon("node", "--config.file", config)
+    try:
+        with config.open("w"):
+            config.unlink()
+            config.write_text("horizons: [2m]")
+            node.process.send_signal(number)
+        eventually(lambda: logged in node.log)
+        assert node.stop() == 0
+    finally:
+        node.process.kill()
+
+
 def test_it_stays_light_whatever_the_number_of_cores():
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
     with daemon("node", env=environment) as node:
@@ -64,17 +79,30 @@ def test_a_recording_can_be_continued_and_backtested(tmp_path):
 
 
 def test_the_page_draws_each_signal_and_updates(page):
-    with daemon(*FAST) as node:
+    with daemon(*FAST, "--node.name", "rack-7") as node:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(node.url)
         page.get_by_role("cell", name="adaptive_weighted_mean").nth(2).wait_for()
         page.locator(".chart svg path").nth(8).wait_for(state="attached")
+        page.get_by_text("rack-7").wait_for()
         drawn = page.locator("main").inner_html()
         eventually(lambda: page.locator("main").inner_html() != drawn)
         assert "NaN" not in page.content().split("<script")[0]
         assert all(url.startswith(node.url) for url in requests)
     page.get_by_text("not updating").wait_for()
+
+
+def test_the_page_joins_sparse_history_and_leaves_outages_open(page):
+    with daemon("node") as node:
+        report = node.get("/api/v1/forecast").json()
+        minutes = [1, None, None, None, 2, None, None, None] * 5
+        report["signals"]["load_avg"]["past"] = [*minutes, *[None] * 40, *minutes, 1]
+        page.route("**/api/v1/forecast", lambda route: route.fulfill(json=report))
+        page.goto(node.url)
+        page.locator(".chart svg path").first.wait_for(state="attached")
+        lines = [path.get_attribute("d") for path in page.locator(".chart").first.locator("path").all()]
+    assert max(lines, key=len).count("M") == 2
 
 
 @pytest.mark.parametrize(

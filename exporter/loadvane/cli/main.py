@@ -3,6 +3,12 @@
 import importlib
 import os
 import sys
+
+if os.getpid() == 1:  # as in a container, where a signal without a handler is lost. So this comes before slow imports.
+    import signal
+
+    signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
+
 from dataclasses import dataclass, field
 
 import click
@@ -92,8 +98,9 @@ class LazyGroup(click.Group):
         except ModuleNotFoundError as error:
             if (error.name or "").partition(".")[0] not in ANALYSIS_EXTRA:
                 raise
-            remedy = "in your Loadvane checkout, run: pip install '.[analysis]'"
-            raise Refusal(f"this command needs the extra loadvane[analysis]: {remedy}") from None
+            # For this Python, pip finds Loadvane installed, in whatever way, and adds only what is missing.
+            remedy = f"{sys.executable} -m pip install 'loadvane[analysis]'"
+            raise Refusal(f"this command needs the extra `analysis`. To add it, run: {remedy}") from None
 
 
 class Refusal(click.ClickException):

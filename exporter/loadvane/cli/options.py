@@ -1,9 +1,9 @@
 """Flags and value types that several commands share."""
 
 import functools
+import os
 import re
 import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -65,12 +65,20 @@ def daemon_options(default_address: str) -> Callable[[Command], Command]:
         @click.option(
             "--web.config.file", "web_config", type=FILE, help="TLS and basic auth, in exporter-toolkit's format."
         )
-        @click.option("--log.level", "level", type=click.Choice(["debug", "info", "warn", "error"]), default="info")
+        @click.option(
+            "--log.level",
+            "level",
+            type=click.Choice(["debug", "info", "warn", "error"]),
+            default="info",
+            show_default=True,
+            help="The least that is logged.",
+        )
         @functools.wraps(command)
         def start(addresses: tuple[str, ...], web_config: Path | None, level: str, **options: Any) -> None:
-            # Before the slow imports: PID 1 ignores a signal that it has no handler for, and others die of SIGHUP.
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            # Until the daemon runs there is nothing to save, and an import could swallow a SystemExit.
+            signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+            # A reload waits for it, since the file may change just after it was first read.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
             from loadvane.common.logs import start_logging
             from loadvane.serve.web.server import WebServer
 

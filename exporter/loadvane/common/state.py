@@ -15,7 +15,10 @@ def default_state_dir() -> Path:
     """systemd's folder for the service, or else the user's."""
     if folders := os.environ.get("STATE_DIRECTORY"):
         return Path(folders.split(":")[0])
-    return Path(os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser(), "loadvane")
+    try:
+        return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "loadvane")
+    except RuntimeError:  # a user id without an account, as in a container
+        raise InputError("this user has no home folder to keep state in: set XDG_STATE_HOME to a folder") from None
 
 
 def claim(folder: Path, daemon: str) -> BinaryIO:

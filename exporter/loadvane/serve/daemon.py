@@ -77,6 +77,7 @@ class _Signals:
         signal.set_wakeup_fd(self._writer.fileno())
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])  # held back during the start
 
     def wait(self, seconds: float) -> set[int]:
         readable, _, _ = select.select([self._reader], [], [], max(seconds, 0))

@@ -20,6 +20,10 @@ def test_ordinary_spellings_read_the_same(tmp_path, content):
     assert read(tmp_path, content).shape.horizons == (1, 5, 15, 60)
 
 
+def test_a_template_may_quote_numbers(tmp_path):
+    assert read(tmp_path, 'history: "4"\nspeed: "1.5"') == read(tmp_path, "history: 4\nspeed: 1.5")
+
+
 def test_flags_win(tmp_path):
     assert read(tmp_path, "interval: 1m\nhistory: 4", interval=30.0, horizons=None).shape.horizons == (2, 10, 30, 120)
 
@@ -34,12 +38,15 @@ def test_the_usual_horizons_move_onto_the_interval(tmp_path):
         ("history: 3\nIntervall: 5s", "node.yml:2: unknown or unsupported key `Intervall`: did you mean `interval`?"),
         ("history: 3\n\nhistory: 4", "node.yml:3: `history` is set twice"),
         ("horizons:\n- 1m\n- later", "node.yml:3: horizons[1]: 'later' is not a duration"),
-        ("history: 3\nmethods:\n  load_avg: best", "node.yml:3: methods[...]: unknown method 'best'"),
+        ("history: 3\nmethods:\n  load_avg: best", "node.yml:3: methods.load_avg: unknown method 'best'"),
         ("history: 3\nmethods: {load: last}", "node.yml:2: `methods`: unknown signal 'load'"),
         ("history: 3\ninterval: 1ms", "node.yml:2: `interval` must be between"),
         ("compare: [arima(1,1,2)]", "in quotes"),
-        ("history: 0", "node.yml:1: history: Expected `int` >= 1"),
-        ("history: 3\n\tinterval: 5s", "node.yml:2:"),
+        ("history: 0", "node.yml:1: history: expected a whole number >= 1"),
+        ("horizons: 5m", "node.yml:1: horizons: expected a list, like [a, b], got text"),
+        ("publish: [error]", "node.yml:1: publish[0]: unknown value 'error': choose from error_totals, errors, host,"),
+        ("history:\u00a03\ninterval: 5s", "node.yml:1: this line has a no-break space"),
+        ("history: 3\n\tinterval: 5s", "node.yml:2: this line has a tab"),
         ("a: " + "[" * 5000, "nested deeper than 32"),
         ("#" * (2 << 20), "at most 1 MiB"),
         (b"\x00\x80\xff", "this is not text"),

@@ -8,6 +8,7 @@ import pytest
 import requests
 import trustme
 import yaml
+from cryptography.hazmat.primitives import serialization
 
 from loadvane.common.errors import InputError
 from loadvane.serve.web import connection, server
@@ -136,6 +137,33 @@ def test_a_renewed_certificate_is_picked_up(serve, authority, tmp_path):
     assert get(url, verify=authority).ok
 
 
+def test_a_certificate_may_arrive_after_the_config_that_names_it(serve, authority, tmp_path):
+    url = serve(tls_server_config=TLS)
+    (tmp_path / "web.yml").write_text("tls_server_config: {cert_file: new.pem, key_file: new.pem}")
+    assert get(url, verify=authority).ok
+    issuer = trustme.CA()
+    issuer.cert_pem.write_to_path(authority)
+    issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "new.pem")
+    assert get(url, verify=authority).ok
+
+
+def test_a_key_with_a_passphrase_is_explained(serve, authority, tmp_path):
+    key = serialization.load_pem_private_key((tmp_path / "server.pem").read_bytes(), None)
+    locked = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.BestAvailableEncryption(b"x")
+    (tmp_path / "locked.pem").write_bytes(key.private_bytes(*locked))
+    with pytest.raises(InputError, match="the key has a passphrase"):
+        serve(tls_server_config=TLS | {"key_file": "locked.pem"})
+
+
+def test_failed_handshakes_are_logged_but_not_without_end(serve, authority, caplog):
+    url = serve(tls_server_config=TLS)
+    connect(url).close()
+    for _ in range(8):
+        with pytest.raises(requests.ConnectionError):
+            get(url.replace("https", "http"))
+    assert caplog.messages == ["TLS with 127.0.0.1 failed: it asked by http, not https"] * 5
+
+
 def test_an_inline_certificate(serve, authority, tmp_path):
     pem = (tmp_path / "server.pem").read_text()
     assert get(serve(tls_server_config={"cert": pem, "key": pem}), verify=authority).ok
@@ -183,9 +211,13 @@ def test_rate_limit_and_headers(serve):
         ({"tls_server_config": TLS | {"client_ca_file": "ca.pem"}}, "would go unchecked"),
         ({"tls_server_config": TLS | {"client_auth_type": "RequireAnyClientCert"}}, "client_auth_type"),
         ({"tls_server_config": {"cert_file": "server.pem"}}, "needs both"),
-        ({"tls_server_config": TLS | {"key_file": "other.pem"}}, "cannot load"),
+        ({"tls_server_config": TLS | {"key_file": "other.pem"}}, "the key is not this certificate's"),
+        ({"tls_server_config": TLS | {"key_file": "gone.pem"}}, "`key_file`: .*gone.pem: No such file"),
+        ({"tls_server_config": TLS | {"key_file": "ca.pem"}}, "`key_file`: .*ca.pem holds no private key"),
+        ({"tls_server_config": MUTUAL | {"client_ca_file": "web.yml"}}, "web.yml holds no certificate"),
+        ({"tls_server_config": TLS | {"min_version": "TLS10"}}, "choose from TLS12, TLS13$"),
         ({"basic_auth_users": {"prometheus": "secret"}}, "bcrypt"),
-        ({"basic_auth_users": {"prometheus": None}}, "got `null`"),
+        ({"basic_auth_users": {"prometheus": None}}, "basic_auth_users.prometheus: expected text, got nothing"),
     ],
 )
 def test_a_config_that_we_cannot_honour_is_refused(serve, authority, config, cause):

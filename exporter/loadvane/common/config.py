@@ -15,6 +15,16 @@ from loadvane.common.units import parse_duration, parse_size
 
 MAX_BYTES = 1 << 20
 MAX_NESTING = 32
+_FALSE_SPACES = {rb"^ *\t": "a tab", rb"(^ *|:|-)\xc2\xa0": "a no-break space"}
+_KINDS = {
+    "array": "a list, like [a, b]",
+    "object": "keys with values",
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "null": "nothing",
+}
 
 T = TypeVar("T")
 
@@ -42,14 +52,23 @@ def load_config(path: Path, schema: type[T]) -> T:
         document = loader.construct_document(root) if root else None
         if isinstance(document, dict):  # a section whose lines are all commented out is a section left out
             document = {key: value for key, value in document.items() if value is not None}
-        return msgspec.convert({} if document is None else document, schema, dec_hook=_from_text)
+        return msgspec.convert({} if document is None else document, schema, strict=False, dec_hook=_from_text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: {error.problem}") from None
+        raise InputError(f"{path}:{_false_space(content, line) or f'{line}: {error.problem}'}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: this is not text: save it as UTF-8") from None
     except msgspec.ValidationError as error:
         raise InputError(_explain(path, root, str(error), schema)) from None
+
+
+def _false_space(content: bytes, line: int) -> str:
+    """A blank that YAML does not take for one. It may stumble only on the next line, and the eye sees nothing."""
+    for number, text in list(enumerate(content.splitlines(), 1))[max(line - 2, 0) : line]:
+        for pattern, name in _FALSE_SPACES.items():
+            if re.search(pattern, text):
+                return f"{number}: this line has {name} where YAML needs plain spaces"
+    return ""
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -99,6 +118,10 @@ def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> 
         steps.append(unknown[1])
         close = difflib.get_close_matches(unknown[1].lower(), _keys(msgspec.inspect.type_info(schema)) - {unknown[1]})
         cause = f"unknown or unsupported key `{unknown[1]}`" + (f": did you mean `{close[0]}`?" if close else "")
+    elif cause.startswith("Invalid enum value") and (choices := _choices(msgspec.inspect.type_info(schema), steps)):
+        cause = f"unknown value{cause.removeprefix('Invalid enum value')}: choose from {', '.join(choices)}"
+    elif cause.startswith("Expected `"):
+        cause = "e" + re.sub(r"`(\w+)( \| null)?`", lambda kind: _KINDS.get(kind[1], kind[0]), cause[1:])
     elif about := re.match(r"`(\w+)`", cause):  # a section's own check names the key first
         steps.append(about[1])
     line = node.start_mark.line if node else 0
@@ -113,7 +136,19 @@ def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> 
                 break
             key, node = found[0]
             line = key.start_mark.line
+            place = place.replace("[...]", f".{key.value}", step == "...")
     return f"{path}:{line + 1}: {place + ': ' if place else ''}{cause}"
+
+
+def _choices(kind: msgspec.inspect.Type | None, steps: list[str]) -> list[str]:
+    """The values that are allowed at a place, if they can be listed."""
+    if kind is None:
+        return []
+    inner = [field.type for field in getattr(kind, "fields", ()) if field.encode_name in steps]
+    inner += [*getattr(kind, "types", ()), getattr(kind, "item_type", None), getattr(kind, "key_type", None)]
+    return [str(value) for value in getattr(kind, "values", ()) if value] + [
+        value for each in inner for value in _choices(each, steps)
+    ]
 
 
 def _keys(kind: msgspec.inspect.Type) -> set[str]:

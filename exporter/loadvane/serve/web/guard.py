@@ -15,6 +15,8 @@ from loadvane.serve.web.settings import TlsSettings, WebSettings
 
 log = logging.getLogger(__name__)
 
+Stamp = tuple[int, int, int] | None  # differs once a file has changed
+
 _VERSIONS = {"TLS12": ssl.TLSVersion.TLSv1_2, "TLS13": ssl.TLSVersion.TLSv1_3}
 _VERIFY = {"RequireAndVerifyClientCert": ssl.CERT_REQUIRED, "VerifyClientCertIfGiven": ssl.CERT_OPTIONAL}
 _REMEMBERED_LOGINS = 100
@@ -39,9 +41,10 @@ class Bucket:
 class Guard:
     """One reading of the web config and the certificates that it names."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._stamps = {path: _stamp(path)} if path else {}
+    def __init__(self, path: Path | None, stamps: dict[Path, Stamp] | None = None) -> None:
+        """`stamps` is given one for each file that is needed, even if the reading then fails."""
+        self._path, self._stamps = path, {} if stamps is None else stamps
+        self._stamps |= {path: _stamp(path)} if path else {}
         self.settings = load_config(path, WebSettings) if path else WebSettings()
         self.tls = None
         if path and (tls := self.settings.tls_server_config):
@@ -62,15 +65,17 @@ class Guard:
         stamps = {path: _stamp(path) for path in self._stamps}
         if stamps == self._stamps:
             return self
-        self._stamps = stamps
+        self._stamps, needed = stamps, dict[Path, Stamp]()
         try:
-            renewed = Guard(self._path)
+            renewed = Guard(self._path, needed)
             # An editor may leave the file empty for a moment, and that must not open the door.
             if (self.tls and not renewed.tls) or (self.authenticates and not renewed.authenticates):
                 raise InputError(f"{self._path}: turning TLS or authentication off takes a restart")
         except (InputError, OSError) as error:
             log.error("keeping the old web config: %s", error)
+            self._stamps = stamps | needed  # a certificate may arrive after the config that names it
             return self
+        log.info("web config reloaded")
         return renewed
 
     def accepts_certificate(self, connection: ssl.SSLSocket) -> bool:
@@ -104,7 +109,7 @@ class Guard:
         return bool(known) and matches
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: Path) -> Stamp:
     try:
         status = path.stat()
     except OSError:
@@ -117,19 +122,33 @@ def _tls_context(tls: TlsSettings, config: Path) -> ssl.SSLContext:
     context.minimum_version, context.maximum_version = _VERSIONS[tls.min_version], _VERSIONS[tls.max_version]
     context.verify_mode = _VERIFY.get(tls.client_auth_type, ssl.CERT_NONE)
 
-    def pem(inline: str, name: str) -> bytes:
-        return (config.parent / name).read_bytes() if name else inline.encode()
+    def pem(key: str, holds: str) -> bytes:
+        """The inline text or the file of a setting. OpenSSL's own errors would not say which is at fault."""
+        name = getattr(tls, f"{key}_file")
+        place = f"{config}: `{key}_file`: {config.parent / name}" if name else f"{config}: `{key}`"
+        try:
+            content: bytes = (config.parent / name).read_bytes() if name else getattr(tls, key).encode()
+        except (OSError, ValueError) as error:
+            raise InputError(f"{place}: {getattr(error, 'strerror', error)}") from None
+        if f"{holds}-----".encode() not in content:
+            raise InputError(f"{place} holds no {holds.lower()} in PEM format")
+        return content
 
+    def refuse_passphrase() -> str:
+        raise InputError(f"{config}: the key has a passphrase: remove it with `openssl pkey -in KEY -out NEW_KEY`")
+
+    own = pem("cert", "CERTIFICATE") + b"\n" + pem("key", "PRIVATE KEY")
     try:
         if tls.cert_file and tls.key_file:
-            context.load_cert_chain(config.parent / tls.cert_file, config.parent / tls.key_file, password="")
+            context.load_cert_chain(config.parent / tls.cert_file, config.parent / tls.key_file, refuse_passphrase)
         else:
             with tempfile.NamedTemporaryFile(buffering=0) as chain:  # OpenSSL takes keys only from files
-                chain.write(pem(tls.cert, tls.cert_file) + b"\n" + pem(tls.key, tls.key_file))
-                context.load_cert_chain(chain.name, password="")
+                chain.write(own)
+                context.load_cert_chain(chain.name, password=refuse_passphrase)
         if context.verify_mode != ssl.CERT_NONE:
-            context.load_verify_locations(cadata=pem(tls.client_ca, tls.client_ca_file).decode("ascii", "ignore"))
+            context.load_verify_locations(cadata=pem("client_ca", "CERTIFICATE").decode("ascii", "ignore"))
     except (OSError, ValueError) as error:
         files = ", ".join(name for name in (tls.cert_file, tls.key_file, tls.client_ca_file) if name) or "inline"
-        raise InputError(f"{config}: cannot load the PEM certificates and their key ({files}): {error}") from None
+        cause = "the key is not this certificate's" if "MISMATCH" in str(error) else error
+        raise InputError(f"{config}: cannot load the PEM certificates and their key ({files}): {cause}") from None
     return context

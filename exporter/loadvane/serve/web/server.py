@@ -12,7 +12,7 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.serve.web.connection import REQUEST_SECONDS, Connection, Site
-from loadvane.serve.web.guard import Guard
+from loadvane.serve.web.guard import Bucket, Guard
 from loadvane.serve.web.replies import Route
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ class WebServer:
         self._site = Site(Guard(config))
         self._listeners: list[socket.socket] = []
         self._connections: set[Connection] = set()
+        self._complaints = Bucket(60, 5)  # so that clients cannot fill the log
 
     @property
     def authenticates(self) -> bool:
@@ -50,10 +51,10 @@ class WebServer:
     def _accept(self, listener: socket.socket) -> None:
         while listener.fileno() >= 0:
             try:
-                client, _ = listener.accept()
+                client, (peer, *_) = listener.accept()
                 if len(self._connections) >= MAX_CONNECTIONS:
                     self._make_room()
-                threading.Thread(target=self._converse, args=[client], daemon=True).start()
+                threading.Thread(target=self._converse, args=[client, peer], daemon=True).start()
             except (OSError, RuntimeError):  # out of descriptors or threads, or the client has gone already
                 self._make_room()
                 time.sleep(0.01)
@@ -65,7 +66,7 @@ class WebServer:
             self._connections.discard(quietest)
             quietest.hang_up()
 
-    def _converse(self, client: socket.socket) -> None:
+    def _converse(self, client: socket.socket, peer: str) -> None:
         guard = self._site.renew_guard()
         with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
             cleanup.enter_context(client)
@@ -76,11 +77,28 @@ class WebServer:
             connection = Connection(client, self._site)
             self._connections.add(connection)
             cleanup.callback(self._connections.discard, connection)
-            if isinstance(client, ssl.SSLSocket):
-                client.do_handshake()
-                if not guard.accepts_certificate(client):
-                    return
+            if isinstance(client, ssl.SSLSocket) and (cause := _shake_hands(client, guard)):
+                if self._complaints.admits():
+                    log.warning("TLS with %s failed: %s", peer, cause)
+                return
             connection.answer_all()
+
+
+def _shake_hands(client: ssl.SSLSocket, guard: Guard) -> str:
+    """Why the client is refused, if it is. One that just hangs up, as a port check does, is an OSError."""
+    try:
+        client.do_handshake()
+    except ssl.SSLCertVerificationError as error:
+        return f"its certificate is refused: {error.verify_message}"
+    except (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError):
+        raise
+    except ssl.SSLError as error:
+        return (
+            "it asked by http, not https"
+            if error.reason == "HTTP_REQUEST"
+            else str(error.reason).lower().replace("_", " ")
+        )
+    return "" if guard.accepts_certificate(client) else "its certificate has none of the `client_allowed_sans`"
 
 
 def parse_address(address: str) -> tuple[str, int]:

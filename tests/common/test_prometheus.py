@@ -103,13 +103,20 @@ def test_each_warning_is_shown_once_and_a_long_query_is_posted():
     assert [method for method, _ in seen] == ["GET", "POST"]
 
 
+def test_of_a_long_query_that_is_refused_the_end_is_shown():
+    with answering((400, {"status": "error", "error": "parse error"})) as (url, _):
+        client = Prometheus(PrometheusSettings(url), print)
+        with pytest.raises(PrometheusError, match=r"query \.\.\..*up\{job=node\}: parse error"):
+            client.instant("up or " * 50 + "up{job=node}")
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
         ((401, "hush is wrong"), "HTTP 401: log in with"),
         ((404, ""), "without, /api/v1"),
         ((302, ""), "redirects to /login$"),
-        ((200, "<html>hush"), "not with a query's result"),
+        ((200, "<html>hush"), "not with a query's result: is this URL a login page"),
         ((422, {"status": "error", "error": "too many samples"}), "refused the query up: too many samples"),
         ((200, "x" * 2000), "sent more than"),
         (SILENCE, "did not answer within"),

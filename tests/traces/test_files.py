@@ -81,6 +81,7 @@ def test_later_rows_settle_the_order_of_day_and_month(read, monkeypatch, second,
     [
         ("", "t.csv:1: the file is empty"),
         ("1,2\n3,4\n", "t.csv:1: the file has no header"),
+        ("Zeit;Last\n1;2\n", "no header with the names needed: expected CSV with a column named `timestamp`, `time`"),
         ("time,x\n1,2\n".encode("utf-16"), "not UTF-8"),
         ("time,x\n", "at least two rows"),
         ("time,x\n1,a\n2,b\n", "at least two rows"),

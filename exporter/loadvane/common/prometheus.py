@@ -135,9 +135,11 @@ class Prometheus:
         try:
             reply = msgspec.json.decode(body, type=_Reply)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise self._error(f"answered HTTP {status}, and not with a query's result") from None
+            doubt = ": is this URL a login page, or another service?" if response.ok else ""
+            raise self._error(f"answered HTTP {status}, and not with a query's result{doubt}") from None
         if reply.status != "success" or not reply.data:
-            raise self._error(f"refused the query {query[:200]}: {reply.error[:500]}")
+            shown = query if len(query) <= 100 else f"...{query[-100:]}"  # a user's own matchers come last
+            raise self._error(f"refused the query {shown}: {reply.error[:500]}")
         for warning in reply.warnings or ():
             if warning not in self._warned:
                 self._warned = [warning, *self._warned[:100]]

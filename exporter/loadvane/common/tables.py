@@ -34,7 +34,8 @@ def read_table(path: Path, fits: Fits, wanted: str) -> Iterator[tuple[int, list[
     lines = read_lines(path)
     head = list(islice(lines, HEAD_LINES))
     if not (found := list(headers(head, fits))):
-        cause = "is not UTF-8 text" if "\0" in "".join(head) else "has no header" if head else "is empty"
+        unknown = "has no header with the names needed" if head else "is empty"
+        cause = "is not UTF-8 text" if "\0" in "".join(head) else unknown
         raise InputError(f"{path}:1: the file {cause}: expected CSV with {wanted}")
     # A detail above the table, such as "Date,2024-01-31", may look like a header too: take the last before the data.
     above_data = set(takewhile(lambda line: not line.lstrip('"')[:1].isdigit(), head[head.index(found[0][0]) :]))

@@ -41,7 +41,7 @@ def trace_files(paths: Sequence[Path]) -> list[Path]:
 
 def read_traces(path: Path, warn: Warn) -> list[Trace]:
     """One trace, or one for each host where a text column tells several apart."""
-    rows = read_table(path, _is_header, "a `timestamp` column, and a column for each signal")
+    rows = read_table(path, _is_header, "a column named `timestamp`, `time` or `date`, and one for each signal")
     try:
         table = _Table(*next(rows))
         while batch := list(islice(rows, _BATCH_CELLS // table.width + 1)):

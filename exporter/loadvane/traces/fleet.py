@@ -64,7 +64,8 @@ def node_history(prometheus: Prometheus, node: str, since: float, interval: floa
     elif found := _label_sets(prometheus, *(_OURS[0] % name for name in own_names), ours=True):
         host = Host(node, found[0], _OURS, _OURS[0] % matchers(found[0]))
     else:
-        warn(f"Prometheus knows no host named {node!r}, in node_uname_info or as load_avg's node or instance")
+        places = "in node_uname_info or as load_avg's node or instance"
+        warn(f"Prometheus knows no host named {node!r}, {places}: if it has another name there, set --node.name")
         return None
     if any(labels | {"job": ""} != found[0] | {"job": ""} for labels in found):
         warn(f"{node!r} is ambiguous in Prometheus: it names {' and '.join(map(matchers, found[:3]))}")

@@ -47,6 +47,14 @@ def test_a_signal_that_is_never_there_costs_the_others_nothing():
     np.testing.assert_allclose(forecast(with_absent, HORIZONS).shown, forecast(values, HORIZONS).shown)
 
 
+def test_rounding_in_a_constant_signal_does_not_move_the_others():
+    values, constant = 10 + noise(600), np.full(600, 0.7)
+    rounded = constant + 1e-14 * noise(600, seed=1)
+    rounded[300:] = np.float32(0.7)  # as after a restart
+    exact, noisy = (forecast(np.column_stack([values, other]), HORIZONS).shown for other in (constant, rounded))
+    np.testing.assert_allclose(noisy, exact)
+
+
 def test_a_signal_that_falls_still_is_forecast_as_still():
     values = np.r_[10 + noise(300), np.full(1500, 12.0)]
     np.testing.assert_allclose(forecast(values, HORIZONS).shown[-1], 12, atol=0.05)

@@ -39,8 +39,8 @@ def test_the_error_is_within_three_percent_of_a_maximum_likelihood_fit(method):
 def test_an_explosive_series_gives_a_stable_model():
     series = 1.02 ** np.arange(400.0)
     engine = Engine(Shape(60, 1, (1000,)), ["ar(3)"])
-    (said,) = engine.replay(np.arange(400), series[:, None])
-    assert (said.shown[:, 0, 0] < 100 * series).all()
+    said = np.concatenate([part.shown for part in engine.replay(np.arange(400), series[:, None])])
+    assert (said[:, 0, 0] < 100 * series).all()
 
 
 def test_names_may_be_typed_loosely():

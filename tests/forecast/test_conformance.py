@@ -53,6 +53,13 @@ def test_live_and_replay_agree_however_the_samples_are_cut(method, seed, cuts):
     np.testing.assert_allclose(live.scores.recent.mean_squared_error, whole.scores.recent.mean_squared_error, 1e-5)
 
 
+def test_a_long_replay_agrees_with_short_ones(method):
+    slots, values = host(5, count=2100)  # long enough to be worked on several strides at a time
+    long, short = Engine(SHAPE, [method]), Engine(SHAPE, [method])
+    halves = (part for rows in np.split(np.arange(2100), 2) for part in short.replay(slots[rows], values[rows]))
+    assert_same(joined(long.replay(slots, values)), joined(halves))
+
+
 def test_all_that_is_learned_is_stored(method):
     slots, values = host(1)
     first, second = Engine(SHAPE, [method]), Engine(SHAPE, [method])

@@ -13,6 +13,11 @@ Ints = NDArray[np.int64]
 MAX_BLOCK = 512  # rows; bounds every method's working memory
 
 
+def clamp(values: Floats, least: Floats | float, most: Floats | float) -> Floats:
+    """`np.clip`, whose checks cost more than the work on arrays as small as ours."""
+    return np.minimum(np.maximum(values, least), most)
+
+
 @dataclass(frozen=True)
 class Shape:
     """The signals and targets. A target is a horizon, or the mean of every sample up to a window's end."""
@@ -38,7 +43,7 @@ class Shape:
         """Per target: the samples that it is the mean of."""
         return np.array((1,) * len(self.horizons) + self.windows)
 
-    @property
+    @cached_property
     def targets(self) -> int:
         return len(self.reach)
 
@@ -47,8 +52,9 @@ class Shape:
 class Block:
     """Consecutive rows of the time grid. NaN marks a sample that was missed.
 
-    Blocks follow each other without a hole in `tick`. Of a long gap only enough empty rows are passed for every
-    pending forecast to fall due, and then `time` jumps; after a clock step it may even jump back.
+    Blocks follow each other without a hole in `tick`, and none runs past a multiple of MAX_BLOCK. Of a long gap only
+    enough empty rows are passed for every pending forecast to fall due, and then `time` jumps; after a clock step it
+    may even jump back.
     """
 
     tick: int  # the first row's number

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.block import MAX_BLOCK, Block, Floats, Ints, Shape
+from loadvane.forecast.block import MAX_BLOCK, Block, Floats, Ints, Shape, clamp
 from loadvane.forecast.methods import create_method
 from loadvane.forecast.methods.means import LONGEST
 from loadvane.forecast.outcomes import Outcomes
 from loadvane.forecast.rings import Delay
 from loadvane.forecast.scores import Scores
 from loadvane.forecast.spread import Spread
+from loadvane.forecast.strides import STRIDE
 
 _LONG_REPLAY = 4 * MAX_BLOCK  # samples; the exporter, which must stay small, replays fewer at a time
+_FEW_SERIES = 18  # signals times targets; with more, a long block costs much memory and saves little time
 
 
 class Forecasts(NamedTuple):
@@ -64,7 +66,9 @@ class Engine:
         """The forecasts at each of these samples, in parts. A slot that is not after the one before is a clock step."""
         if not len(slots):
             return
-        if len(slots) > _LONG_REPLAY:
+        long = len(slots) > _LONG_REPLAY
+        size = MAX_BLOCK if long and self.shape.signals * self.shape.targets <= _FEW_SERIES else STRIDE
+        if long:
             # Once a block this large has been freed, glibc keeps our temporaries' pages instead of giving them back
             # after each use (see mallopt(3)). That saves a fifth of the CPU time, and this block is never touched.
             np.empty(24 * 2**20, np.uint8)
@@ -76,7 +80,7 @@ class Engine:
         for end in (*(np.flatnonzero(jumps[1:]) + 1), len(slots)):
             offset, last_tick = int(slots[first] - ticks[first]), int(ticks[end - 1])
             while tick <= last_tick:
-                rows = np.full((min(last_tick + 1 - tick, MAX_BLOCK), self.shape.signals), np.nan)
+                rows = np.full((min(last_tick + 1 - tick, size - tick % size), self.shape.signals), np.nan)
                 stop = int(ticks.searchsorted(tick + len(rows)))
                 places = ticks[first:stop] - tick
                 rows[places] = values[first:stop]
@@ -95,13 +99,13 @@ class Engine:
         for index, method in enumerate(self.methods.values()):
             said[:, index] = method.forecast(block)
         ready = np.isfinite(said)
-        predicted = np.minimum(np.maximum(np.where(ready, said, values[:, None, :, None]), floor), ceiling)
-        due = self.pending.exchange(tick, predicted)
+        predicted = clamp(np.where(ready, said, values[:, None, :, None]), floor, ceiling)
+        due = _due(self.pending, tick, predicted)
 
         shown, errors = predicted[:, *self._shown], block.outcomes - due[:, *self._shown]
         band, within = self.spread.around(block, shown, errors)
-        band = np.minimum(np.maximum(band, floor), ceiling)
-        due_band = self.pending_bands.exchange(tick, band)
+        band = clamp(band, floor, ceiling)
+        due_band = _due(self.pending_bands, tick, band)
         self.scores.add(block.outcomes, due, due_band[:, 0], due_band[:, 1])
 
         lowest, highest = np.maximum(within[:, 1], floor[:, 0]), np.minimum(within[:, 2], ceiling[:, 0])
@@ -112,3 +116,8 @@ class Engine:
         floor = np.minimum(np.minimum.accumulate(np.where(values < 0, -np.inf, 0.0)), self.floor)
         self.floor[:] = floor[-1]
         return floor[:, None, :, None], np.maximum(self.ceiling, values)[:, None, :, None]
+
+
+def _due(pending: Delay, tick: int, said: Floats) -> Floats:
+    """The exchange, with the row as the first axis."""
+    return pending.exchange(tick, said.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)

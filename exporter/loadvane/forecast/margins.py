@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from loadvane.forecast.block import Floats, Shape
+from loadvane.forecast.block import Floats, Shape, clamp
 
 _RATE, _YOUNG_RATE = 0.03, 0.5  # per refit; the second fades as outcomes come in
-_WEIGHT_RANGE = 1e-3, 100
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 100
 _FAIR_SHARE = 0.1  # of a margin; a measure with less than this moves more slowly
 
 
@@ -32,7 +32,7 @@ class Margins:
         else:
             pulls = 2 * np.where(known, np.fmin(distances, 20 * margins) / margins - 1, 0)
         pull, share = np.array((pulls / margins, known / margins)) @ measures.mT * (self.weights / known.shape[-1])
-        self.refits += known[:, :, :1].mean(axis=-1, keepdims=True)
+        self.refits += known[:, :, :1].sum(axis=-1, keepdims=True) / known.shape[-1]
         rate = _RATE + _YOUNG_RATE / (1 + self.refits / 3)
         steps = rate * pull / (share + _FAIR_SHARE)
-        self.weights[:] = np.clip(self.weights * np.exp(np.minimum(steps, 1)), *_WEIGHT_RANGE)
+        self.weights[:] = clamp(self.weights * np.exp(np.minimum(steps, 1)), _LEAST_WEIGHT, _MOST_WEIGHT)

@@ -4,7 +4,7 @@ import numpy as np
 
 from loadvane.forecast.block import Block, Floats, Shape
 from loadvane.forecast.rings import Delay, carried_forward
-from loadvane.forecast.smoothing import STRIDE, KnownSmoother
+from loadvane.forecast.smoothing import KnownSmoother
 
 _SPANS = (4, 40, 1500)  # samples
 _GROWTH = 0.3  # until errors are known, they are taken to grow with this power of the lead
@@ -21,10 +21,12 @@ class Noise:
         self.steps_seen = np.zeros((shape.signals, 1), int)
         self.means = KnownSmoother(_SPANS, 2, shape.signals, shape.targets)
         self.pending = Delay(shape.reach, MEASURES, shape.signals)
-        self.due = np.full((shape.signals, shape.targets, MEASURES, STRIDE), np.nan)  # behind what falls due
 
-    def measure(self, block: Block, rows: slice, forecast: Floats, errors: Floats) -> Floats:
-        """From [signal, target, row] to [signal, target, measure, row]; NaN for the first few samples."""
+    def measure(self, block: Block, forecast: Floats, errors: Floats) -> tuple[Floats, Floats]:
+        """From [signal, target, row] to [signal, target, measure, row]; NaN for the first few samples.
+
+        Return the present measures, and those behind what falls due.
+        """
         values = block.values.T
         known = carried_forward(np.concatenate((self.last, values), axis=1))
         self.last[:] = known[:, -1:]
@@ -38,5 +40,4 @@ class Noise:
             seen = self.steps_seen + (sizes[0, :, 0] >= 0).cumsum(axis=1)
             self.steps_seen[:] = np.minimum(seen[:, -1:], _FEWEST)
             np.copyto(measures, np.nan, where=seen[:, None] < _FEWEST)
-        self.due[..., rows] = self.pending.exchange(block.tick, measures.transpose(3, 0, 1, 2)).transpose(2, 3, 1, 0)
-        return measures.transpose(1, 2, 0, 3)
+        return measures.transpose(1, 2, 0, 3), self.pending.exchange(block.tick, measures).transpose(1, 2, 0, 3)

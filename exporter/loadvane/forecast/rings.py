@@ -37,22 +37,20 @@ class Delay:
 
     def __init__(self, reach: Ints, *axes: int) -> None:
         self.held = np.full((*axes, int(reach.sum())), np.nan)  # one ring per target, end to end
-        self._reach, self._starts = reach, reach.cumsum() - reach
+        self._reach, self._starts = reach[:, None], (reach.cumsum() - reach)[:, None]
 
     def exchange(self, tick: int, said: Floats) -> Floats:
-        """Take [row, *axes, target] from `tick` on, and return the same of `reach` rows earlier."""
-        if len(said) == 1:
+        """Take [*axes, target, row] from `tick` on, and return the same of `reach` rows earlier."""
+        if said.shape[-1] == 1:  # the live tick
             places = self._starts + tick % self._reach
-            due: Floats = self.held.take(places, axis=-1)[None]
-            self.held[..., places] = said[0]
+            due: Floats = self.held.take(places, axis=-1)
+            self.held[..., places] = said
             return due
-        due = np.empty_like(said)
-        ticks, rows_last = tick + np.arange(len(said)), (*range(1, said.ndim), 0)
-        given, taken = said.transpose(rows_last), due.transpose(rows_last)
-        all_places = self._starts[:, None] + ticks % self._reach[:, None]
-        for target, reach in enumerate(self._reach.tolist()):
-            places, count = all_places[target], min(reach, len(said))
-            taken[..., target, :count] = self.held.take(places[:count], axis=-1)
-            taken[..., target, count:] = given[..., target, :-count]
-            self.held[..., places[-count:]] = given[..., target, -count:]
+        rows, due = np.arange(said.shape[-1]), np.empty(said.shape)
+        for target, reach in enumerate(self._reach.ravel().tolist()):
+            due[..., target, reach:] = said[..., target, :-reach]
+        places, first = self._starts + (tick + rows) % self._reach, rows < self._reach
+        last = first[:, ::-1]
+        due[..., first] = self.held.take(places[first], axis=-1)
+        self.held[..., places[last]] = said[..., last]
         return due

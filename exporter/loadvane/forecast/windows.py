@@ -4,7 +4,7 @@ import numpy as np
 
 from loadvane.forecast.block import Floats, Shape
 from loadvane.forecast.margins import Margins
-from loadvane.forecast.smoothing import STRIDE
+from loadvane.forecast.strides import STRIDE
 
 _MISSES = 0.1  # of windows go beyond the likely lowest value, and as many beyond the highest
 _FIRST_WEIGHTS = np.array((0.05, 0.05, 0.2, 0.1, 0.2, 0.1, 0.05, 0.05))
@@ -26,7 +26,8 @@ class Windows:
 
     def refit(self, measures: Floats, errors: Floats) -> None:
         """`errors` are those of the windows' means, at each row of the stride."""
-        means, deviations, lowest, highest = np.stack([self._observed(length) for length in self._lengths], axis=2)
+        observed = [self._observed(length) for length in self._lengths]
+        means, deviations, lowest, highest = np.array(observed).transpose(1, 2, 0, 3)
         forecast = means - errors
         self.deviations.refit(measures, (deviations + 0 * errors)[:, :, None])
         self.extremes.refit(measures, np.stack((forecast - lowest, highest - forecast), axis=2))

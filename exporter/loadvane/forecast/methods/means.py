@@ -32,11 +32,11 @@ class Mean:
         # As distances from the newest sample, so that a constant series is forecast exactly.
         distances = self.recent.lags(block.values) - block.values[:, None]
         known = distances == distances
-        sums, weights = np.where(known, distances, 0).cumsum(axis=1), known.cumsum(axis=1)
+        running = np.array((np.where(known, distances, 0), known)).cumsum(axis=2)
         if self.weighted:  # summing the running sums counts the newest h times, the next h - 1 times, and so on
-            sums, weights = sums.cumsum(axis=1), weights.cumsum(axis=1)
-        level = self._choose(block.values[:, None] + sums / np.maximum(weights, 1))
-        if self.seen.min() < self._shape.history:
+            running = running.cumsum(axis=2)
+        level = self._choose(block.values[:, None] + running[0] / np.maximum(running[1], 1))
+        if min(self.seen.tolist()) < self._shape.history:
             seen = self.seen + known[:, 0].cumsum(axis=0)
             level = np.where(seen < self._shape.history, np.nan, level)
             self.seen[:] = np.minimum(seen[-1], self._shape.history)

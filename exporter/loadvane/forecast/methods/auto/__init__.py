@@ -14,7 +14,6 @@ from loadvane.forecast.methods.auto.guard import Guard
 from loadvane.forecast.methods.auto.leaks import Leaks
 from loadvane.forecast.methods.auto.panel import LOSS_SPANS, Panel
 from loadvane.forecast.methods.auto.record import Record
-from loadvane.forecast.smoothing import STRIDE
 
 _READY = 4  # samples
 
@@ -27,14 +26,12 @@ class Auto:
         self._layers = shipped_layers()
 
     def forecast(self, block: Block) -> Floats:
-        young = max(_READY - 1 - int(self.panel.age), 0)
-        changes = np.concatenate([self._changes(part) for part in block.split(STRIDE)], axis=-1)
-        changes[..., :young] = np.nan
-        return block.values[..., None] + changes.transpose(2, 0, 1)
-
-    def _changes(self, block: Block) -> Floats:
+        young = _READY - 1 - block.tick
         advice = self.panel.consult(block)
         gated = self.gaps.bridge(block, mix(self._layers, advice), advice)
         errors, losses = self.gate_record.add(block, np.array((gated, gated + self.leaks.pull(advice.line, gated))))
         change = self.guard.limit(gated, losses[0, 0], advice)
-        return change + self.leaks.faith(advice.line, errors) * self.leaks.pull(advice.line, change)
+        change += self.leaks.faith(advice.line, errors) * self.leaks.pull(advice.line, change)
+        if young > 0:
+            change[..., :young] = np.nan
+        return block.values[..., None] + change.transpose(2, 0, 1)

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.block import Floats, Ints, Shape
-from loadvane.forecast.smoothing import STRIDE
+from loadvane.forecast.block import Floats, Ints, Shape, clamp
+from loadvane.forecast.strides import STRIDE
 
 _HOUR, _DAY = 3600, 86400
 _DAYS = np.arange(14)  # 0 is yesterday
-_DAY_WEIGHTS = np.array((0.85**_DAYS, 0.05**_DAYS, (_DAYS % 7 == 6) + 1e-3))  # of late, yesterday, this weekday
+# Of late, yesterday, this weekday, and the last week.
+_DAY_WEIGHTS = np.column_stack((0.85**_DAYS, 0.05**_DAYS, (_DAYS % 7 == 6) + 1e-3, _DAYS < 7))
 _BLURS, _WEEKDAY_BLUR_SECONDS = (2, 8), 600  # on either side; the first two in bins
 _HOURS_KEPT = np.array((0.72, 0.97))[:, None, None]  # per stride
 _ONE_OFF = 15  # in usual departures; a larger one is cut down, or it would be expected every hour
@@ -56,9 +57,9 @@ class Hours:
 
     def learn(self, times: Floats, departures: Floats) -> None:
         bins, known = self._bins.of(times) % self._bins.count, ~np.isnan(departures)
-        size = np.fmax(np.abs(departures), 0).mean(axis=1, keepdims=True)
+        size = np.fmax(np.abs(departures), 0).sum(axis=1, keepdims=True) / STRIDE
         self.usual_size += (size - self.usual_size) * np.where(self.usual_size > 0, 0.1, 1)
-        departures = np.clip(departures, -_ONE_OFF * self.usual_size, _ONE_OFF * self.usual_size)
+        departures = clamp(departures, -_ONE_OFF * self.usual_size, _ONE_OFF * self.usual_size)
         cells = (bins + self._bins.count * np.arange(len(departures))[:, None])[known]
         for table, added in (self.sums, departures[known]), (self.counts, None):
             table *= _HOURS_KEPT
@@ -67,7 +68,7 @@ class Hours:
     def expect(self, start: float) -> Expected:
         bins, places = self._bins.visited(start, margin=0)
         curves = self.sums / (self.counts + 0.5)
-        curves -= curves.mean(axis=-1, keepdims=True)
+        curves -= curves.sum(axis=-1, keepdims=True) / self._bins.count
         return self._bins.read(curves.take(bins % self._bins.count, axis=-1), places)
 
 
@@ -83,7 +84,7 @@ class Days:
 
     def learn(self, times: Floats, values: Floats) -> None:
         bins, known = self._bins.of(times), ~np.isnan(values)
-        starts = np.flatnonzero(np.diff(bins, prepend=bins[0] - 1))
+        starts = np.concatenate(([True], bins[1:] != bins[:-1])).nonzero()[0]
         sums, counts = np.add.reduceat(np.array((np.where(known, values, 0), known)), starts, axis=-1)
         places = bins[starts] % len(self.held)
         self.means[:, places], self.held[places] = sums / np.where(counts, counts, np.nan), bins[starts]
@@ -94,16 +95,17 @@ class Days:
         wanted = bins[:, None] - self._bins.count * (_DAYS + 1)
         held = wanted % len(self.held)
         days = np.where(self.held.take(held) == wanted, self.means.take(held, axis=1), np.nan)
-        known = ~np.isnan(days)
-        means = (np.where(known, days, 0) @ _DAY_WEIGHTS.T) / (known @ _DAY_WEIGHTS.T + 1e-300)
-        week, count = np.sort(days[..., :7]).ravel(), (known[..., :7] @ np.ones(7)).astype(int)
+        known = days == days
+        sums, weights = np.array((np.where(known, days, 0), known), float) @ _DAY_WEIGHTS
+        means = sums / (weights + 1e-300)
+        week, count = np.sort(days[..., :7]).ravel(), weights[..., -1].astype(int)
         firsts = np.arange(0, len(week), 7).reshape(count.shape)
         median = (week.take(firsts + (count - 1) // 2).astype(float) + week.take(firsts + count // 2)) / 2
         seen = count > 0
         curves = np.array((means[..., 0], means[..., 1], median, means[..., 0], median, means[..., 2]))
-        # A bin that was never seen takes the value of the last one that was, or else of the first.
-        source = np.maximum.accumulate(np.where(seen, np.arange(len(bins)), seen.argmax(axis=1)[:, None]), axis=1)
-        curves = curves if seen.all() else np.nan_to_num(np.take_along_axis(curves, source[None], axis=-1))
+        if not seen.all():  # such a bin takes the value of the last one that was seen, or else of the first
+            source = np.maximum.accumulate(np.where(seen, np.arange(len(bins)), seen.argmax(axis=1)[:, None]), axis=1)
+            curves = np.nan_to_num(np.take_along_axis(curves, source[None], axis=-1))
         for curve, totals, blur in zip(curves[3:], curves[3:].cumsum(axis=-1), self._blurs, strict=True):
             curve[:, blur + 1 : -blur] = (totals[:, 2 * blur + 1 :] - totals[:, : -2 * blur - 1]) / (2 * blur + 1)
         present, change = self._bins.read(curves, places)

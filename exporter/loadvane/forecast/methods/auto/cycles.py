@@ -6,7 +6,7 @@ import numpy as np
 
 from loadvane.forecast.block import Floats, Shape
 from loadvane.forecast.methods.auto.history import History
-from loadvane.forecast.smoothing import STRIDE
+from loadvane.forecast.strides import STRIDE, Stride, joined
 
 _CYCLES = 5
 _SHORTEST_BASE = 8  # samples
@@ -19,6 +19,7 @@ class Repeats(NamedTuple):
     last_change: Floats
     usual_change: Floats
     usual_return: Floats  # from this point of the cycle to the cycle's mean
+    strength: Floats  # [signal, row]: the correlation at the period that was found
 
 
 class Cycles:
@@ -30,31 +31,40 @@ class Cycles:
         # Three stretches of each cycle: the target, the present and the whole cycle before.
         stretches = (3, _CYCLES, 2, shape.signals, shape.targets)
         self.places, self.widths = np.zeros((2, *stretches), int), np.ones((*stretches, 1))
-        self._aim(history, np.full(shape.signals, 2))
+        self.found = np.full(shape.signals, 2)  # each signal's own period
+        self.strength = np.zeros((shape.signals, 1))
+        self._aim(history)
 
-    def at(self, history: History, rows: slice) -> Repeats:
-        means, starts = history.sums(rows, self.places)
-        means -= starts
-        means /= self.widths
+    def at(self, history: History, strides: list[Stride]) -> Repeats:
+        means, strength = joined([self._read(history, stride) for stride in strides])
         above_base = means[:2] - means[2]
         target, present = _middle_of_five(*above_base.swapaxes(0, 1))
-        return Repeats(means[0, 0] - means[1, 0], target - present, -present)
+        return Repeats(means[0, 0] - means[1, 0], target - present, -present, strength)
 
-    def refit(self, history: History) -> Floats:
-        """Choose each signal's period, and return the correlation there."""
-        changes = np.diff(history.values[:, -STRIDE - len(self._eligible) - 1 :])
-        changes = np.sign(changes) * np.sqrt(np.abs(changes))  # so that two spikes alone do not make a period
+    def _read(self, history: History, stride: Stride) -> tuple[Floats, Floats]:
+        sums = history.sums(self.places, stride.given)
+        read = (sums[0] - sums[1]) / self.widths, self.strength.repeat(stride.size, axis=1)
+        if stride.complete:
+            self._choose_periods(history, stride)
+        return read
+
+    def _choose_periods(self, history: History, stride: Stride) -> None:
+        values = history.ending(stride, STRIDE + len(self._eligible) + 1)
+        changes = values[:, 1:] - values[:, :-1]
+        changes = np.copysign(np.sqrt(np.abs(changes)), changes)  # so that two spikes alone do not make a period
         self.correlation *= _CORRELATION_KEPT
         for correlation, series in zip(self.correlation, changes, strict=True):
             correlation += np.correlate(series, series[-STRIDE:])[:0:-1] / (series @ series + 1e-300)
         scores = self.correlation * self._eligible
-        strength: Floats = scores.max(axis=1) / (self.correlation[:, 0] + 1e-300)
-        self._aim(history, np.maximum(scores.argmax(axis=1), 2))
-        return strength
+        self.strength[:, 0] = scores.max(axis=1) / (self.correlation[:, 0] + 1e-300)
+        found = np.maximum(scores.argmax(axis=1), 2)
+        if (found != self.found).any():
+            self.found[:] = found
+            self._aim(history)
 
-    def _aim(self, history: History, found: np.ndarray) -> None:
+    def _aim(self, history: History) -> None:
         reach = self._shape.reach
-        periods = np.array((np.full_like(found, self._hour), found))[..., None]
+        periods = np.array((np.full_like(self.found, self._hour), self.found))[..., None]
         back = periods * (-(-reach // periods) + np.arange(_CYCLES)[:, None, None, None])
         widths = np.ones((3, *back.shape), int)
         widths[0], widths[2] = self._shape.width, np.maximum(periods, _SHORTEST_BASE)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from loadvane.forecast.block import Floats, Shape
+from loadvane.forecast.block import Floats, Shape, clamp
 from loadvane.forecast.methods.auto.panel import FALLBACKS, LOSS_SPANS, Advice
 from loadvane.forecast.smoothing import Smoother
 
 _TRUST = np.array((0.15, 0.1, 0.15))[:, None, None, None]  # in each fallback, beside 1 in the gate
-_TO_BEAT = np.array((0, 1, 1))[:, None, None, None]  # the regressions get none until they have done better
-_SHARPNESS = 12
+_TO_BEAT = np.array((0.0, 1.0, 1.0))[:, None, None, None]  # the regressions get none until they have done better
 _STAKE = 0.005  # of all the squared steps in memory, for each sample of reach
 
 
@@ -20,13 +19,15 @@ class Guard:
     def limit(self, gated: Floats, loss: Floats, advice: Advice) -> Floats:
         """The change to forecast, given the gate's and its mean squared error so far."""
         rivals = advice.losses[-1, :FALLBACKS]
-        trust = _TRUST * np.maximum((loss / (rivals + (0.01 * loss + 1e-300))) ** _SHARPNESS - _TO_BEAT, 0)
+        lead = loss / (rivals + (0.01 * loss + 1e-300))
+        sharpened = np.square(np.square(lead * lead * lead))  # far quicker than `** 12`
+        trust = _TRUST * np.maximum(sharpened - _TO_BEAT, 0)
         change = (gated + (trust * advice.changes[:FALLBACKS]).sum(axis=0)) / (1 + trust.sum(axis=0))
 
         # A move larger than all before it together may be a spike or the start of a collapse. So stake little more
         # on any one forecast than has been won against the last value.
-        moved, rows = self.moves.run(np.array((advice.step**2, np.ones_like(advice.step))))[0, :, :, None]
+        squares = advice.step * advice.step
+        moved, rows = self.moves.run(np.array((squares, squares >= 0)))[0, :, :, None]
         won = rivals[0] - np.minimum(loss, rivals.min(axis=0))
         most = np.sqrt(LOSS_SPANS[-1] * (self._stake * moved + won * rows))
-        limited: Floats = np.minimum(np.maximum(change, -most), most)
-        return limited
+        return clamp(change, -most, most)

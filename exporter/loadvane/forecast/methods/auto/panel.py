@@ -15,7 +15,8 @@ from loadvane.forecast.methods.auto.record import Record
 from loadvane.forecast.methods.auto.regression import Regression
 from loadvane.forecast.methods.auto.seasons import Seasons
 from loadvane.forecast.methods.auto.trend import Line, Trend
-from loadvane.forecast.smoothing import STRIDE, Smoother, stride_rows
+from loadvane.forecast.smoothing import Smoother
+from loadvane.forecast.strides import strides_of
 
 CANDIDATES = 24
 FALLBACKS = 3  # the first candidates: the last value and the two regressions
@@ -23,8 +24,9 @@ SLOWEST_AVERAGE = 11  # its place among the candidates
 LOSS_SPANS = (12, 200, 6000)  # samples
 _RECORDED = np.array((0, 1, 2, 3, 5, 8, 14, 17, 21, 22))  # the fallbacks, and one or two candidates of each kind
 _NOISE_SPANS = (4, 30, 500)
-_NOVELTY_SCALES = np.array((1, 20))[:, None, None, None]  # of leverage
+_NOVELTY_SCALES = np.array((1.0, 20.0))[:, None, None, None]  # of leverage
 _OWN_FEATURES, _MOST_OTHERS = 40, 2
+_ROUNDING = 1e-6  # of a value; samples are stored to seven digits
 _ZERO, _ONE = np.zeros((1, 1, 1, 1)), np.ones((1, 1, 1, 1))
 
 
@@ -45,30 +47,28 @@ class Panel:
         self._interval, signals = shape.interval, shape.signals
         self._others = (np.arange(1, min(signals, 1 + _MOST_OTHERS))[:, None] + np.arange(signals)) % signals
         self._targets: Floats = np.array((np.log(shape.lead) / 3, shape.width > 1), dtype=float)[:, None, :, None]
-        self.age = np.zeros((), int)  # rows so far
         self.history = History(shape)
         self.levels, self.seasons = Levels(shape), Seasons(shape)
         self.trend, self.cycles = Trend(shape, self.history), Cycles(shape, self.history)
         self.regression = Regression(shape, _OWN_FEATURES, 2 * len(self._others) + 1)
         self.record = Record(shape, len(_RECORDED), LOSS_SPANS)
         self.noise = Smoother(_NOISE_SPANS, signals)
-        self.upright = np.ones((signals, 1, 1))
-        self.traits = np.zeros((2, signals, 1, 1))  # how lopsided each signal is, and how periodic
 
     def consult(self, block: Block) -> Advice:
-        """The block lies within one stride."""
-        rows, axes = stride_rows(block), (*block.outcomes.shape[1:], len(block))
-        values = self.history.add(rows, block.values.T)
-        averages, medians, lags, extremes = self.levels.at(self.history, rows, values)
+        strides, axes = strides_of(block), (*block.outcomes.shape[1:], len(block))
+        values = self.history.add(block)
+        averages, medians, lags, extremes, skew = self.levels.at(self.history, strides, values)
         noise = self.noise.run(np.abs(lags[0]))[:, :, None]
-        line, repeats = self.trend.at(self.history, rows, values, noise[1]), self.cycles.at(self.history, rows)
-        usual = self.seasons.at(block, rows, values, medians[2])
+        line, repeats = self.trend.at(self.history, values, noise[1]), self.cycles.at(self.history, strides)
+        usual = self.seasons.at(block, strides, values, medians[2])
 
         sizes = np.abs(np.concatenate((lags[:1], averages[1:6:2])))  # let rises and falls fade at different rates
-        others = averages[1:5:3, self._others].reshape(-1, len(values), 1, len(block))
+        moves = averages[1:5:3]  # of a constant signal they are rounding, which another's regression would magnify
+        moves = np.where(np.abs(moves) > _ROUNDING * np.abs(values + self.history.origin), moves, 0)
+        others = moves[:, self._others].reshape(-1, len(values), 1, len(block))
         shared = np.concatenate((averages, medians, lags, usual.day_return, usual.hour_return, sizes))
-        features = _stack(axes, shared[:, :, None], *repeats, usual.day_change, usual.hour_change, others, _ONE)
-        fitted = self.regression.predict(rows, features)
+        features = _stack(axes, shared[:, :, None], *repeats[:3], usual.day_change, usual.hour_change, others, _ONE)
+        fitted = self.regression.at(block, strides, features)
 
         candidates = (
             _ZERO,
@@ -84,28 +84,17 @@ class Panel:
         changes = _stack(axes, *candidates, *clues, spare=2)
         errors, losses = self.record.add(block, changes.take(_RECORDED, axis=0))
         changes[-2:] = np.where(np.isnan(errors[0]), 0, errors[:FALLBACKS:2])
-        self.regression.note(rows, errors[0])
 
         novelty = fitted.leverage / (fitted.leverage + _NOVELTY_SCALES)
-        context = _stack(axes, line.certainty[None], novelty, self.traits, self._targets, self._aged(len(block)))
-        advice = Advice(changes, losses, noise, self.upright.copy(), context, line, lags[0])
-        if rows.stop == STRIDE:
-            self._refit(int(self.age))
-        return advice
+        traits = np.array((np.abs(skew), repeats.strength))[:, :, None]
+        context = _stack(axes, line.certainty[None], novelty, traits, self._targets, self._seen(block))
+        return Advice(changes, losses, noise, np.where(skew < 0, -1.0, 1.0)[:, None], context, line, lags[0])
 
-    def _aged(self, rows: int) -> Floats:
-        """Count these rows, and say how much has been seen by each: in samples, and in days."""
-        ages = self.age + np.arange(1, rows + 1)
-        self.age += rows
+    def _seen(self, block: Block) -> Floats:
+        """How much has been seen by each row: in samples, and in days."""
+        ages = np.arange(block.tick + 1.0, block.tick + len(block) + 1)
         seen = np.log(np.minimum(ages, 8000)) / 4 - 1.5, np.minimum(ages * (self._interval / (4 * 86400)), 1)
         return np.array(seen)[:, None, None]
-
-    def _refit(self, age: int) -> None:
-        skew, strength = self.levels.refit(self.history, age), self.cycles.refit(self.history)
-        self.upright[:, 0, 0], self.traits[..., 0, 0] = np.where(skew < 0, -1, 1), (np.abs(skew), strength)
-        self.seasons.refit()
-        self.regression.refit(age)
-        self.history.shift()
 
 
 def _stack(axes: tuple[int, ...], *parts: Floats, spare: int = 0) -> Floats:

@@ -17,6 +17,6 @@ class Record:
 
         Return the errors of those that fell due, NaN where unknown, and their mean squares over each span.
         """
-        said = changes.transpose(3, 0, 1, 2) + block.values[:, None, :, None]
-        errors = (block.outcomes[:, None] - self.pending.exchange(block.tick, said)).transpose(1, 2, 3, 0)
+        due = self.pending.exchange(block.tick, changes + block.values.T[:, None])
+        errors = block.outcomes.transpose(1, 2, 0) - due
         return errors, self.squares.run(errors * errors)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.block import Floats, Shape
-from loadvane.forecast.smoothing import STRIDE
+from loadvane.forecast.block import Block, Floats, Shape
+from loadvane.forecast.rings import Delay
+from loadvane.forecast.strides import STRIDE, Stride, joined
 
 _MEMORY = 16_000  # samples
 _RIDGE, _YOUNG_RIDGE, _FAR_RIDGE = 0.01, 15, 7
@@ -29,6 +30,7 @@ class Regression:
         self._thinning = [min(1 << ((int(reach) - 1) // _MOST_WAITING).bit_length(), STRIDE) for reach in shape.reach]
         self._standing_for = np.array([every * (np.arange(STRIDE) % every == 0) for every in self._thinning], float)
         self.features = np.zeros((*axes, features, STRIDE), np.float32)
+        self.present = Delay(shape.reach, shape.signals)  # the values that the changes count from
         self.outcomes = np.full((*axes, STRIDE), np.nan)
         self.waiting = [
             np.zeros((shape.signals, features, -(-reach // every)), np.float32)
@@ -38,18 +40,22 @@ class Regression:
         self.solution = np.zeros((*axes, features + 1, features))  # the inverse, then the weights
         self.usual_square = np.zeros((*axes, 1))  # of the error
 
-    def predict(self, rows: slice, features: Floats) -> Fitted:
+    def at(self, block: Block, strides: list[Stride], features: Floats) -> Fitted:
         """`features` is [feature, signal, target, row]."""
-        self.features[..., rows] = features = features.transpose(1, 2, 0, 3)
+        before = self.present.exchange(block.tick, block.values.T[:, None].repeat(len(self._reach), axis=1))
+        features, outcomes = features.transpose(1, 2, 0, 3), block.outcomes.transpose(1, 2, 0) - before
+        change, leverage = joined([self._predict(stride, features, outcomes) for stride in strides])
+        return Fitted(change / (1 + _CAUTION * leverage), leverage)
+
+    def _predict(self, stride: Stride, features: Floats, outcomes: Floats) -> tuple[Floats, Floats]:
+        self.features[..., stride.rows] = features = features[..., stride.given]
+        self.outcomes[..., stride.rows] = outcomes[..., stride.given]
         products = self.solution @ features
-        leverage = np.abs(np.einsum("stfr,stfr->str", products[:, :, :-1], features))
-        return Fitted(products[:, :, -1] / (1 + _CAUTION * leverage), leverage)
+        if stride.complete:
+            self._refit(stride.end)
+        return products[:, :, -1], np.abs(np.einsum("stfr,stfr->str", products[:, :, :-1], features))
 
-    def note(self, rows: slice, changes: Floats) -> None:
-        """[signal, target, row]: the changes that have just come true."""
-        self.outcomes[..., rows] = changes
-
-    def refit(self, age: int) -> None:
+    def _refit(self, age: int) -> None:
         self._learn()
         if age > _SETTLED and age // STRIDE % _SETTLED_STRIDES:
             return

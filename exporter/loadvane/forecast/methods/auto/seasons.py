@@ -6,7 +6,8 @@ import numpy as np
 
 from loadvane.forecast.block import Block, Floats, Shape
 from loadvane.forecast.methods.auto.clock import Days, Hours
-from loadvane.forecast.smoothing import STRIDE, Smoother
+from loadvane.forecast.smoothing import Smoother
+from loadvane.forecast.strides import STRIDE, Stride, joined
 
 
 class Usual(NamedTuple):
@@ -21,24 +22,25 @@ class Seasons:
     def __init__(self, shape: Shape) -> None:
         self.hours, self.days = Hours(shape), Days(shape)
         self.day_return = Smoother((4,), 2, shape.signals)
-        self.times = np.zeros(STRIDE)  # these three are of the present stride
-        self.values, self.departures = np.full((2, shape.signals, STRIDE), np.nan)
-        self._offsets, self._start = shape.interval * np.arange(STRIDE), -np.inf
+        self.times = np.zeros(STRIDE)  # of the present stride
+        self.seen = np.full((2, shape.signals, STRIDE), np.nan)  # its values, and their departures from the median
+        self._interval, self._offsets, self._start = shape.interval, shape.interval * np.arange(STRIDE), -np.inf
 
-    def at(self, block: Block, rows: slice, values: Floats, to_median: Floats) -> Usual:
-        start = block.time - rows.start * block.interval
-        if abs(start - self._start) > block.interval / 2:  # a new stride, or the time has jumped
-            self._start, self._hour, self._day = start, self.hours.expect(start), self.days.expect(start)
-        missed = block.values.T * 0
-        self.times[rows] = start + self._offsets[rows]
-        self.values[:, rows], self.departures[:, rows] = missed + values, missed - to_median
-        day = self._day.present[::2, :, rows] - values
+    def at(self, block: Block, strides: list[Stride], values: Floats, to_median: Floats) -> Usual:
+        seen = np.array((values, -to_median)) + 0 * block.values.T  # NaN where missed
+        hour, hour_change, day, day_change = joined([self._read(stride, seen) for stride in strides])
+        day = day - values
         day[np.isnan(day)] = 0
-        surprise = day[:2] - self.day_return.run(day[:2])[0]
-        hour_change, day_change = self._hour.change[..., rows], self._day.change[..., rows]
-        return Usual(hour_change, day_change, -self._hour.present[..., rows], day, surprise)
+        return Usual(hour_change, day_change, -hour, day, day[:2] - self.day_return.run(day[:2])[0])
 
-    def refit(self) -> None:
-        self.days.learn(self.times, self.values)
-        self.hours.learn(self.times, self.departures)
-        self._start = -np.inf
+    def _read(self, stride: Stride, seen: Floats) -> tuple[Floats, ...]:
+        if abs(stride.time - self._start) > self._interval / 2:  # a new stride, or the time has jumped
+            self._start, hour, day = stride.time, self.hours.expect(stride.time), self.days.expect(stride.time)
+            self._curves = hour.present, hour.change, day.present[::2], day.change
+        rows = stride.rows
+        self.times[rows], self.seen[..., rows] = stride.time + self._offsets[rows], seen[..., stride.given]
+        if stride.complete:
+            self.days.learn(self.times, self.seen[0])
+            self.hours.learn(self.times, self.seen[1])
+            self._start = -np.inf
+        return tuple(curve[..., rows] for curve in self._curves)

@@ -36,8 +36,8 @@ class Trend:
         self._to_now = _PLACES[0] + (self._part - 1) / 2 / self._part
         self._to_target = np.minimum(shape.lead[:, None] / self._part, _PARTS)  # no further on than it looks back
 
-    def at(self, history: History, rows: slice, values: Floats, mean_step: Floats) -> Line:
-        sums = history.sums(rows, self._places)
+    def at(self, history: History, values: Floats, mean_step: Floats) -> Line:
+        sums = history.sums(self._places)
         means = (sums[:-1] - sums[1:]) / self._part - values[:, None]
         level, rise = (_FIT @ means.reshape(_PARTS, -1)).reshape(2, *means.shape[1:])
         # The added terms keep rounding in the sums from passing for a slope.

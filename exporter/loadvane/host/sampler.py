@@ -1,6 +1,8 @@
 """Reads the machine, source by source, so that one that fails costs only its own figures."""
 
+import io
 import math
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,15 +14,16 @@ from loadvane.host.sample import Sample
 
 OWN_PROCFS = Path("/proc")
 LOGIN_RECORDS = (Path("/var/run/utmp"), Path("/var/run/utmpx"))
+_FREE_SWAP = re.compile(rb"SwapFree: *(\d+) kB")
 _IDLE_JUMP_BACK = 3.0  # seconds; idle time falls by more only when a CPU's counters leave the sum
-
-# psutil warns of fields missing from meminfo and vmstat that we don't use.
-warnings.filterwarnings("ignore", r".* memory stats couldn't be determined", RuntimeWarning)
 
 
 class Sampler:
     def __init__(self, procfs: Path = OWN_PROCFS) -> None:
-        self._procfs = procfs
+        # psutil warns of fields missing from meminfo that we don't use.
+        warnings.filterwarnings("ignore", r".* memory stats couldn't be determined", RuntimeWarning)
+        self._procfs = str(procfs)
+        self._reads_files = psutil.LINUX or procfs != OWN_PROCFS
         self._last_cpu: tuple[int, dict[str, float]] | None = None
         self._sources: dict[str, Callable[[Sample], None]] = {
             "load": self._load,
@@ -34,7 +37,7 @@ class Sampler:
     def read(self) -> Sample:
         """CPU shares are of the time since the previous call, so the first has none."""
         sample = Sample()
-        psutil.PROCFS_PATH = str(self._procfs)
+        psutil.PROCFS_PATH = self._procfs
         for name, source in self._sources.items():
             try:
                 source(sample)
@@ -47,8 +50,7 @@ class Sampler:
 
     def _load(self, sample: Sample) -> None:
         # psutil asks the kernel for the load, whatever its procfs is.
-        from_file = psutil.LINUX or self._procfs != OWN_PROCFS
-        fields = (self._procfs / "loadavg").read_bytes().split()[:3] if from_file else psutil.getloadavg()
+        fields = self._file("loadavg").split()[:3] if self._reads_files else psutil.getloadavg()
         loads = [float(field) for field in fields]
         if not all(0 <= load < math.inf for load in loads):
             raise ValueError(f"{loads} are not load averages")
@@ -59,7 +61,12 @@ class Sampler:
         sample.total_mem, sample.free_mem = memory.total, min(max(memory.available, 0), memory.total)
 
     def _swap(self, sample: Sample) -> None:
-        sample.free_swap = psutil.swap_memory().free
+        if not self._reads_files:
+            sample.free_swap = psutil.swap_memory().free
+        elif found := _FREE_SWAP.search(self._file("meminfo")):  # psutil would also parse vmstat, at thrice the cost
+            sample.free_swap = int(found[1]) * 1024
+        else:
+            raise ValueError("meminfo has no SwapFree")
 
     def _cpu(self, sample: Sample) -> None:
         last, self._last_cpu = self._last_cpu, None
@@ -79,3 +86,7 @@ class Sampler:
         sessions = len(psutil.users())
         if sessions or any(path.exists() and path.stat().st_size for path in LOGIN_RECORDS):
             sample.users = sessions
+
+    def _file(self, name: str) -> bytes:
+        with io.FileIO(f"{self._procfs}/{name}") as file:
+            return file.readall()

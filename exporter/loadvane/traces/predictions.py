@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 import msgspec
@@ -13,6 +13,14 @@ from loadvane.common.text import csv_text
 from loadvane.forecast.block import Floats
 from loadvane.forecast.engine import Forecasts
 from loadvane.traces.trace import Trace
+
+
+def _verbatim(texts: Iterable[bytes]) -> NDArray[Any]:
+    return np.fromiter(map(msgspec.Raw, texts), object)
+
+
+_EMPTY = _verbatim([b""])
+_NEW_LINE = b"\xff"  # marks a line's first cell; no UTF-8 text holds this byte
 
 
 def header(named: bool) -> bytes:
@@ -26,35 +34,30 @@ class PredictionWriter:
         self._labels: dict[object, NDArray[Any]] = {}
 
     def write(self, trace: Trace, rows: slice, horizons: list[float], forecasts: Forecasts) -> None:
+        """The cells go out as one JSON array, whose encoder writes numbers ten times as fast as `repr`."""
         predicted = forecasts.predicted[:, : len(self._methods), :, : len(horizons)].swapaxes(1, 2)
         bounds = np.stack((forecasts.lower, forecasts.upper), axis=3)[:, :, : len(horizons)]
-        end = b"," + _cells(trace.name) + b"\n" if self._named else b"\n"
-        pairs = msgspec.json.encode(bounds.reshape(-1, 2).tolist())[2:-2].replace(b"null", b"")
-        pieces = np.empty((*predicted.shape, 4), object)  # [row, signal, method, horizon, piece of a line]
-        pieces[..., 0] = _texts(_plain(trace.times[rows]))[:, None, None, None]
-        pieces[..., 1] = self._middles(trace.signals, tuple(horizons))
-        pieces[..., 2] = _texts(predicted.ravel().tolist()).reshape(predicted.shape)
-        pieces[..., 3] = b",," + end
-        endings = [b",%b%b" % (pair, end) for pair in pairs.split(b"],[")]
-        pieces[:, :, self._shown, :, 3] = np.array(endings, object).reshape(bounds.shape[:3])
+        cells = np.empty((*predicted.shape, 5 + self._named), object)  # [row, signal, method, horizon, cell]
+        cells[..., 0] = _line_starts(trace.times[rows])[:, None, None, None]
+        cells[..., 1] = self._middles(trace.signals, tuple(horizons))
+        cells[..., 2] = predicted
+        cells[..., 3:5] = _EMPTY
+        np.copyto(cells[:, :, self._shown, :, 3:5], bounds, where=np.isfinite(bounds))
+        cells[..., 5:] = _verbatim([_cells(trace.name)])
         known = ~np.isnan(trace.values[rows])
-        self._file.write(b"".join((pieces if known.all() else pieces[known]).ravel().tolist()))
+        if known.any():
+            text = msgspec.json.encode((cells if known.all() else cells[known]).ravel().tolist())
+            self._file.write(text[2:-1].replace(b"," + _NEW_LINE, b"\n") + b"\n")
 
     def _middles(self, signals: tuple[str, ...], horizons: tuple[float, ...]) -> NDArray[Any]:
         if (signals, horizons) not in self._labels:
-            lines = [_cells(s, m, f"{h:.12g}") for s in signals for m in self._methods for h in horizons]
-            middles = np.array([b",%b," % line for line in lines], object)
+            middles = _verbatim(_cells(s, m, f"{h:.12g}") for s in signals for m in self._methods for h in horizons)
             self._labels[signals, horizons] = middles.reshape(len(signals), -1, len(horizons))
         return self._labels[signals, horizons]
 
 
-def _plain(times: Floats) -> list[float]:
-    return [int(time) if time.is_integer() else time for time in times.tolist()]
-
-
-def _texts(numbers: list[float]) -> NDArray[Any]:
-    """The shortest text that reads back as each number. JSON's encoder is ten times as fast at this as `repr`."""
-    return np.array(msgspec.json.encode(numbers)[1:-1].split(b","), object)
+def _line_starts(times: Floats) -> NDArray[Any]:
+    return _verbatim(b"%b%a" % (_NEW_LINE, int(time) if time.is_integer() else time) for time in times.tolist())
 
 
 def _cells(*texts: str) -> bytes:

@@ -128,22 +128,14 @@ def test_a_changed_file_applies_at_once_but_never_opens_the_door(serve, tmp_path
         assert (get(url).status_code, get(url, auth=("newer", "secret")).status_code) == (401, 200)
 
 
-def test_a_renewed_certificate_is_picked_up(serve, authority, tmp_path):
+@pytest.mark.parametrize("name", ["server.pem", "new.pem"], ids=["in place", "after the config that names it"])
+def test_a_renewed_certificate_is_picked_up(serve, authority, tmp_path, name):
     url = serve(tls_server_config=TLS)
+    (tmp_path / "web.yml").write_text(f"tls_server_config: {{cert_file: {name}, key_file: {name}}}")
     assert get(url, verify=authority).ok
     issuer = trustme.CA()
     issuer.cert_pem.write_to_path(authority)
-    issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
-    assert get(url, verify=authority).ok
-
-
-def test_a_certificate_may_arrive_after_the_config_that_names_it(serve, authority, tmp_path):
-    url = serve(tls_server_config=TLS)
-    (tmp_path / "web.yml").write_text("tls_server_config: {cert_file: new.pem, key_file: new.pem}")
-    assert get(url, verify=authority).ok
-    issuer = trustme.CA()
-    issuer.cert_pem.write_to_path(authority)
-    issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "new.pem")
+    issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / name)
     assert get(url, verify=authority).ok
 
 

@@ -50,6 +50,7 @@ def test_too_little_history_is_said(ask):
         ({"duration": "2"}, "bare number"),
         ({"duration": "1h", "cpu": "nan"}, "cpu: "),
         ({"duration": "1h", "memory": "-1"}, "memory: "),
+        ({"duration": "1h", "memory": "512"}, "write 512M"),
         ({"duration": "1h", "mem": "1G"}, "unknown parameter `mem`"),
     ],
 )

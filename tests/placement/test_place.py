@@ -111,6 +111,15 @@ def test_no_host_is_printed_where_none_will_do(calm):
         assert (result.exit_code, result.stdout, cause in result.stderr) == (1, "", True)
 
 
+def test_a_match_that_selects_nothing_is_named(prometheus):
+    result = place("--prometheus.url", prometheus.url, "--match", 'pool="none"', "--best")
+    assert (result.exit_code, result.stdout, '--match pool="none"' in result.stderr) == (1, "", True)
+
+
+def test_memory_may_be_given_in_bytes(calm):
+    assert answer(*calm, "--memory", GIB)["needs"]["memory"]["value"] == GIB
+
+
 def test_nodes_behind_tls_and_a_password(machines, serving, tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca")
@@ -164,6 +173,8 @@ def test_the_executable_gives_a_guess_where_there_is_no_history(calm, log):
         (("--nodes", "ann:secret@127.0.0.1"), "--client.username"),
         (("--nodes", "127.0.0.1:1", "--application", "align"), "--application needs"),
         (("--nodes", "127.0.0.1:1", "--cpu", "-1"), "is not a number"),
+        (("--nodes", "127.0.0.1:1", "--memory", "4000"), "write 4000M"),
+        (("--nodes", "127.0.0.1:1", "--run-time", "120"), "write 120s, 120m"),
     ],
 )
 def test_bad_usage(flags, cause):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from loadvane.placement.ask import Address
+from loadvane.placement.needs import settle
 from loadvane.placement.nodes import Node, host_of
 from loadvane.placement.ranking import rank
 from loadvane.placement.room import CHANCES, Room, Supply
@@ -34,6 +35,14 @@ def test_the_chance_comes_first_and_then_the_work_to_spare():
 def test_a_node_without_history_ranks_between_the_likely_and_the_unlikely():
     nodes = node("d", 3, covered=0), node("c", 5, doubt=4), node("b", 40, covered=0), node("a", 5)
     assert order(*nodes) == "abcd"
+
+
+def test_a_job_of_unknown_size_avoids_a_node_that_is_running_out_of_memory():
+    roomy, leaking = node("roomy", 8), node("leaking", 60)
+    roomy.room.memory = Supply(total=32e9, expected=8e9, stays_free=[8e9] * len(CHANCES))
+    leaking.room.memory = Supply(total=32e9, expected=1e9, stays_free=[0] * len(CHANCES))
+    needs = settle({}, {}, lambda: None)
+    assert booked([leaking, roomy], 1, needs.cpu.value, needs.memory.value) == {"roomy": 1}
 
 
 def test_a_short_sight_lowers_the_chance():

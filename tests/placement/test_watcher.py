@@ -81,3 +81,13 @@ def test_the_last_good_reply_outlasts_a_failure_for_a_while(prometheus, monkeypa
     monkeypatch.setattr(module.time, "monotonic", lambda: later)
     reply = routes["/watcher"]({})
     assert (reply.status, cause in json.loads(reply.body)["error"]) == (503, True)
+
+
+def test_a_survey_that_never_ends_is_not_healthy(prometheus, monkeypatch):
+    service = module.Watcher(PrometheusSettings(prometheus.url), "", "node", "15m", 30)
+    routes = service.routes()
+    service._refresh()
+    later = time.monotonic() + 31 + module.KEPT_SECONDS
+    monkeypatch.setattr(module.time, "monotonic", lambda: later)
+    assert [routes[path]({}).status for path in ("/watcher", "/watcher/health")] == [503, 503]
+    assert parse_metrics(routes["/metrics"]({}).body.decode())["loadvane_watcher_prometheus_up"] == 0

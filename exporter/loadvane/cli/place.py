@@ -7,11 +7,11 @@ import click
 
 from loadvane.cli.fleet_options import match_option, node_label_option
 from loadvane.cli.jobs_replay import read_jobs, replay_jobs
-from loadvane.cli.options import DURATION, FILE, NAMES, SIZE, json_option, parsed
+from loadvane.cli.options import DURATION, FILE, NAMES, json_option, parsed
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import prometheus_options
 from loadvane.common.errors import InputError
-from loadvane.placement.cores import parse_cores
+from loadvane.placement.amounts import parse_cores, parse_memory, parse_run_time
 
 if TYPE_CHECKING:
     from loadvane.common.prometheus import Prometheus
@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from loadvane.placement.needs import Figure, Figures
 
 MAX_COUNT = 100_000
+_RUN_TIME = parsed("duration", parse_run_time)
 
 
 @click.command("place", epilog="Example: ssh $(loadvane place --nodes a,b,c --run-time 2h --cpu 4 --memory 8G --best)")
-@click.option("--run-time", type=DURATION, help="How long the job runs on a node of speed 1.  [default: 1h]")
+@click.option("--run-time", type=_RUN_TIME, help="How long the job runs on a node of speed 1.  [default: 1h]")
 @click.option("--cpu", type=parsed("cores", parse_cores), help="The cores that it uses.  [default: 1]")
-@click.option("--memory", type=SIZE, help="The memory that it needs.")
+@click.option("--memory", type=parsed("size", parse_memory), help="The memory that it needs.  [default: 100M]")
 @click.option("--application", metavar="NAME", help="Estimate the rest from its runs: by log, sidecar or Prometheus.")
 @click.option("--user", metavar="NAME", help="Whose run it is, for a closer estimate.")
 @click.option("--log", "logs", type=click.Path(path_type=Path), multiple=True, help="A job log. Repeatable.")
@@ -111,6 +112,9 @@ def command(
 
     if server and not addresses:
         found, missing = survey(Fleet(server, match, node_label), needs.run_time.value)
+        if not found and not missing:
+            chosen = f" that --match {match} selects" if match else ""
+            raise click.ClickException(f"Prometheus at {server.url} has no series of `loadvane node`{chosen}")
     else:
         found, missing = client.nodes(addresses, needs.run_time.value)
     report(needs, rank(found, needs.cpu.value, needs.memory.value, count, Random()), missing, best, as_json)

@@ -4,7 +4,7 @@ import click
 
 from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.units import human_duration, human_size
-from loadvane.placement.cores import human_cores
+from loadvane.placement.amounts import human_cores
 from loadvane.placement.needs import Needs
 from loadvane.placement.nodes import Missing
 from loadvane.placement.ranking import LIKELY, Ranked, Ranking
@@ -26,7 +26,7 @@ def report(needs: Needs, ranking: Ranking, missing: list[Missing], best: bool, a
         _print_table(needs, ranking)
 
     if not ranking.nodes:
-        raise click.ClickException("no node answered" if missing else "Prometheus has no series of `loadvane node`")
+        raise click.ClickException("no node answered")
     if not ranking.choices:
         raise click.ClickException("no node is large enough for this job")
     if doubtful := [ranked for ranked in ranking.nodes if ranked.jobs and _doubtful(ranked)]:
@@ -45,8 +45,7 @@ def _reason(ranked: Ranked, needs: Needs) -> str:
 def _print_table(needs: Needs, ranking: Ranking) -> None:
     labels, writers = ("Run time", "CPU", "Memory"), (human_duration, human_cores, human_size)
     for label, write, figure in zip(labels, writers, needs, strict=True):
-        amount = "unknown" if figure.source == "unknown" else f"{write(figure.value)}, {figure.source}"
-        click.echo(f"{label + ':':<10}{amount}")
+        click.echo(f"{label + ':':<10}{write(figure.value)}, {figure.source}")
     click.echo()
     rows = (
         [

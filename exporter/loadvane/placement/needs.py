@@ -25,7 +25,8 @@ class Needs(NamedTuple):
     memory: Figure  # bytes
 
 
-_ASSUMED = Needs(Figure(3600, "assumed"), Figure(1, "assumed"), Figure(0, "unknown"))
+# Every job needs some memory: with none, a node that is about to run out of it would have room.
+_ASSUMED = Needs(Figure(3600, "assumed"), Figure(1, "assumed"), Figure(100 << 20, "assumed"))
 _OTHERS = {"similar_name": "similar applications", "user": "the user's other jobs", "site": "all jobs"}
 
 

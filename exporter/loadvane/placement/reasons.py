@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from loadvane.common.units import human_duration, human_size
-from loadvane.placement.cores import human_cores
+from loadvane.placement.amounts import human_cores
 from loadvane.placement.ranking import LIKELY, Ranked
 
 _SAFE = 0.9

@@ -62,10 +62,19 @@ class Watcher:
             self._trouble.clear()
         self._tried.set()
 
+    @property
+    def _expired(self) -> bool:
+        return time.monotonic() > self._usable_until
+
+    @property
+    def _fault(self) -> str:
+        """A survey that has not ended yet has no cause, but the reply expires all the same."""
+        return self._cause or ("Prometheus is slow to answer" if self._expired else "")
+
     def _loads(self, query: Query) -> Reply:
         self._tried.wait(_FIRST_WAIT)
-        if not self._latest or time.monotonic() > self._usable_until:
-            return error_reply(503, self._cause or "Prometheus is slow to answer")
+        if not self._latest or self._expired:
+            return error_reply(503, self._fault)
         loads, whole = self._latest
         if not (host := query.get("host")):
             return whole
@@ -73,11 +82,11 @@ class Watcher:
 
     def _health(self, _: Query) -> Reply:
         self._tried.wait(_FIRST_WAIT)
-        return error_reply(503, self._cause) if self._cause else Reply(b"OK\n")
+        return error_reply(503, fault) if (fault := self._fault) else Reply(b"OK\n")
 
     def _metrics(self, _: Query) -> Reply:
         with self._rendering:
-            return metrics_reply(self._exposition.render((not self._cause, self._latest[0] if self._latest else None)))
+            return metrics_reply(self._exposition.render((not self._fault, self._latest[0] if self._latest else None)))
 
 
 _FAMILIES: list[Family[tuple[bool, Loads | None]]] = [

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from loadvane.common.errors import InputError
-from loadvane.common.units import human_duration, parse_duration, parse_size
+from loadvane.common.units import human_duration, parse_duration
 from loadvane.host.sample import SIGNALS
-from loadvane.placement.cores import parse_cores
+from loadvane.placement.amounts import parse_cores, parse_memory
 from loadvane.placement.habits import FEWEST_STEPS, SPANS_OF_HISTORY
 from loadvane.placement.outlook import SIGNS, near_means
 from loadvane.placement.room import CHANCES, LONGEST, SHORTEST, Room
@@ -34,7 +34,7 @@ def _availability(report: Report, query: Query) -> Reply:
     duration = _duration(query, speed)
     needs = {
         "cpu": _amount(query, "cpu", parse_cores, sample.cpus),
-        "memory": _amount(query, "memory", parse_size, sample.total_mem),
+        "memory": _amount(query, "memory", parse_memory, sample.total_mem),
     }
     room = report.ahead.outlook.room(duration, speed, near, sample)
     if math.isnan(room.cpu.expected + room.memory.expected + room.memory.total):

@@ -51,8 +51,9 @@ def prometheus(tmp_path_factory, alertmanager):
     address = f"127.0.0.1:{free_port()}"
     flags = "--hosts", 2, "--prometheus.listen-address", address, "--alertmanager", alertmanager.url
     with demo(tmp_path_factory.mktemp("demo"), *flags) as server:
-        assert f"http://{address}/alerts" in server.log
-        url = f"http://{address}"
+        url, links = f"http://{address}", re.findall(r"  (http://\S+)$", server.log, re.MULTILINE)
+        assert links[-1].endswith("/alerts")
+        assert all(requests.get(link, timeout=60).ok for link in links if link.startswith(url))
         eventually(lambda: query(url, "sum(up) == 3 and on () ALERTS"), seconds=180)
         yield url
 

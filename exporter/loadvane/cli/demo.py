@@ -69,7 +69,9 @@ def command(
             print_json({"simulated": True, "links": links})
             return
         print_table(["Simulated", "Link"], links.items(), align="<<")
-        if not wanted and not no_prometheus:
+        if prometheus:
+            click.echo(f"\nTo place a job: loadvane place --prometheus.url {prometheus.url} --application align")
+        elif not no_prometheus:
             click.echo("\nWith `prometheus` and `promtool` on the PATH, you also get a Prometheus with our rules.")
         click.echo("\nCtrl-C stops the demo.")
 

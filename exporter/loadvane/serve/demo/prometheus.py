@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urljoin
 
 import requests
 import yaml
@@ -20,6 +21,7 @@ _FLAGS = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--storage.
 class Prometheus:
     def __init__(self, folder: Path, address: str, alertmanager: str | None = None) -> None:
         self.url = "http://" + claimable(address, "--prometheus.listen-address")
+        self.alerts_url = ""  # known once it has run
         self._folder, self._address, self._alertmanager = folder, address, alertmanager
         self._process: subprocess.Popen[bytes] | None = None
         folder.mkdir()
@@ -60,6 +62,8 @@ class Prometheus:
         while self._process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(requests.ConnectionError):
                 if ask(f"{self.url}/-/ready").ok:
+                    # Beside the page that it opens with, which Debian's build keeps under /classic.
+                    self.alerts_url = urljoin(ask(self.url).url, "alerts")
                     return
             time.sleep(0.05)
         last_words = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]

@@ -66,7 +66,7 @@ class Demo:
         for host in self._fleet.hosts:
             links[f"{host.name} (leaks memory)" if host.name == LEAKING_HOST else host.name] = base + host.path
         if self._prometheus:
-            links |= {"Prometheus": self._prometheus.url, "Alerts": f"{self._prometheus.url}/alerts"}
+            links |= {"Prometheus": self._prometheus.url, "Alerts": self._prometheus.alerts_url}
         return links
 
     @cached_property

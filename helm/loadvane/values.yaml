@@ -19,7 +19,7 @@ checkNamespace: true
 
 # The exporter, on every node.
 node:
-  config: {} # its settings file, such as {interval: 30s, horizons: [5m, 1h]}
+  config: {} # its settings file, such as {interval: 30s}. If you set horizons, keep 15m and 1h for the alerts
   state:
     # What a node has learned is kept in <hostPath>/<namespace>/<release>.
     hostPath: /var/lib/loadvane
@@ -88,8 +88,8 @@ prometheus:
     enabled: auto # true, false, or auto: where the Prometheus Operator is installed
     additionalLabels: {} # kube-prometheus-stack needs {release: <its release's name>}
     namespace: ""
-    interval: 15s
-    scrapeTimeout: 10s
+    interval: 15s # the rules need 1m or less
+    scrapeTimeout: "" # at most the interval; Prometheus's own by default
     sampleLimit: 0
     tlsConfig: {} # made from web.tlsSecret by default
     basicAuth: {}
@@ -99,6 +99,8 @@ prometheus:
     enabled: auto # a PrometheusRule; auto: whenever there is a ServiceMonitor
     additionalLabels: {} # on top of the monitor's
     namespace: ""
+  # Where your people can read docs/alerts.md. Each alert then links to its entry, as `runbook_url`.
+  runbookUrl: ""
   # Without a ServiceMonitor, the Services are annotated with prometheus.io/scrape, and a ConfigMap holds a scrape
   # config and the rules. Turn the annotations off if you use that scrape config.
   annotations: true

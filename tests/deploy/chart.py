@@ -30,7 +30,7 @@ MODES = {
         "watcher": {"enabled": True},
     },
     "everything": {
-        "image": {"repository": "registry.example/loadvane", "digest": "sha256:" + "0" * 64},
+        "image": {"repository": "registry.example:5000/loadvane", "digest": "sha256:" + "0" * 64},
         "imagePullSecrets": [{"name": "pull"}],
         "node": {"config": {"interval": "30s"}, "maxUnavailable": 3, "priorityClassName": "system-node-critical"},
         "jobs": {"volume": HOST_LOGS, "logs": ["a.log", "more"], "config": {"publish": {"max_applications": 2000}}},

@@ -44,6 +44,28 @@ def test_the_notes_explain_the_release_label_and_the_image_until_they_are_set():
     assert "docker build" not in after
 
 
+def test_the_notes_warn_of_horizons_that_would_silence_alerts():
+    assert "LoadvaneCpuSaturating" in notes({"node": {"config": {"horizons": ["5m", "1h"]}}})
+    assert "WARNING" not in notes({"node": {"config": {"horizons": ["5m", 900, "60m"]}}})
+
+
+@pytest.mark.parametrize("interval", ["5s", "1m"])
+def test_the_interval_alone_gives_a_monitor_that_the_operator_takes(interval):
+    monitor = render({"prometheus": {"monitor": {"interval": interval}}}, OPERATOR).one("ServiceMonitor")
+    (endpoint,) = monitor["spec"]["endpoints"]
+    assert (endpoint["interval"], "scrapeTimeout" in endpoint) == (interval, False)
+
+
+def test_alerts_link_to_their_runbooks_once_those_have_an_address():
+    url = "https://wiki.example/alerts.md?at=main&plain=0"
+    values = {"prometheus": {"runbookUrl": url}}
+    plain = yaml.safe_load(render(values).one("ConfigMap", "-prometheus")["data"]["alerts.yml"])
+    for rules in plain, render(values, OPERATOR).one("PrometheusRule")["spec"]:
+        alerts = [rule for group in rules["groups"] for rule in group["rules"] if "alert" in rule]
+        assert alerts
+        assert all(rule["annotations"]["runbook_url"] == f"{url}#{rule['alert'].lower()}" for rule in alerts)
+
+
 def test_pods_are_offered_by_a_monitor_or_by_annotations_but_never_both():
     plain, operated = render({}), render({}, OPERATOR)
     assert plain.one("Service")["metadata"]["annotations"]["prometheus.io/port"] == "19876"

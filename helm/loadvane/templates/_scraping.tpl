@@ -27,3 +27,18 @@ cert: {secret: {name: {{ $secret }}, key: tls.crt}}
 keySecret: {name: {{ $secret }}, key: tls.key}
 {{- end }}
 {{- end }}
+
+{{/* A rule file, with links to the runbooks if they have an address. Takes (list $ "path"). */}}
+{{- define "loadvane.ruleFile" -}}
+{{- $ := first . }}
+{{- $rules := $.Files.Get (last .) }}
+{{- with $.Values.prometheus.runbookUrl }}
+{{- $rules = replace "runbook: docs/alerts.md#" (print "runbook_url: " . "#") $rules }}
+{{- end }}
+{{- $rules }}
+{{- end }}
+
+{{/* The whole seconds in a duration such as 1m30s. Helm can parse one only by adding it to a date. */}}
+{{- define "loadvane.seconds" -}}
+{{- toDate "2006-01-02Z07:00" "1970-01-01Z" | dateModify (toString .) | unixEpoch }}
+{{- end }}

@@ -1,6 +1,10 @@
 {{- /* Values that would install without a word, and then not work. */}}
 {{- $jobs := include "loadvane.jobsMode" . }}
 
+{{- if regexMatch "[:@][^/]*$" .Values.image.repository }}
+{{- fail "image.repository takes the name alone: put the rest in image.tag or image.digest" }}
+{{- end }}
+
 {{- if .Values.restricted }}
 {{- if not .Values.prometheus.url }}
 {{- fail "restricted=true keeps nothing on the host, so a new pod relearns from Prometheus: set prometheus.url, such as http://prometheus-operated.monitoring:9090" }}
@@ -22,6 +26,11 @@
 {{- if and (not $jobs) (or .Values.jobs.config (eq .Values.jobs.mode "central") (ne (toJson .Values.jobs.logs) "[\".\"]")) }}
 {{- fail "the estimator has no job log: say which folder holds it, such as jobs.volume.hostPath.path=/var/log/jobs" }}
 {{- end }}
+{{- range .Values.jobs.logs }}
+{{- if hasPrefix "/" . }}
+{{- fail (printf "jobs.logs are paths within jobs.volume: write %s, and give its folder as the volume" (base .)) }}
+{{- end }}
+{{- end }}
 {{- if and .Values.watcher.enabled (not .Values.prometheus.url) }}
 {{- fail "the watcher reads its forecasts from Prometheus: set prometheus.url" }}
 {{- end }}
@@ -30,4 +39,17 @@
 {{- end }}
 {{- if and .Values.networkPolicy.enabled (not .Values.networkPolicy.from) }}
 {{- fail "the NetworkPolicy would shut Prometheus out: list it in networkPolicy.from" }}
+{{- end }}
+
+{{- $monitored := include "loadvane.hasMonitor" . }}
+{{- with .Values.prometheus }}
+{{- $keys := $monitored | empty | ternary (list "scrapeConfig" "scrape_interval" "scrape_timeout") (list "monitor" "interval" "scrapeTimeout") }}
+{{- $scrape := get . (first $keys) }}
+{{- $interval := get $scrape (index $keys 1) | default "15s" | include "loadvane.seconds" | int }}
+{{- if gt (get $scrape (last $keys) | include "loadvane.seconds" | int) $interval }}
+{{- fail (printf "Prometheus refuses a timeout longer than the interval: lower prometheus.%s.%s" (first $keys) (last $keys)) }}
+{{- end }}
+{{- if and (gt $interval 60) (or (not $monitored) (include "loadvane.hasRules" $)) }}
+{{- fail (printf "the alerts would miss a leak between scrapes: set prometheus.%s.%s to 1m or less" (first $keys) (index $keys 1)) }}
+{{- end }}
 {{- end }}

@@ -25,5 +25,7 @@ data:
       {{- $additions := eq $part "watcher" | ternary dict (deepCopy $.Values.prometheus.scrapeConfig) }}
       {{- list (merge $additions $job) | toYaml | nindent 6 }}
       {{- end }}
-  {{- (.Files.Glob "rules/*.yml").AsConfig | nindent 2 }}
+  {{- range $path, $_ := .Files.Glob "rules/*.yml" }}
+  {{- dict (base $path) (include "loadvane.ruleFile" (list $ $path)) | toYaml | nindent 2 }}
+  {{- end }}
 {{- end }}

@@ -3,7 +3,7 @@
 {{- $labels := merge dict $rules.additionalLabels .Values.prometheus.monitor.additionalLabels }}
 {{- $groups := list }}
 {{- range $path, $_ := .Files.Glob "rules/*.yml" }}
-{{- $groups = concat $groups ($.Files.Get $path | fromYaml).groups }}
+{{- $groups = concat $groups (include "loadvane.ruleFile" (list $ $path) | fromYaml).groups }}
 {{- end -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

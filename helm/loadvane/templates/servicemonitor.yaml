@@ -17,7 +17,9 @@ spec:
     - port: {{ $part }}
       scheme: {{ $facts.scheme }}
       interval: {{ $monitor.interval }}
-      scrapeTimeout: {{ $monitor.scrapeTimeout }}
+      {{- with $monitor.scrapeTimeout }}
+      scrapeTimeout: {{ . }}
+      {{- end }}
       {{- if eq $facts.scheme "https" }}
       tlsConfig:
         {{- $monitor.tlsConfig | default (include "loadvane.tlsConfig" $ | fromYaml) | toYaml | nindent 8 }}

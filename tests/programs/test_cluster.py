@@ -64,11 +64,11 @@ def test_groups_keep_to_planted_clusters_and_have_more_support_than_noise():
     random = np.random.default_rng(0)
     noise = random.normal(size=(24, 30))
     planted = distances_between(noise + 10 * random.normal(size=(6, 30)).repeat(4, axis=0))
-    groups = find_groups(neighbour_joining(planted))
+    groups = find_groups(neighbour_joining(planted), planted)
     assert sorted(groups) == np.arange(24).reshape(6, 4).tolist()
 
     def support(distances):
-        return np.mean(jackknife(distances, find_groups(neighbour_joining(distances)), lambda _: None))
+        return np.mean(jackknife(distances, find_groups(neighbour_joining(distances), distances), lambda _: None))
 
     assert 1 >= support(planted) > support(distances_between(noise))
 
@@ -114,3 +114,10 @@ def test_names_stay_text(cli, programs, tmp_path, page):
     page.select_option("select", "label")
     assert page.locator("svg text", has_text=name).count() == 1
     assert len({text.get_attribute("fill") for text in page.locator("svg text:has(tspan)").all()}) == 2
+
+
+def test_copies_of_a_program_share_a_group(cli, programs, tmp_path):
+    for number in range(8):
+        shutil.copy(programs / "cpu/orbits", tmp_path / f"copy{number}")
+    groups = json.loads(cli("cluster", programs, tmp_path, "--json").stdout)["groups"]
+    assert sum(any(str(tmp_path) in path for path in group["paths"]) for group in groups) == 1

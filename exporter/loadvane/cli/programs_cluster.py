@@ -54,7 +54,7 @@ def command(
     with progress("Compressing", count * (count - 1) // 2) as advance:
         distances = distance_matrix(list(contents.values()), compressor, advance)
     unrooted = neighbour_joining(distances)
-    tree, groups = rooted_at_midpoint(unrooted), find_groups(unrooted)
+    tree, groups = rooted_at_midpoint(unrooted), find_groups(unrooted, distances)
     with progress("Resampling", min(JACKKNIFE_ROUNDS, count)) as advance:
         support: Sequence[float | None] = jackknife(distances, groups, advance) if resample else [None] * len(groups)
 

@@ -62,5 +62,7 @@ def distance_matrix(
             advance(len(sizes) - 1)
     alone = joint.diagonal()
     distances: Matrix = (joint - np.minimum.outer(alone, alone)) / np.maximum.outer(alone, alone)
-    np.fill_diagonal(distances, 0)
+    kinds: dict[bytes, int] = {}
+    kind = np.array([kinds.setdefault(content, len(kinds)) for content in contents])
+    distances[np.equal.outer(kind, kind)] = 0  # a compressor spends a few bytes even on a copy
     return distances.clip(min=0)

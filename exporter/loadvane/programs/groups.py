@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import networkx as nx
@@ -13,11 +14,17 @@ from loadvane.programs.tree import neighbour_joining
 JACKKNIFE_ROUNDS = 20
 
 
-def find_groups(tree: nx.Graph[int]) -> list[list[int]]:
-    """The leaves of each community, largest first. Modularity sees the tree's shape, not its branch lengths."""
+def find_groups(tree: nx.Graph[int], distances: Matrix) -> list[list[int]]:
+    """The leaves of each community, largest first.
+
+    Modularity sees the tree's shape, not its branch lengths, so it can part copies. They follow the first of them.
+    """
     communities = nx.community.greedy_modularity_communities(tree)
-    groups = (sorted(node for node in community if tree.degree(node) == 1) for community in communities)
-    return sorted(filter(None, groups), key=lambda group: (-len(group), group))
+    community_of = {node: number for number, community in enumerate(communities) for node in community}
+    groups = defaultdict(list)
+    for leaf, first_copy in enumerate(distances.argmin(axis=1).tolist()):
+        groups[community_of[first_copy]].append(leaf)
+    return sorted(groups.values(), key=lambda group: (-len(group), group))
 
 
 def jackknife(distances: Matrix, groups: Sequence[Sequence[int]], advance: Callable[[int], None]) -> list[float]:
@@ -27,7 +34,8 @@ def jackknife(distances: Matrix, groups: Sequence[Sequence[int]], advance: Calla
     matches: list[list[float]] = [[] for _ in groups]
     for part in range(rounds):
         kept = np.flatnonzero(part_of != part)
-        regrouped = [set(kept[group]) for group in find_groups(neighbour_joining(distances[np.ix_(kept, kept)]))]
+        among_kept = distances[np.ix_(kept, kept)]
+        regrouped = [set(kept[group]) for group in find_groups(neighbour_joining(among_kept), among_kept)]
         for group, scores in zip(groups, matches, strict=True):
             if remaining := {leaf for leaf in group if part_of[leaf] != part}:
                 scores.append(max(len(remaining & other) / len(remaining | other) for other in regrouped))

@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from loadvane.jobs.logs import Skipped, read_records
+from loadvane.jobs.logs.sacct import COLUMNS
 from tests.support.processes import LOADVANE, Server
 from tests.support.sidecar import append, holds, line, sidecar
 
@@ -46,9 +47,27 @@ def grown(sample: Path, folder: Path, copies: int = 20_000) -> Path:
     return path
 
 
+def usual_dump(folder: Path, jobs: int = 40_000) -> Path:
+    """`sacct -P` as the manual asks for it: 18 columns, dates, and a batch and an extern step to each job."""
+    chance, rows = random.Random(1), [COLUMNS.replace(",", "|")]
+    for number in range(jobs):
+        application, elapsed = int(APPLICATIONS ** chance.random()), chance.randrange(1, 20_000)
+        start, end = (time.strftime("%FT%T", time.gmtime(1.7e9 + 60 * number + past)) for past in (0, elapsed))
+        run, cpu = f"COMPLETED|{start}|{start}|{end}|{elapsed}", time.strftime("%T", time.gmtime(elapsed * 3))
+        node, memory = f"n{chance.randrange(500)}", chance.randrange(10**7)
+        user, asked = f"user{application % USERS}", f"{application % 9 + 1}G"
+        rows += [
+            f"{number}|{user}|lab|main|{run}|360|4|1||{cpu}|{asked}||{node}|app{application}",
+            f"{number}.batch||lab||{run}||4|1|1|{cpu}||{memory}K|{node}|batch",
+            f"{number}.extern||lab||{run}||4|1|1|00:00.001||0|{node}|extern",
+        ]
+    (path := folder / "sacct-with-steps.txt").write_text("\n".join(rows) + "\n")
+    return path
+
+
 def reading(logs: list[Path], folder: Path) -> None:
     print(f"{'log':32}{'jobs':>8}{'jobs per CPU second: reader':>30}{'whole command':>15}")
-    for log in logs or (grown(sample, folder) for sample in sorted(SAMPLES.iterdir())):
+    for log in logs or [usual_dump(folder), *(grown(sample, folder) for sample in sorted(SAMPLES.iterdir()))]:
         started = time.process_time()
         jobs = sum(1 for _ in read_records([log], Skipped()))
         reader, before = time.process_time() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

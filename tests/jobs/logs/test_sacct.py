@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from loadvane.common.errors import InputError
 from loadvane.jobs.logs import Skipped, read_logs
 
 GIB = 2**30
@@ -72,3 +75,22 @@ def test_steps_out_of_order_are_given_to_no_job(read):
 def test_joined_dumps_may_differ_in_their_columns(read):
     jobs, causes = read("JobID|Elapsed|MaxRSS|JobName", "7|01:00||a", "ElapsedRaw|JobID|", "5|8|", "6|9|")
     assert ([(job.job_id, job.run_time) for job in jobs], causes) == ([("7", 60), ("8", 5), ("9", 6)], [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_records_of_a_job_the_one_with_memory_counts(order):
+    samples = Path(__file__).with_name("samples")
+    jobs = read_logs([samples / "jobcomp.txt", samples / "sacct.txt"][::order])
+    assert [job.memory for job in jobs if job.job_id == "7"] == [2 * GIB]
+
+
+def test_jobs_with_the_same_request_share_nothing_else(read):
+    jobs, _ = read("JobID|State|Elapsed|MaxRSS", "7|FAILED|01:00|", "7.0|OUT_OF_MEMORY|01:00|1G", "8|FAILED|02:00|")
+    assert [(job.status, job.memory) for job in jobs] == [("out_of_memory", GIB), ("failed", None)]
+
+
+@pytest.mark.parametrize("header", ["JobID,Start,End", "application,start_time,end_time"])
+def test_a_spreadsheet_s_day_numbers_are_not_taken_for_seconds(read, header):
+    with pytest.raises(InputError, match="day numbers"):
+        read(header, "7,45322.5,45322.75")
+    assert read(header, "7,0.5,45322.5")[0][0].run_time == 45322

@@ -1,11 +1,15 @@
 """Against a stand-in for sacct. tests/slurm has the real one."""
 
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 from loadvane.jobs.follow.sacct import SacctSource
+from tests.support.processes import loadvane
 
+SAMPLES = Path(__file__).parents[2] / "jobs/logs/samples"
 STAND_IN = r"""#!/bin/sh
 cd "$(dirname "$0")"
 echo "$@" >> calls
@@ -43,3 +47,17 @@ def test_an_outage_is_reported_and_its_span_asked_for_again(rig, calls):
     (rig.folder / "down").unlink()
     assert (rig.jobs(), rig.health("up")) == (1, 1)
     assert calls()[2][-3] < calls()[0][-1]
+
+
+@pytest.mark.parametrize("sacct", ["--sacct", SAMPLES / "sacct.txt", SAMPLES / "sacct.json"])
+def test_sacct_and_jobcomp_are_refused_together(rig, calls, sacct):
+    result = loadvane("jobs", "serve", sacct, SAMPLES / "jobcomp.txt", "--state.dir", rig.folder / "other")
+    assert (result.returncode, "jobcomp records cannot join sacct" in result.stderr) == (2, True)
+
+
+def test_jobcomp_that_turns_up_later_does_not_join_sacct(rig, calls, caplog):
+    assert rig.jobs() == 1
+    rig.start()
+    shutil.copy(SAMPLES / "jobcomp.txt", rig.log)
+    assert (rig.jobs(), rig.health("up")) == (1, 0)
+    assert "follow sacct alone" in caplog.text

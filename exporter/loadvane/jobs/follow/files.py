@@ -41,7 +41,9 @@ class FileSource(Source):
             raise InputError(f"{self.name}: only files and folders can be followed, not pipes")
         if self._path.is_file() and saved(_key(self._path)) is None:
             with open_bytes(self._path) as stream:
-                next(LogReader(stream, Path(self.name), lambda _: None, still=0).jobs(Place()), None)
+                reader = LogReader(stream, Path(self.name), lambda _: None, still=0)
+                next(reader.jobs(Place()), None)
+            self.admit(reader.format_name, saved)
 
     def positions(self) -> dict[str, bytes]:
         moved, self._moved = self._moved, {}
@@ -65,7 +67,7 @@ class FileSource(Source):
             ]
         if self._held and not _has_inode(self._path, os.fstat(self._held.fileno()).st_ino):
             files.append(_reopenable(self._held))
-        yield from self._log(self._path, [*files, self._path], cursors, now)
+        yield from self._log(self._path, [*files, self._path], cursors, saved, now)
         file, self._held = self._held, self._path.open("rb")
         if file:
             file.close()
@@ -81,18 +83,20 @@ class FileSource(Source):
         unreadable = None
         for log in sorted(logs, key=lambda log: _modified(logs[log][0])):
             try:
-                yield from self._log(log, logs[log], _load(saved, log), now)
+                yield from self._log(log, logs[log], _load(saved, log), saved, now)
             except OSError as error:
                 unreadable = error
         if unreadable:
             raise unreadable
 
-    def _log(self, log: Path, files: list[Path], cursors: list[Cursor], now: float) -> Iterator[Entry]:
+    def _log(
+        self, log: Path, files: list[Path], cursors: list[Cursor], saved: SavedPosition, now: float
+    ) -> Iterator[Entry]:
         unreadable = None
         for path in sorted(files, key=lambda path: (path == log, _modified(path))):
             try:
                 with path.open("rb") as file:
-                    yield from self._read(log, path, file, cursors, now)
+                    yield from self._read(log, path, file, cursors, saved, now)
             except FileNotFoundError:
                 continue  # rotated since we listed it
             except OSError as error:
@@ -101,7 +105,9 @@ class FileSource(Source):
         if unreadable:
             raise unreadable
 
-    def _read(self, log: Path, path: Path, file: BinaryIO, cursors: list[Cursor], now: float) -> Iterator[Entry]:
+    def _read(
+        self, log: Path, path: Path, file: BinaryIO, cursors: list[Cursor], saved: SavedPosition, now: float
+    ) -> Iterator[Entry]:
         status, content = os.fstat(file.fileno()), _reopenable(file)
         state, still = (status.st_size, status.st_mtime_ns), abs(now - status.st_mtime)
         if any(cursor.inode == status.st_ino and cursor.finished_at == state for cursor in cursors):
@@ -125,9 +131,9 @@ class FileSource(Source):
         self._reading = key, cursors, place
         try:
             with open_bytes(content) as stream:
-                for job in LogReader(stream, log if path.parent != log.parent else path, self.skip, patience).jobs(
-                    place
-                ):
+                reader = LogReader(stream, log if path.parent != log.parent else path, self.skip, patience)
+                for job in reader.jobs(place):
+                    self.admit(reader.format_name, saved)
                     yield job.identity() or f"{key} {cursor.generation} {place.line} {job.figures()}", job
         except InputError as error:
             cursor.problem = str(error).replace(str(content), printable(str(path)))

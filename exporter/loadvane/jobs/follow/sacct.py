@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import groupby
 from pathlib import PurePath
 from typing import IO
@@ -14,7 +15,6 @@ from typing import IO
 from loadvane.common.errors import InputError
 from loadvane.jobs.follow.source import Entry, SavedPosition, Source
 from loadvane.jobs.logs.sacct import COLUMNS, Sacct
-from loadvane.jobs.logs.table import Row
 from loadvane.jobs.record import application_name
 
 _DAY = 86_400  # the longest span of one query, since sites limit it
@@ -38,6 +38,7 @@ class SacctSource(Source):
     def check(self, saved: SavedPosition) -> None:
         if not shutil.which("sacct"):
             raise InputError("sacct is not on the PATH: run this where Slurm's commands are installed")
+        self.admit(Sacct.name, saved)
 
     def positions(self) -> dict[str, bytes]:
         moved, self._moved = self._moved, {}
@@ -49,12 +50,16 @@ class SacctSource(Source):
         since = min(int(position), until) - (_DEEP_OVERLAP if deep else _OVERLAP) if position else until - _FIRST_REACH
         for start in range(since, until, _DAY):
             end = min(start + _DAY, until)
-            yield from self._ask(start, end)
+            with closing(self._ask(start, end)) as answer:
+                for entry in answer:
+                    if entry:
+                        self.admit(Sacct.name, saved)
+                    yield entry
             self._moved[self._key] = b"%d" % max(end, min(int(position or 0), until))
         if deep:
             self._next_deep = now + _DEEP_EVERY
 
-    def _ask(self, start: int, end: int) -> Iterator[Entry | None]:
+    def _ask(self, start: int, end: int) -> Generator[Entry | None]:
         delimiter = f"|{secrets.token_hex(6)}|"  # which no job's name can hold, so none can forge a row
         since, until = (time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment)) for moment in (start, end))
         command = ["sacct", self._whose, "--parsable", "--noheader", "--noconvert", "--duplicates"]
@@ -78,28 +83,29 @@ class SacctSource(Source):
             output.seek(0)
             yield from self._jobs(self._rows(output, delimiter))
 
-    def _rows(self, output: IO[bytes], delimiter: str) -> Iterator[Row]:
+    def _rows(self, output: IO[bytes], delimiter: str) -> Iterator[list[str]]:
         columns, pending = self._parser.columns, ""
         for line in output:
             pending += line.decode(errors="backslashreplace")
             if len(cells := pending.split(delimiter)) > len(columns):
-                yield dict(zip(columns, cells, strict=False))
+                yield cells
                 pending = ""
         if pending.strip():
             raise InputError("sacct's output is not in the format that was asked for")
 
-    def _jobs(self, rows: Iterator[Row]) -> Iterator[Entry]:
+    def _jobs(self, rows: Iterator[list[str]]) -> Iterator[Entry]:
         job_rows = 0
 
-        def job_number(row: Row) -> int:
+        def job_number(row: list[str]) -> int:
             nonlocal job_rows
-            job_rows += "." not in row["jobid"]
+            job_rows += "." not in row[0]
             return job_rows
 
-        for _, (row, *steps) in groupby(rows, job_number):
+        for _, group in groupby(rows, job_number):
+            record = list(group)
             try:
-                if job := self._parser.job(row, steps):
+                if job := self._parser.job_of(record):
                     job.application = application_name(job.application)
                     yield job.identity() or "", job
             except ValueError as error:
-                self.skip(f"sacct: job {row['jobid']}: {error}")
+                self.skip(f"sacct: job {record[0][0]}: {error}")

@@ -31,14 +31,13 @@ class Skipped:
 
 
 def read_logs(paths: Iterable[Path], skipped: Skipped | None = None) -> Iterator[Job]:
-    """Each run in these logs, once, in the logs' order."""
-    seen: set[int] = set()
-    for job in read_records(paths, skipped or Skipped()):
-        if (identity := job.identity()) is None:
-            yield job
-        elif (key := hash(identity)) not in seen:
-            seen.add(key)
-            yield job
+    """Each run in these logs, once, in the logs' order. Of several records of a run, the one that measured most."""
+    runs: dict[str | int, Job] = {}
+    for place, job in enumerate(read_records(paths, skipped or Skipped())):
+        first = runs.setdefault(key := job.identity() or place, job)
+        if first is not job and job.figures().count(None) < first.figures().count(None):
+            runs[key] = job
+    yield from runs.values()
 
 
 def read_records(paths: Iterable[Path], skipped: Skipped) -> Iterator[Job]:

@@ -36,32 +36,32 @@ class JobComp(Format):
         line = "\n".join(record)
         if not (match := _RECORD.match(line)):
             raise ValueError("not a whole jobcomp record")
+        job_id, user, group, name, state, queue, limit, started, ended, hosts, nodes, cpus = match.groups()
         later = dict(_LATER_FIELD.findall(line, match.end()))
-        status, start, end = slurm.status_of(match["state"]), moment(match["start"]), moment(match["end"])
+        status, start, end = slurm.status_of(state), moment(started), moment(ended)
         run_time = between(start, end)
         if status is None or run_time is None or (status == "cancelled" and not run_time):
             return ()
-        job_id = match["id"]
         if "ArrayTaskId" in later:
             job_id = f"{later.get('ArrayJobId')}_{later['ArrayTaskId']}"
         elif "HetJobOffset" in later:
             job_id = f"{later.get('HetJobId')}+{later['HetJobOffset']}"
         job = Job(
             job_id=job_id,
-            application=match["name"].strip(),
+            application=name.strip(),
             status=status,
             run_time=run_time,
             memory_scope="task",
-            user=text(match["user"]),
-            group=text(later.get("Account")) or text(match["group"]),
-            queue=text(match["queue"]),
+            user=text(user),
+            group=text(later.get("Account")) or text(group),
+            queue=text(queue),
             submit_time=moment(later.get("SubmitTime")),
             start_time=start,
             end_time=end,
-            cpus=count(match["cpus"]),
-            nodes=count(match["nodes"]),
-            requested_time=number(match["limit"], 60) or None,
+            cpus=count(cpus),
+            nodes=count(nodes),
+            requested_time=number(limit, 60) or None,
             requested_memory=slurm.tres_memory(later.get("Tres", "")),
-            host=slurm.single_host(match["hosts"]),
+            host=slurm.single_host(hosts),
         )
         return (job,)

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable, Sequence
 
 from loadvane.jobs.logs.format import Format
-from loadvane.jobs.logs.values import between, count, moment, number, size, text
+from loadvane.jobs.logs.values import between, count, moment, number, text
 from loadvane.jobs.record import Job, Status
 
 _EVENT = re.compile(r'"[A-Z_]+" "\d+\.[\d.]+" \d+ ')
+_WORD_END = re.compile(r"[\s;]")
 _DONE = "64"
 _TERMINATIONS: dict[str, Status] = {"5": "timeout", "14": "cancelled", "15": "cancelled", "16": "out_of_memory"}
+_DIALECT = csv.reader((), delimiter=" ").dialect  # made once, since that takes as long as a row
 _ASKED_HOSTS = 22  # the first field that counts those after it
 # Places after the two lists of hosts.
 _STATUS, _NAME, _COMMAND, _USER_TIME, _SYSTEM_TIME, _ARRAY_INDEX, _MAX_RESIDENT = 0, 2, 3, 4, 5, 29, 30
@@ -36,7 +38,7 @@ class Lsf(Format):
                 return ()
             raise ValueError("not an lsb.acct record")
         try:
-            return _jobs(next(csv.reader(["\n".join(record)], delimiter=" ")))
+            return _jobs(next(csv.reader(["\n".join(record)], _DIALECT)))
         except (IndexError, csv.Error):
             raise ValueError("not a whole JOB_FINISH record") from None
 
@@ -46,15 +48,14 @@ def _past(cells: list[str], index: int, width: int = 1) -> int:
     return index + 1 + (count(cells[index]) or 0) * width
 
 
-def _figure(cell: str) -> float:
-    return 0 if cell.startswith("-") else number(cell) or 0
+def _figure(cell: str, scale: float = 1) -> float:
+    return 0 if cell == "0" or cell[:1] == "-" else number(cell, scale) or 0
 
 
 def _jobs(cells: list[str]) -> Iterable[Job]:
     used_hosts = _past(cells, _ASKED_HOSTS)
     rest = cells[_past(cells, used_hosts) :]
-    places = [host.rpartition("*") for host in cells[used_hosts + 1 : len(cells) - len(rest)]]  # `16*host`
-    hosts = {host for _, _, host in places}
+    hosts = {host.rpartition("*")[2] for host in cells[used_hosts + 1 : len(cells) - len(rest)]}  # `16*host`
     start, end, index = moment(cells[10]), moment(cells[2]), _figure(rest[_ARRAY_INDEX])
     if start is None:
         return ()
@@ -62,10 +63,10 @@ def _jobs(cells: list[str]) -> Iterable[Job]:
     job = Job(
         job_id=cells[3] + (f"[{index:.0f}]" if index else ""),
         # A job without a name takes its program's; the arguments may hold secrets.
-        application=rest[_NAME].partition("[")[0] or re.split(r"[\s;]", rest[_COMMAND])[0].rpartition("/")[2],
+        application=rest[_NAME].partition("[")[0] or _WORD_END.split(rest[_COMMAND], 1)[0].rpartition("/")[2],
         status="completed" if rest[_STATUS] == _DONE else _TERMINATIONS.get(termination, "failed"),
         run_time=between(start, end),
-        memory=size(rest[_MAX_RESIDENT], 1024) if _figure(rest[_MAX_RESIDENT]) else None,
+        memory=_figure(rest[_MAX_RESIDENT], 1024) or None,
         cpu_time=_figure(rest[_USER_TIME]) + _figure(rest[_SYSTEM_TIME]) or None,
         user=text(cells[11]),
         queue=text(cells[12]),

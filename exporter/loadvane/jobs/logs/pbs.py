@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from functools import lru_cache
 
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.values import between, count, moment, seconds, size, text
@@ -11,6 +11,7 @@ from loadvane.jobs.record import LARGEST_COUNT, Job, Status
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);")
 _QUOTED = re.compile(r"""=("[^"]*"|'[^']*')""")
 _SLOTS = re.compile(r"(\d{1,9})(?:-(\d{1,9})|\*(\d{1,9}))?")
+_REQUESTS = [f"Resource_List.{name}" for name in ("ncpus", "nodes", "nodect", "mem", "pmem")]
 _EXITS: dict[str, Status] = {
     "0": "completed",
     "-10": "out_of_memory",  # Torque
@@ -44,8 +45,7 @@ class Pbs(Format):
         if status in ("failed", "cancelled") and run_time and limit and run_time >= limit:
             status = "timeout"  # older releases give a limit no exit status of its own
         hosts, slots = _allocation(get("exec_host", ""))
-        cpus = max(slots, count(get("Resource_List.ncpus")) or 0) or _requested_cpus(get("Resource_List.nodes", ""))
-        per_process = size(get("Resource_List.pmem"))
+        cpus, nodes, requested_memory = _requests(slots, *map(get, _REQUESTS))
         job = Job(
             job_id=match[2],
             application=get("jobname", ""),
@@ -59,11 +59,11 @@ class Pbs(Format):
             submit_time=moment(get("qtime") or get("ctime")),
             start_time=start,
             end_time=end,
-            cpus=min(cpus, LARGEST_COUNT) or None,
-            nodes=len(hosts) or count(get("Resource_List.nodect", "").partition(":")[0]),
+            cpus=cpus,
+            nodes=len(hosts) or nodes,
             requested_time=limit or None,
-            requested_memory=size(get("Resource_List.mem")) or (per_process * cpus if per_process and cpus else None),
-            host=hosts[0] if len(hosts) == 1 else None,
+            requested_memory=requested_memory,
+            host=hosts.pop() if len(hosts) == 1 else None,
         )
         return (job,)
 
@@ -71,22 +71,38 @@ class Pbs(Format):
 def _fields(message: str) -> dict[str, str]:
     if '"' in message or "'" in message:
         message = _QUOTED.sub(lambda match: "=" + "_".join(match[1][1:-1].split()), message)
-    return {name: value for name, _, value in map(str.partition, message.split(), repeat("="))}
+    fields = {}
+    for field in message.split():
+        name, _, value = field.partition("=")
+        fields[name] = value
+    return fields
 
 
-def _allocation(exec_host: str) -> tuple[list[str], int]:
-    places = [place.partition("/") for place in exec_host.split("+") if place]
-    return list({host for host, _, _ in places}), sum(_slots(numbers) for _, _, numbers in places)
+def _allocation(exec_host: str) -> tuple[set[str], int]:
+    hosts, slots = set(), 0
+    for place in exec_host.split("+") if exec_host else ():
+        host, _, numbers = place.partition("/")
+        hosts.add(host)
+        slots += _slots(numbers)
+    return hosts, slots
 
 
+@lru_cache(maxsize=1024)
 def _slots(numbers: str) -> int:
     """CPUs in `3`, in `0-3,8` (Torque) or in `0*13` (PBS)."""
-    if numbers.isdecimal():
-        return 1
     return sum(
         int(times) if times else max(int(last or first) - int(first) + 1, 0)
         for first, last, times in _SLOTS.findall(numbers)
     )
+
+
+@lru_cache(maxsize=4096)
+def _requests(slots: int, *written: str | None) -> tuple[int | None, int | None, float | None]:
+    """CPUs, nodes and memory. Many jobs ask for the same."""
+    ncpus, nodes, node_count, memory, per_process = written
+    cpus = max(slots, count(ncpus) or 0) or _requested_cpus(nodes or "")
+    whole = size(memory) or (size(per_process) or 0) * cpus
+    return min(cpus, LARGEST_COUNT) or None, count((node_count or "").partition(":")[0]), whole or None
 
 
 def _requested_cpus(nodes: str) -> int:

@@ -51,13 +51,14 @@ class LogReader:
         self._stream: IO[bytes] = BytesIO(stream.read().replace(b"\r", b"\n")) if bare_returns else stream
         self._path, self._skip = PurePath(printable(str(path))), skip
         self._growing, self._still = still is not None, math.inf if still is None else still
+        self.format_name = ""  # known by the first job
 
     def jobs(self, place: Place) -> Iterator[Job]:
         """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
         head = self._head()
         if (parser := self._recognise(head, place.header)) is None:
             return
-        place.opening = b"".join(head)[:_OPENING_BYTES]
+        self.format_name, place.opening = parser.name, b"".join(head)[:_OPENING_BYTES]
         if parser.one_document:
             yield from self._document(parser, head, place)
             return
@@ -69,10 +70,10 @@ class LogReader:
         place.fragment = b""
         for record, first_line, last_line, offset, ending in self._records(parser, self._after(head, place), place):
             jobs, causes = _parse(parser, record) if record else ([], [])
-            if self._growing and causes and not ending.endswith(b"\n"):
-                place.fragment = ending
-                return
             for cause in causes:
+                if self._growing and not ending.endswith(b"\n"):
+                    place.fragment = ending
+                    return
                 self._skip(f"{self._path}:{first_line}: {cause}")
             place.offset, place.line, place.ending, place.header = offset, last_line, ending, parser.header
             yield from jobs
@@ -132,7 +133,8 @@ class LogReader:
     def _records(self, parser: Format, lines: Iterator[bytes], place: Place) -> Iterator[_Record]:
         offset, number, ending = place.offset, place.line, place.ending
         record: list[str] = []
-        first_line = first_offset = 0
+        first_line = full_at = 0
+        continues, unfinished = parser.continues, parser.unfinished
         for raw in lines:
             size = len(raw)
             if raw[-1] != _NEWLINE:
@@ -142,8 +144,7 @@ class LogReader:
                 while len(raw) == MAX_LINE and not raw.endswith(b"\n"):
                     size += len(raw := next(lines, b""))
             line = _decode(raw) if size < MAX_LINE else None
-            overlong = line is None or offset - first_offset > MAX_RECORD_BYTES
-            if record and (overlong or (line and not parser.continues(record, line))):
+            if record and (line is None or offset > full_at or (line and not continues(record, line))):
                 yield record, first_line, number, offset, ending
                 record = []
             offset, number, ending = offset + size, number + 1, raw
@@ -151,9 +152,9 @@ class LogReader:
                 self._skip(f"{self._path}:{number}: the line is longer than the limit of 1 MiB")
             elif line:
                 if not record:
-                    first_line, first_offset = number, offset
+                    first_line, full_at = number, offset + MAX_RECORD_BYTES
                 record.append(line)
-                if not parser.unfinished(record):
+                if not unfinished(record):
                     yield record, first_line, number, offset, ending
                     record = []
         if not record or self._still >= RECORD_SETTLES:
@@ -162,7 +163,7 @@ class LogReader:
 
 def _decode(line: bytes) -> str:
     """Escapes keep apart two names that differ only in bytes that are not UTF-8. Truncation may leave NULs."""
-    text = line.decode(errors="backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
+    text = line.decode("utf-8", "backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
     return "" if text.isspace() else text
 
 
@@ -179,8 +180,8 @@ def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]
         for found in parser.parse(record):
             if not isinstance(found, Job):
                 causes.append(str(found)[:200])
-            elif max(found.cpu_time or 0, found.requested_memory or 0, found.requested_time or 0) > LARGEST_AMOUNT:
-                causes.append("its CPU time or a request adds up to more than 1e18")
+            elif (found.cpu_time or 0) + (found.requested_memory or 0) + (found.requested_time or 0) > LARGEST_AMOUNT:
+                causes.append("its CPU time and requests add up to more than 1e18")
             else:
                 found.application = application_name(found.application)
                 jobs.append(found)

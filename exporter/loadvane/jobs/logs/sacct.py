@@ -1,7 +1,11 @@
 """`sacct --parsable2` with any columns: a row for each job, followed by a row for each of its steps."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from operator import itemgetter
+
+from msgspec.structs import replace
 
 from loadvane.jobs.logs import slurm
 from loadvane.jobs.logs.table import Row, Table
@@ -14,6 +18,13 @@ COLUMNS = (
 )
 _REMEDY = f"run sacct --parsable2 --format={COLUMNS}"
 _USAGE = {"elapsed", "elapsedraw", "end", "maxrss", "totalcpu"}
+# Columns that are read together. Of `a|b`, it is the first that the dump has.
+_RUN = "jobid|jobidraw jobname state submit start end elapsedraw|elapsed timelimitraw timelimit nodelist"
+_REQUEST = (
+    "user|uid account group partition alloccpus|ncpus|reqcpus nnodes|allocnodes|reqnodes reqmem reqtres|alloctres"
+)
+_STEP_USAGE = "jobid|jobidraw state maxrss ntasks"
+_CPU = "totalcpu usercpu systemcpu"
 _STATE_CELL = re.compile(rf"(^|\|)({'|'.join(slurm.STATES)})( by \d+)?(\||$)")
 _JOB_ID = re.compile(r"\d+([_+](\d+|\[[\d,%:.-]+\]?))?(\.[\w+]+)?")
 _NUMERIC = re.compile(r"[\d.:T-]*[KMGTP]?[cn?]?|Unknown|None|UNLIMITED|Partition_Limit|INVALID")
@@ -47,31 +58,40 @@ class Sacct(Table):
         super().use_header(line, separator)
         self._id = next(column for column in ("jobid", "jobidraw") if column in self.columns)
         self._id_index = self.columns.index(self._id)
+        self._has_state = "state" in self.columns
+        self._run, self._request, self._usage, self._cpu = map(self._picker, (_RUN, _REQUEST, _STEP_USAGE, _CPU))
+
+    def _picker(self, wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
+        """Takes these cells from a row, which is much quicker than naming them all."""
+        present = ([name for name in names.split("|") if name in self.columns] for names in wanted.split())
+        return itemgetter(*(self.columns.index(names[0]) if names else -1 for names in present))
 
     def plausible(self, row: Row) -> bool:
         state_fits = row.get("state", "FAILED").partition(" ")[0] in slurm.STATES
         numbers_fit = all(_NUMERIC.fullmatch(row[column]) for column in _NUMERIC_COLUMNS if column in row)
-        return state_fits and numbers_fit and bool(_JOB_ID.fullmatch(row[self._id]))
+        return state_fits and numbers_fit and _is_job_id(row[self._id])
 
     def unfinished(self, record: Sequence[str]) -> bool:
         return len(record) > 1 or (record[0] not in self.titles and not self.as_header(record[0]))
 
     def continues(self, record: Sequence[str], line: str) -> bool:
         cells = line.split(self.separator, self._id_index + 1)
-        job_id = cells[self._id_index].strip(' "') if len(cells) > self._id_index else ""
-        return "." in job_id or (self.is_short(line) and not _JOB_ID.fullmatch(job_id) and not self.as_header(line))
+        job_id = cells[self._id_index] if len(cells) > self._id_index else ""
+        if "." in job_id:
+            return True
+        return not _is_job_id(job_id.strip(' "')) and self.is_short(line) and not self.as_header(line)
 
     def parse(self, record: Sequence[str]) -> Iterator[Job | ValueError]:
-        rows: list[Row] = []
-        for line in self._rejoin(record) if any(map(self.is_short, record)) else record:
+        rows: list[list[str]] = []
+        for line in self._rejoin(record) if len(record) > 1 and any(map(self.is_short, record)) else record:
             try:
                 if rows or self.is_row(line):
-                    rows.append(self.row(line))
+                    rows.append(self.cells(line))
             except ValueError as error:
                 if not rows or self._id_index < line.count(self.separator) > 0:
                     raise  # a job that lost a step would seem to need less than it does
                 yield error
-        if rows and (job := self.job(rows[0], rows[1:])):
+        if rows and (job := self.job_of(rows)):
             yield job
 
     def _rejoin(self, record: Sequence[str]) -> list[str]:
@@ -89,58 +109,73 @@ class Sacct(Table):
                 missing = len(self.columns) - 1 - separators
         return ["\n".join(lines) for lines in rows]
 
-    def job(self, row: Row, steps: Sequence[Row] = ()) -> Job | None:
-        get, job_id = row.get, row[self._id].strip()
-        if not _JOB_ID.fullmatch(job_id):
+    def job(self, row: Row) -> Job | None:
+        return self.job_of([[row[column] for column in self.columns]])
+
+    def job_of(self, rows: Sequence[list[str]]) -> Job | None:
+        """From the cells of a job's row and of its steps' rows."""
+        for cells in rows:
+            cells.append("")  # for the columns that the dump lacks
+        job_id, name, state, submit, start, end, elapsed, minutes, limit, hosts = self._run(row := rows[0])
+        if not _is_job_id(job_id := job_id.strip()):
             raise ValueError(f"{job_id[:40]!r} is not a job id")
         if "." in job_id:
             raise ValueError(f"step {job_id} does not follow its job's row: keep the rows in sacct's order")
-        if (status := slurm.status_of(row["state"]) if "state" in row else _status_without_state(row)) is None:
+        if (status := slurm.status_of(state) if self._has_state else _status_without_state(self.named(row))) is None:
             return None
-        start, end = moment(get("start")), moment(get("end"))
-        elapsed = get("elapsedraw") or get("elapsed")
-        run_time = seconds(elapsed) if elapsed else between(start, end)
-        if status == "cancelled" and not run_time and not steps:
+        start_time, end_time = moment(start), moment(end)
+        run_time = seconds(elapsed) if elapsed else between(start_time, end_time)
+        if status == "cancelled" and not run_time and len(rows) == 1:
             return None
-        cpus = count(get("alloccpus") or get("ncpus") or get("reqcpus"))
-        nodes = count(get("nnodes") or get("allocnodes") or get("reqnodes"))
-        memory, tasks, out_of_memory = self._usage(job_id, row, steps)
-        return Job(
-            job_id=job_id,
-            application=get("jobname", "").strip(),
-            status=slurm.with_steps(status, out_of_memory),
-            run_time=run_time,
-            memory=memory or None,
-            memory_scope="task",
-            cpu_time=_cpu_time(row) or sum(map(_cpu_time, steps)) or None,
-            user=text(get("user") or get("uid")),
-            group=text(get("account") or get("group")),
-            queue=text(get("partition")),
-            submit_time=moment(get("submit")),
-            start_time=start,
-            end_time=end or after(start, run_time),
-            cpus=cpus,
-            tasks=tasks or None,
-            nodes=nodes,
-            requested_time=number(get("timelimitraw"), 60) or seconds(get("timelimit")) or None,
-            requested_memory=slurm.requested_memory(get("reqmem", ""), cpus, nodes)
-            or slurm.tres_memory(get("reqtres") or get("alloctres", "")),
-            host=slurm.single_host(text(get("nodelist"))),
-        )
+        job = replace(_request(*self._request(row)))
+        job.job_id, job.application, job.status, job.host = job_id, name.strip(), status, _host(hosts)
+        job.submit_time, job.start_time, job.run_time = moment(submit), start_time, run_time
+        job.end_time = end_time or after(start_time, run_time)
+        job.requested_time = (number(minutes, 60) if minutes else seconds(limit)) or None
+        job.cpu_time = _cpu_time(*self._cpu(row)) or sum(_cpu_time(*self._cpu(step)) for step in rows[1:]) or None
+        self._add_usage(job, rows)
+        return job
 
-    def _usage(self, job_id: str, row: Row, steps: Sequence[Row]) -> tuple[float, int, bool]:
+    def _add_usage(self, job: Job, rows: Sequence[list[str]]) -> None:
         """The largest task's memory, the most tasks, and whether any step was killed for memory."""
-        memory, tasks, killed = size(row.get("maxrss")) or 0, count(row.get("ntasks")) or 0, False
-        for step in steps:
-            if step[self._id].partition(".")[0].strip() != job_id:
-                raise ValueError(f"job {job_id} is followed by another job's steps: keep the rows in sacct's order")
-            memory, tasks = max(memory, size(step.get("maxrss")) or 0), max(tasks, count(step.get("ntasks")) or 0)
-            killed = killed or step.get("state") == "OUT_OF_MEMORY"
-        return memory, tasks, killed
+        for cells in rows:
+            row_id, state, rss, ntasks = self._usage(cells)
+            if row_id.partition(".")[0].strip() != job.job_id:
+                raise ValueError(f"job {job.job_id} is followed by another job's steps: keep the rows in sacct's order")
+            if rss and (memory := size(rss)) and memory > (job.memory or 0):
+                job.memory = memory
+            if ntasks and (tasks := count(ntasks)) and tasks > (job.tasks or 0):
+                job.tasks = tasks
+            if state == "OUT_OF_MEMORY":
+                job.status = slurm.with_steps(job.status, step_ran_out_of_memory=True)
 
 
-def _cpu_time(row: Row) -> float:
-    return seconds(row.get("totalcpu")) or (seconds(row.get("usercpu")) or 0) + (seconds(row.get("systemcpu")) or 0)
+@lru_cache(maxsize=4096)
+def _request(user: str, account: str, group: str, queue: str, cpus: str, nodes: str, memory: str, tres: str) -> Job:
+    """Who asked for what. Arrays and repeated runs share it, so it is read once and copied."""
+    return Job(
+        application="",
+        memory_scope="task",
+        user=text(user),
+        group=text(account or group),
+        queue=text(queue),
+        cpus=count(cpus),
+        nodes=count(nodes),
+        requested_memory=slurm.requested_memory(memory, count(cpus), count(nodes)) or slurm.tres_memory(tres),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _host(nodes: str) -> str | None:
+    return slurm.single_host(text(nodes))
+
+
+def _is_job_id(cell: str) -> bool:
+    return cell.isdecimal() or bool(_JOB_ID.fullmatch(cell))
+
+
+def _cpu_time(total: str, user: str, system: str) -> float:
+    return seconds(total) or (seconds(user) or 0) + (seconds(system) or 0)
 
 
 def _status_without_state(row: Row) -> Status | None:

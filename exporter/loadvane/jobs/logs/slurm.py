@@ -34,7 +34,6 @@ def with_steps(status: Status, step_ran_out_of_memory: bool) -> Status:
     return "out_of_memory" if step_ran_out_of_memory and status in ("completed", "failed") else status
 
 
-@lru_cache(maxsize=1024)
 def requested_memory(written: str, cpus: int | None, nodes: int | None) -> float | None:
     """The whole job's bytes. Before Slurm 21.08 the figure ends in `c` (per CPU) or `n` (per node)."""
     written = written.strip()
@@ -46,6 +45,7 @@ def requested_memory(written: str, cpus: int | None, nodes: int | None) -> float
     return amount * {"c": cpus or 0, "n": nodes or 0, "": 1}[scope] or None
 
 
+@lru_cache(maxsize=1024)
 def tres_memory(tres: str) -> float | None:
     """From a list like `cpu=8,mem=24000M,node=1`."""
     return size(match[1], MIB) if (match := _TRES_MEMORY.search(tres)) else None

@@ -13,6 +13,8 @@ from loadvane.jobs.record import Job
 
 Row = dict[str, str]
 _DIGIT = re.compile(r"\d")
+_DATE_COLUMNS = ("submit", "start", "end", "complete", "submit_time", "start_time", "end_time")
+_DAY_NUMBER = re.compile(r"[45]\d{4}([.,]\d+)?")  # 2009 to 2064
 _MOST_GUESSES = 500
 
 
@@ -25,6 +27,8 @@ class Table(Format):
         header, separator = next(self._headers(head))
         self.titles = set(head[: head.index(header)])
         self.use_header(header, separator)
+        if self._has_day_numbers(head[head.index(header) + 1 :]):
+            raise ValueError("the dates look like a spreadsheet's day numbers: save them like 2024-01-31 12:00:00")
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
@@ -46,6 +50,12 @@ class Table(Format):
     def _headers(cls, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
         return headers((line for line in lines if line[0] != "{"), cls.fits)
 
+    def _has_day_numbers(self, lines: Sequence[str]) -> bool:
+        """Read as Unix seconds, they would make every job 86,400 times too short."""
+        rows = (self.named(line.split(self.separator)) for line in lines)
+        dates = [cell for row in rows for column in _DATE_COLUMNS if _DIGIT.search(cell := row.get(column, ""))]
+        return all(map(_DAY_NUMBER.fullmatch, dates)) and not all(map(str.isdecimal, dates))
+
     def use_header(self, line: str, separator: str) -> None:
         self.header, self.separator = line, separator
         self.columns = [column_name(cell) for cell in line.split(separator)]
@@ -54,12 +64,14 @@ class Table(Format):
 
     def as_header(self, line: str) -> tuple[str, str] | None:
         """Joined files repeat the header, or change it."""
-        if line.startswith(self._header_start) or not _DIGIT.search(line):
-            return next(self._headers([line]), None)
-        return None
+        if line[0].isdigit() or (not line.startswith(self._header_start) and _DIGIT.search(line)):
+            return None
+        return next(self._headers([line]), None)
 
     def is_row(self, line: str) -> bool:
         """False for a title, a comment, an empty row and a header."""
+        if line[0].isdigit():
+            return line not in self.titles
         if header := self.as_header(line):
             self.use_header(*header)
             return False
@@ -81,10 +93,15 @@ class Table(Format):
         return (job,) if job else ()
 
     def row(self, line: str) -> Row:
+        return self.named(self.cells(line))
+
+    def named(self, cells: list[str]) -> Row:
+        return dict(zip(self.columns, cells))  # noqa: B905 (the keyword is slow)
+
+    def cells(self, line: str) -> list[str]:
+        """One for each column."""
         cells = self._unquoted(line) if self._quoted and '"' in line else line.split(self.separator)
-        if len(cells) == len(self.columns):
-            return dict(zip(self.columns, cells))  # noqa: B905 (checked above, and the keyword is slow)
-        return self._uneven_row(cells)
+        return cells if len(cells) == len(self.columns) else self._evened(cells)
 
     def _unquoted(self, line: str) -> list[str]:
         try:
@@ -92,21 +109,24 @@ class Table(Format):
         except csv.Error as error:
             raise ValueError(str(error)) from None
 
-    def _uneven_row(self, cells: list[str]) -> Row:
+    def _evened(self, cells: list[str]) -> list[str]:
         extra = len(cells) - len(self.columns)
         if extra < 0 and not any(self.columns[extra:]):
-            return dict(zip(self.columns, cells, strict=False))
+            return cells + [""] * -extra
         free = [index for index, column in enumerate(self.columns) if column in self.free_text]
         guesses = list(islice(combinations_with_replacement(free, extra), _MOST_GUESSES)) if 0 < extra < 100 else []
-        rows = [row for guess in guesses if self.plausible(row := self._rejoined(cells, guess))]
-        if rows and len(guesses) < _MOST_GUESSES and all(self.job(row) == self.job(rows[0]) for row in rows):
-            return rows[0]
-        if extra > 0 and not rows and not any(cells[-extra:]):
-            return dict(zip(self.columns, cells, strict=False))
+        readings = [found for guess in guesses if self.plausible(self.named(found := self._rejoined(cells, guess)))]
+        if len(guesses) < _MOST_GUESSES and readings and all(self._agree(readings[0], one) for one in readings[1:]):
+            return readings[0]
+        if extra > 0 and not readings and not any(cells[-extra:]):
+            return cells[:-extra]
         raise ValueError(f"{len(cells)} fields under a header of {len(self.columns)}")
 
-    def _rejoined(self, cells: list[str], split_columns: Sequence[int]) -> Row:
+    def _agree(self, one: list[str], other: list[str]) -> bool:
+        return self.job(self.named(one)) == self.job(self.named(other))
+
+    def _rejoined(self, cells: list[str], split_columns: Sequence[int]) -> list[str]:
         cells = cells.copy()
         for index in split_columns:
             cells[index] += self.separator + cells.pop(index + 1)
-        return dict(zip(self.columns, cells, strict=True))
+        return cells

@@ -49,26 +49,45 @@ def size(value: str | None, unit: float = 1) -> float | None:
     if not value:
         return None
     digits = value.rstrip("KMGTPBkmgtpbiI ")
-    scale = _BYTES.get(value[len(digits) :].strip().lower())
-    return (number(digits, scale) if scale and digits else number(value, unit)) or None
+    scale = digits != value and digits and _bytes_in(value[len(digits) :])
+    return (number(digits, scale) if scale else number(value, unit)) or None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=64)
+def _bytes_in(suffix: str) -> int | None:
+    return _BYTES.get(suffix.strip().lower())
+
+
 def seconds(value: str | None, unit: float = 1) -> float | None:
     """From `[days-][hours:]minutes:seconds`, from `1h 2m 3s`, or from a bare number of `unit`s."""
     if not value:
         return None
-    if ":" in value:
-        days, _, clock = value.rpartition("-")
-        *hours, minutes, rest = clock.split(":", 2)
-        try:
-            whole = int(days or 0) * 86400 + int(hours[0] if hours else 0) * 3600 + int(minutes) * 60
-            if 0 <= (total := whole + float(rest)) <= LARGEST_AMOUNT and value[0] != "-":
-                return total
-        except (ValueError, OverflowError):
-            pass
-        raise ValueError(f"{value[:40]!r} is not a duration, such as 1-02:03:04")
-    if value[-1].isdigit() or _SPAN.sub("", value[:100]).strip():
+    if ":" not in value:
+        return number(value, unit) if value[-1].isdigit() else _spans(value, unit)
+    minutes, _, rest = value.rpartition(":")
+    try:
+        if (past := float(rest)) >= 0 and (total := _whole_minutes(minutes) + past) <= LARGEST_AMOUNT:
+            return total
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f"{value[:40]!r} is not a duration, such as 1-02:03:04")
+
+
+@lru_cache(maxsize=8192)
+def _whole_minutes(value: str) -> float:
+    """The seconds in `[days-][hours:]minutes`."""
+    days, dash, clock = value.rpartition("-")
+    hours, colon, minutes = clock.rpartition(":")
+    if "-" in days:
+        raise ValueError
+    return (int(days) * 86400 if dash else 0) + (int(hours) * 3600 if colon else 0) + int(minutes) * 60
+
+
+@lru_cache(maxsize=4096)
+def _spans(value: str, unit: float) -> float | None:
+    if value[-1] == "s" and value[:-1].replace(".", "", 1).isdecimal():
+        return number(value[:-1])
+    if _SPAN.sub("", value[:100]).strip():
         return number(value, unit)
     spans = _SPAN.findall(value[:100])
     return sum(number(amount, _SECONDS[suffix.lower()]) or 0 for amount, suffix in spans) if spans else None
@@ -78,8 +97,8 @@ def moment(value: str | None) -> float | None:
     """Unix seconds, from a date (local unless it names a zone) or from seconds, milliseconds or microseconds."""
     if not value:
         return None
-    if len(value) == 10 and value.isdecimal():
-        return float(value) or None
+    if value.isdecimal() and len(value) < 19:
+        return (float(value) if len(value) <= 10 else spelling.epoch(float(value))) or None
     try:
         when = datetime.fromisoformat(value).timestamp() if value[4:5] == "-" else spelling.epoch(number(value) or 0)
     except (ValueError, OverflowError):

@@ -17,6 +17,13 @@ class Intake:
         self._polls: dict[Source, Generator[Entry | None]] = {}
         self._due = dict.fromkeys(sources, 0.0)
 
+    def check(self, history: History) -> None:
+        """Raises InputError for a source that can never be followed, alone or beside the others."""
+        claims: dict[str, bytes] = {}
+        for source in self.sources:
+            source.check(lambda key: claims.get(key) or history.position(key))
+            claims.update(source.claims)
+
     def advance(self, history: History) -> float:
         """Take one batch from each source that is due. Returns the seconds until there is more to take."""
         for source in self.sources:
@@ -37,11 +44,15 @@ class Intake:
 
     def _store_batch(self, source: Source, history: History) -> float:
         entries: list[Entry] = []
-        pause = self._take(source, history, entries)
+        skipped_before, pause = source.skipped, self._take(source, history, entries)
         if (positions := source.positions()) or entries:
-            with history.transaction():
-                new = history.add(entries, time.time())
-                history.save_positions(positions)
+            try:
+                with history.transaction():
+                    new = history.add(entries, time.time())
+                    history.save_positions(positions | source.claims)
+            except Exception:
+                source.skipped = skipped_before  # they will be read, and counted, again
+                raise
             source.jobs, source.duplicates = source.jobs + new, source.duplicates + len(entries) - new
             source.last_job = time.time() if new else source.last_job
         return pause

@@ -42,7 +42,7 @@ class Sidecar:
     ) -> None:
         self._settings, self._guard, self._config = settings, guard, settings()
         guard(self._config)
-        self._path, self._claim = state_dir / FILE_NAME, claim(state_dir, "jobs serve")
+        self._path = state_dir / FILE_NAME
         self._trouble = Trouble(f"keeping the history in {self._path}")
         self._intake = Intake(sources, interval)
         self._publisher = Publisher(sources, lambda: not self._trouble.present, slurm_table)
@@ -52,11 +52,12 @@ class Sidecar:
         self._history: History | None = None
         self._reader: History | None = None
         try:
+            self._claim = claim(state_dir, "jobs serve")
             history = self._open_or_start_afresh()
-        except sqlite3.Error as error:
-            raise InputError(f"{self._path}: {error}: make it writable, or choose another --state.dir") from None
-        for source in sources:
-            source.check(history.position)
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", error)
+            raise InputError(f"{state_dir}: {cause}: make it writable, or choose another --state.dir") from None
+        self._intake.check(history)
 
     def routes(self) -> Mapping[str, Route]:
         page = html_reply(render_page("Jobs", Path(__file__).with_name("page.js")))

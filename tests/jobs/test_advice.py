@@ -122,3 +122,32 @@ def test_the_report_draws_and_keeps_names_as_text(log, tmp_path, page):
     page.wait_for_selector("svg path", state="attached")
     assert "<img src=x" in page.inner_text("table >> nth=0")
     assert page.locator("img").count() == 0
+
+
+def test_slurm_s_spelling_of_a_limit_is_read_or_refused_but_never_guessed(log):
+    ask = ("estimate", log, "--application=align", "--format=sbatch")
+    assert jobs(*ask, "--time=1-01:30:00").stdout.startswith("--time=1530 ")
+    for flag in ("--time=90", "--time=1:30", "--memory=4000"):
+        assert "needs a unit" in jobs(*ask, flag).stderr
+
+
+def test_a_name_is_typed_as_it_was_submitted(tmp_path):
+    (log := tmp_path / "dump").write_bytes(b"JobID|Elapsed|User|JobName\n1|10:00|\xe9|\xff" + b"x" * 300 + b"\n")
+    found = json.loads(jobs("estimate", log, "--application=\udcff" + "x" * 300, "--user=\udce9", "--json").stdout)
+    assert (found["runs"], found["user_runs"]) == (1, 1)
+
+
+def test_an_executable_names_its_application(log):
+    assert json.loads(jobs("estimate", log, "--executable=/opt/align", "--json").stdout)["runs"] == 20
+
+
+def test_the_list_starts_with_the_most_runs_and_marks_memory_per_task(tmp_path):
+    rows = ["1|a|10:00|1|1G", "2|mpi|10:00|8|1G", "3|mpi|10:00|8|1G"]
+    (log := tmp_path / "dump").write_text("\n".join(["JobID|JobName|Elapsed|NTasks|MaxRSS", *rows]))
+    _, first, second, *_ = jobs("estimate", log).stdout.splitlines()
+    assert (first.split()[0], first.count("/task"), second.count("/task")) == ("mpi", 2, 0)
+
+
+def test_a_dump_without_steps_says_why_there_is_no_memory(tmp_path):
+    (log := tmp_path / "dump").write_text("JobID|JobName|Elapsed|MaxRSS\n1|a|10:00|\n")
+    assert "-X" in jobs("estimate", log, "--application=a", "--format=sbatch").stderr

@@ -237,4 +237,29 @@ def test_a_bad_log_is_refused_before_the_run_and_never_changes_the_exit_code_aft
 )
 def test_status(exit_code, kernel_ran_out, status, tmp_path):
     outcome = Outcome(exit_code, 0, 1, Usage(), None, kernel_ran_out)
-    assert Invocation(["true"], None, tmp_path / "key").record(outcome)["status"] == status
+    assert Invocation(["true"], None, tmp_path).record(outcome)["status"] == status
+
+
+def test_estimates_match_arguments_with_their_hashes(measure, log):
+    fast, slow = (measure("--state.dir=state", "true", word) for word in ("fast", "slow"))
+    runs = [
+        run
+        | {"run_time": seconds}
+        | dict.fromkeys(("submit_time", "start_time", "end_time"), 1e9 + 3e4 * number + seconds)
+        for number in range(20)
+        for run, seconds in ((fast, 100), (slow, 10_000))
+    ]
+    log.write_text("".join(json.dumps(run) + "\n" for run in runs))
+    ask = ("jobs", "estimate", log, "--application=true", "--json")
+    for word, seconds in (("fast", 100), ("slow", 10_000)):
+        needs = json.loads(loadvane(*ask, "--state.dir=state", "--argument", word).stdout)["needs"]
+        assert needs["run_time"]["estimate"] == pytest.approx(seconds, rel=0.2)
+    assert "has no arguments.key" in loadvane(*ask, "--state.dir=elsewhere", "--argument=fast").stderr
+
+
+@pytest.mark.parametrize("flag", ["--state.dir", "--log"])
+def test_a_place_that_cannot_be_written_is_refused_with_the_flag_to_change(flag):
+    result = loadvane("run", flag, "/proc/none/x", "echo", "ran")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "/proc/none/x: " in result.stderr
+    assert flag in result.stderr

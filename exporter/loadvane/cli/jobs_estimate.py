@@ -1,26 +1,47 @@
 """`loadvane jobs estimate`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from loadvane.cli.jobs_replay import human_amount, logs_argument, miss_rate_option, read_jobs, replay_jobs
-from loadvane.cli.options import DURATION, SIZE, config_option, json_option
+from loadvane.cli.options import SIZE, config_option, json_option, parsed, state_option
 from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.errors import InputError
 from loadvane.common.text import printable
+from loadvane.common.units import parse_duration, parse_size
 
 if TYPE_CHECKING:
     from loadvane.jobs.estimates.answer import Answer
+    from loadvane.jobs.record import Job
 
 _COUNT = click.IntRange(1, 10**9)
 _EXAMPLE = "Example: sbatch $(loadvane jobs estimate sacct.txt --application align --format sbatch) align.sh"
 
 
+def _time_limit(text: str) -> float:
+    from loadvane.jobs.logs.values import seconds
+
+    if text.count(":") == 2:
+        return seconds(text.strip()) or 0
+    if text.strip()[-1:].isdigit():  # 90 and 1:30 mean one thing to Slurm, and another to PBS
+        raise ValueError(f"{text!r} needs a unit: write it like 90m, 2h or 1:30:00")
+    return parse_duration(text)
+
+
+def _memory_limit(text: str) -> float:
+    if text.strip()[-1:].isdigit():  # megabytes to Slurm, and bytes to others
+        raise ValueError(f"{text!r} needs a unit: write it like 4000M or 4G")
+    return parse_size(text)
+
+
 @click.command("estimate", epilog=_EXAMPLE)
 @logs_argument
-@click.option("--application", metavar="NAME", help="The job's name.  [default: every application in the logs]")
+@click.option(
+    "--application", metavar="NAME", help="The job's name.  [default: that of --executable, or all in the logs]"
+)
 @click.option("--user", metavar="NAME", help="Who will run it.")
 @click.option("--queue", metavar="NAME", help="Its queue or partition.")
 @click.option("--argument", "arguments", metavar="TEXT", multiple=True, help="One of its arguments. Repeatable.")
@@ -29,14 +50,22 @@ _EXAMPLE = "Example: sbatch $(loadvane jobs estimate sacct.txt --application ali
 @click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks.  [default: as in the latest run]")
 @click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in the latest run]")
 @click.option("--cpus", type=_COUNT, metavar="N", help="Your own CPU count, which is kept.")
-@click.option("--time", "requested_time", type=DURATION, help="Your own time limit, which is kept.")
-@click.option("--memory", "requested_memory", type=SIZE, help="Your own memory for the whole job, which is kept.")
+@click.option(
+    "--time", "requested_time", type=parsed("duration", _time_limit), help="Your own time limit, which is kept."
+)
+@click.option(
+    "--memory",
+    "requested_memory",
+    type=parsed("size", _memory_limit),
+    help="Your own memory for the whole job, which is kept.",
+)
 @click.option("--executable", metavar="FILE", help="Guess the CPU use from this file, if no run has measured it.")
 @miss_rate_option
 @click.option(
     "--format", "form", type=click.Choice(["text", "sbatch", "nextflow"]), default="text", help="What to print."
 )
 @config_option
+@state_option
 @json_option
 def command(
     logs: tuple[Path, ...],
@@ -46,6 +75,7 @@ def command(
     miss_rate: float | None,
     form: str,
     config_file: Path | None,
+    state_dir: Path | None,
     as_json: bool,
     **details: Any,
 ) -> None:
@@ -54,16 +84,21 @@ def command(
     LOG is anything that `jobs read` takes. The more you say of the job, the tighter the request.
     """
     from loadvane.jobs import advice
-    from loadvane.jobs.record import Job
+    from loadvane.jobs.measure.invocation import as_logged
+    from loadvane.jobs.record import Job, application_name
 
     if as_json and form != "text":
         raise click.UsageError("give either --json or --format")
-    if application is None and (form == "sbatch" or executable):
-        raise click.UsageError("that is for one job: name it with --application")
+    if application is None and executable:
+        application = Path(executable).name
+    if application is None and form == "sbatch":
+        raise click.UsageError("--format sbatch is for one job: name it with --application")
+    details = {name: as_logged(value) if isinstance(value, str) else value for name, value in details.items()}
     jobs = read_jobs(logs)
     estimator, _ = replay_jobs(jobs, config_file, miss_rate)
     known = sorted({job.application for job in jobs})
-    asked = known if application is None else [application]
+    asked = known if application is None else [application_name(as_logged(application))]
+    arguments = _as_in_log(arguments, jobs, asked, state_dir)
     answers = [estimator.estimate(Job(application=name, arguments=arguments or None, **details)) for name in asked]
     if executable:
         _guess_cpu(answers[0], executable)
@@ -80,6 +115,24 @@ def command(
         _print_all(answers)
     else:
         _print_one(answers[0])
+
+
+def _as_in_log(
+    arguments: tuple[str, ...], jobs: list["Job"], names: list[str], state_dir: Path | None
+) -> tuple[str, ...]:
+    """`loadvane run` logs hashes, so only hashes can match them."""
+    from loadvane.common.state import default_state_dir
+    from loadvane.jobs.measure.arguments import KEY_FILE, hashed
+    from loadvane.jobs.measure.invocation import as_logged
+
+    asked = set(names)
+    latest = next((job for job in reversed(jobs) if job.application in asked), jobs[-1])
+    if not arguments or latest.user_time is None:
+        return tuple(map(as_logged, arguments))
+    state_dir = state_dir or default_state_dir()
+    if not (state_dir / KEY_FILE).exists():
+        raise InputError(f"{state_dir} has no {KEY_FILE} to match --argument with: give `loadvane run`'s --state.dir")
+    return hashed(arguments, state_dir)
 
 
 def _guess_cpu(answer: "Answer", executable: str) -> None:
@@ -135,24 +188,23 @@ def _print_one(answer: "Answer") -> None:
         for resource, need in answer.needs.items()
     ]
     print_table(("resource", "estimate", "safe request", "your own", "method", "rests on"), rows, "<>>><<")
-    click.echo(f"\nAbout {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
+    if any(need.upper is not None for need in answer.needs.values()):
+        click.echo(f"\nAbout {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
 
 
 def _print_all(answers: list["Answer"]) -> None:
+    from loadvane.jobs.advice import memory_unit
     from loadvane.jobs.estimates.answer import Need
     from loadvane.jobs.record import RESOURCES
 
-    rows = [
-        (
-            answer.application,
-            answer.runs,
-            *(
-                human_amount(resource, amount)
-                for resource in RESOURCES
-                for need in [answer.needs.get(resource, Need())]
-                for amount in (need.estimate, need.upper)
-            ),
-        )
-        for answer in answers
-    ]
+    def cells(answer: "Answer") -> Iterator[str | None]:
+        for resource in RESOURCES:
+            need, unit = answer.needs.get(resource, Need()), memory_unit(answer) * (resource == "memory")
+            for amount in (need.estimate, need.upper):
+                yield (written := human_amount(resource, amount)) and written + unit
+
+    by_runs = sorted(answers, key=lambda answer: -answer.runs)
+    rows = [(answer.application, answer.runs, *cells(answer)) for answer in by_runs]
     print_table(("application", "runs", "run time", "safe", "memory", "safe", "cpu", "safe"), rows)
+    if any(None in row for row in rows):
+        click.echo("\nA dash means that no successful run measured it.")

@@ -44,6 +44,8 @@ def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
         warn(line)
     if not jobs:
         raise InputError("no finished jobs: the log is empty, or its jobs are still waiting or running")
+    if all(job.memory is None and job.memory_scope == "task" for job in jobs):
+        warn("the log has no memory use: Slurm gives it only to sacct, as MaxRSS on the steps that -X leaves out")
     return jobs
 
 

@@ -9,6 +9,7 @@ import click
 
 from loadvane.cli.options import FILE, state_option
 from loadvane.cli.output import warn
+from loadvane.common.errors import InputError
 from loadvane.common.text import printable
 
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127  # as in a shell
@@ -46,7 +47,10 @@ def command(
     log = log or state_dir / "runs.jsonl"
     if samples and samples.resolve() == log.resolve():
         raise click.UsageError("--samples would overwrite the log: name another file")
-    invocation = Invocation(words, application, state_dir / "arguments.key")
+    try:
+        invocation = Invocation(words, application, state_dir)
+    except OSError as error:
+        raise InputError(f"{state_dir}: {error.strerror}: make it writable, or choose another --state.dir") from None
     check_appendable(log)
     on_sample = SampleFile(samples, warn).add if samples else None
     try:

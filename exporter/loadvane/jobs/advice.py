@@ -22,6 +22,12 @@ def sbatch_flags(answer: Answer) -> list[str]:
     return [*[f"--time={minutes}"] * bool(minutes), *_memory_flags(answer), *[f"--cpus-per-task={cpus}"] * bool(cpus)]
 
 
+def memory_unit(answer: Answer) -> str:
+    """What to write after a memory figure that is not the whole job's."""
+    one_share = answer.cpus == 1 or (answer.memory_scope == "task" and answer.tasks == 1)
+    return "" if one_share else {"job": "", "task": "/task", "cpu": "/CPU"}[answer.memory_scope]
+
+
 def tasks_unknown(answer: Answer) -> bool:
     """The log has memory per task, and does not say whether the job's CPUs were one task or many."""
     return answer.memory_scope == "task" and answer.tasks is None and answer.cpus != 1

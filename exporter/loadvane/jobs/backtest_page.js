@@ -4,6 +4,7 @@ const RESOURCES = {
   memory: ["Memory", format.bytes],
   cpu: ["Cores in use", format.number],
 };
+const SCOPES = { job: "", task: " per task", cpu: " per CPU" };
 const LISTED = 25;
 const count = (value) => value.toLocaleString("en");
 const tenths = (value) => value.toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "negative" });
@@ -69,7 +70,8 @@ function runs() {
         { name: "User's request", x, y: plot.requested[index], dashed: true, color: "var(--grey)" },
       ].filter((one) => one.y.some((value) => value != null));
       if (!plot.used[index].some((value) => value != null)) return [];
-      return el("div", {}, note(title), chart({ series, yFormat: write, xFormat: (run) => `run ${Math.round(run)}`, log: index < 2, zero: true }));
+      const scope = index === 1 ? SCOPES[plot.memory_scope] : "";
+      return el("div", {}, note(title + scope), chart({ series, yFormat: write, xFormat: (run) => `run ${Math.round(run)}`, log: index < 2, zero: true }));
     }));
   }
   if (!plots.length) return null;

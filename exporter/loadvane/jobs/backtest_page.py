@@ -20,7 +20,7 @@ def backtest_page(title: str, report: Report, replay: Replay) -> str:
     names = (by_saving or sorted(rows, key=lambda name: -len(rows[name])))[:_PLOTTED_APPLICATIONS]
     amounts = {"used": replay.used, "estimate": replay.chosen, "upper": replay.upper, "requested": replay.requested}
     plots = [
-        {"application": name, "runs": len(rows[name])}
+        {"application": name, "runs": len(rows[name]), "memory_scope": replay.jobs[rows[name][-1]].memory_scope}
         | {kind: np.round(values[rows[name][-_PLOTTED_RUNS:]].T, 2).tolist() for kind, values in amounts.items()}
         for name in names
     ]

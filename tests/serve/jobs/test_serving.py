@@ -100,23 +100,32 @@ def test_a_full_disk_delays_jobs_but_loses_none(tmp_path):
         holds(server, 40)
         limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (40_000, limits[1]))
-        append(log, *map(line, range(40, 50)))
+        append(log, "not a job\n", *map(line, range(40, 50)))
         eventually(lambda: server.metrics()["loadvane_job_history_up"] == 0)
         assert server.get("/api/v1/estimate?application=align").json()["runs"] == 40
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
         assert holds(server, 50)['loadvane_job_runs{application="align"}'] == 50
+        assert server.metrics()[f'loadvane_job_log_skipped_total{{log="{log}"}}'] == 1
         second = loadvane("jobs", "serve", log, "--state.dir", tmp_path / "state")
         assert (second.returncode, "in use" in second.stderr) == (2, True)
         assert server.stop() == 0
 
 
+def test_a_state_folder_that_cannot_be_written_is_refused_with_the_remedy(tmp_path):
+    result = loadvane("jobs", "serve", tmp_path / "jobs.log", "--state.dir=/proc/none")
+    assert (result.returncode, "choose another --state.dir" in result.stderr) == (2, True)
+
+
 def test_the_page_plots_an_application_s_runs(tmp_path, page):
     name = "<img src=x> & #1"
-    append(log := tmp_path / "jobs.log", *RUNS, line(50, name))
+    append(
+        log := tmp_path / "jobs.log", *RUNS, line(50, name), line(51, "mpi", memory=2**30, memory_scope="task", tasks=8)
+    )
     with sidecar(tmp_path, log) as server:
         page.goto(server.url)
         page.get_by_text("Its latest 40 runs").wait_for()
         assert page.locator("figure").count() == 3
+        assert "1 GiB/task" in page.get_by_role("row", name="mpi").inner_text()
         page.get_by_role("link", name=name).click()
         page.get_by_role("heading", name=name).wait_for()
         assert page.locator("figure").count() == 1

@@ -1,6 +1,5 @@
 """What a command line may leave in the log: nothing of its arguments' text, which may hold secrets."""
 
-import hashlib
 import os
 import pwd
 import shutil
@@ -10,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from loadvane.jobs.measure.log import locked
+from loadvane.jobs.measure.arguments import hashed
 from loadvane.jobs.measure.supervisor import Outcome
 
-_KEY_BYTES = 32
 _STANDARD_INPUT = "/proc/self/fd/0"
 _SHELL_SIGNAL_BASE = 128
 _STATUS_BY_SIGNAL: dict[int, str] = {
@@ -27,13 +25,10 @@ _STATUS_BY_SIGNAL: dict[int, str] = {
 class Invocation:
     """Made before the command starts, since it may change or remove its own files."""
 
-    def __init__(self, command: Sequence[str], application: str | None, key_file: Path) -> None:
-        key = _private_key(key_file)
+    def __init__(self, command: Sequence[str], application: str | None, state_dir: Path) -> None:
         self._application = application or Path(command[0]).name
         self._executable = shutil.which(command[0])
-        self._hashes = tuple(
-            hashlib.blake2b(os.fsencode(argument), key=key, digest_size=8).hexdigest() for argument in command[1:]
-        )
+        self._hashes = hashed(command[1:], state_dir)
         self._files = dict(_files_named([*command[1:], _STANDARD_INPUT]))
 
     def record(self, outcome: Outcome) -> dict[str, object]:
@@ -41,7 +36,7 @@ class Invocation:
         totals = outcome.totals
         return {
             "job_id": os.urandom(8).hex(),
-            "application": _text(self._application),
+            "application": as_logged(self._application),
             "status": _status(outcome),
             "run_time": round(outcome.run_time, 6),
             "memory": outcome.peak_memory,
@@ -52,8 +47,8 @@ class Invocation:
             "end_time": outcome.start_time + outcome.run_time,
             "arguments": self._hashes,
             "input_size": self._input_size(),
-            "host": _text(os.uname().nodename),
-            "executable": self._executable and _text(str(Path(self._executable).absolute())),
+            "host": as_logged(os.uname().nodename),
+            "executable": self._executable and as_logged(str(Path(self._executable).absolute())),
             "user_time": totals.user_time,
             "system_time": totals.system_time,
             "read_bytes": totals.read_bytes,
@@ -66,14 +61,6 @@ class Invocation:
         inputs = (was for name, was in self._files.items() if now.get(name, was).st_mtime_ns == was.st_mtime_ns)
         sizes = {(file.st_dev, file.st_ino): file.st_size for file in inputs}
         return sum(sizes.values()) if sizes else None
-
-
-def _private_key(path: Path) -> bytes:
-    with locked(path) as file:
-        key = file.read(_KEY_BYTES)
-        missing = os.urandom(_KEY_BYTES - len(key))
-        file.write(missing)
-    return key + missing
 
 
 def _files_named(arguments: Sequence[str]) -> Iterator[tuple[str, os.stat_result]]:
@@ -95,10 +82,11 @@ def _status(outcome: Outcome) -> str:
 
 def _user_name() -> str:
     try:
-        return _text(pwd.getpwuid(os.getuid()).pw_name)
+        return as_logged(pwd.getpwuid(os.getuid()).pw_name)
     except KeyError:  # containers often run under an id with no name
         return str(os.getuid())
 
 
-def _text(name: str) -> str:
+def as_logged(name: str) -> str:
+    """A name from the command line or the system, spelled as the readers of logs spell it."""
     return os.fsencode(name).decode(errors="backslashreplace")

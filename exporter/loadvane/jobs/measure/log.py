@@ -15,9 +15,13 @@ def check_appendable(path: Path) -> None:
     """Find out before a long run, not after it, that its record would have nowhere to go."""
     if path.is_fifo():
         raise InputError(f"{path} is a pipe: name a file with --log")
-    with locked(path) as log:
-        if os.pread(log.fileno(), 1024, 0).lstrip()[:1] not in (b"", b"{"):
-            raise InputError(f"{path} is not a JSON Lines log: name another file with --log")
+    try:
+        with locked(path) as log:
+            opening = os.pread(log.fileno(), 1024, 0)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}: name another file with --log") from None
+    if opening.lstrip()[:1] not in (b"", b"{"):
+        raise InputError(f"{path} is not a JSON Lines log: name another file with --log")
 
 
 def append(path: Path, record: dict[str, object]) -> None:

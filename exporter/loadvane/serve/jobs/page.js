@@ -15,10 +15,12 @@ const over = (part, whole) => (whole ? part / whole : null);
 
 function drawList() {
   const matching = overview.applications.filter((one) => one.application.toLowerCase().includes(filter.value.toLowerCase()));
-  const rows = matching.slice(0, SHOWN).map(({ application, runs, resources }) => [
+  const rows = matching.slice(0, SHOWN).map(({ application, runs, resources, memory_unit }) => [
     el("a", { href: `#${new URLSearchParams({ application })}` }, application),
     runs.toLocaleString("en"),
-    ...Object.entries(RESOURCES).flatMap(([name, { write }]) => [write(resources[name]?.estimate), write(resources[name]?.upper)]),
+    ...Object.entries(RESOURCES).flatMap(([name, { write }]) => [resources[name]?.estimate, resources[name]?.upper].map(
+      (amount) => write(amount) + (name === "memory" && amount != null ? memory_unit : ""),
+    )),
   ]);
   const unlisted = matching.length - rows.length;
   list.replaceChildren(
@@ -28,7 +30,7 @@ function drawList() {
   );
 }
 
-function plot(resource, runs, next) {
+function plot(resource, runs, next, memoryUnit) {
   const { title, write } = RESOURCES[resource];
   const { used, requested, estimate, upper } = runs.resources[resource];
   const x = used.map((_, index) => index + 1 - used.length);
@@ -46,7 +48,7 @@ function plot(resource, runs, next) {
   const xTicks = x.length < 6 ? x : undefined;
   const fared = next?.miss_ratio == null ? "" : ` Lately ${format.share(next.miss_ratio)} of runs went above it.`;
   return card(
-    title,
+    resource === "memory" ? title + memoryUnit : title,
     chart({ series: series.map((one) => ({ ...one, x })), yFormat: write, xFormat, xTicks, zero: true, log }),
     next?.upper != null && note(`Next run: about ${write(next.estimate)}, safely ${write(next.upper)}.${fared}`),
   );
@@ -58,11 +60,11 @@ async function drawDetail() {
   const reply = await fetch(new URL(`api/v1/runs?${new URLSearchParams({ application })}`, location.origin + location.pathname));
   if (!reply.ok || application !== chosen()) return;
   const runs = await reply.json();
-  const next = overview.applications.find((one) => one.application === application)?.resources ?? {};
+  const summary = overview.applications.find((one) => one.application === application);
   detail.replaceChildren(
     el("h2", {}, application),
     note(`Its latest ${runs.times.length} runs, each against what was said at its submission.`),
-    columns(Object.keys(runs.resources).map((resource) => plot(resource, runs, next[resource]))),
+    columns(Object.keys(runs.resources).map((resource) => plot(resource, runs, summary?.resources[resource], summary?.memory_unit ?? ""))),
   );
 }
 

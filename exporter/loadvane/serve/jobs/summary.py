@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from loadvane.jobs.advice import memory_unit
 from loadvane.jobs.estimates.runs import Array
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.record import RESOURCES, Job, Resource
@@ -24,6 +25,7 @@ class Summary(msgspec.Struct):
     application: str
     runs: int
     resources: dict[Resource, Figures]
+    memory_unit: str = ""
 
 
 def summarise(history: History, application: str) -> Summary:
@@ -39,7 +41,7 @@ def summarise(history: History, application: str) -> Summary:
             resources[resource] = Figures(
                 need.estimate, need.upper, miss_ratio, upper_waste, _fared(requested, used)[1]
             )
-    return Summary(application, answer.runs, resources)
+    return Summary(application, answer.runs, resources, memory_unit(answer))
 
 
 def _fared(bounds: Array, used: Array) -> tuple[float | None, float | None]:

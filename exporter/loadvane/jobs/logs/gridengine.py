@@ -60,6 +60,11 @@ class _Record(msgspec.Struct, gc=False):
     wallclock: str = ""
 
 
+_JSON_FIELDS = [*((name, name) for name in _Record.__struct_fields__), *_JSON_NAMES.items()]
+_decode_json = msgspec.json.Decoder(dict[str, Any]).decode
+_Groups = dict[str, dict[str, Any]]
+
+
 class Accounting(Format):
     name = "gridengine"
 
@@ -86,10 +91,10 @@ class JsonAccounting(Format):
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
         if record[0][0] == "#":
             return ()
-        fields = msgspec.json.decode(record[0], type=dict[str, Any])
-        for group in msgspec.convert(fields.pop("usage", {}), dict[str, dict[str, Any]]).values():
+        fields = _decode_json(record[0])
+        for group in msgspec.convert(fields.pop("usage", {}), _Groups).values():
             fields |= group
-        return _jobs(_named({_JSON_NAMES.get(name, name): str(value) for name, value in fields.items()}))
+        return _jobs(_named({name: str(fields[key]) for key, name in _JSON_FIELDS if key in fields}))
 
 
 class Qacct(Format):

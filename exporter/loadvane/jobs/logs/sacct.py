@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 
 from msgspec.structs import replace
@@ -83,7 +84,8 @@ class Sacct(Table):
 
     def parse(self, record: Sequence[str]) -> Iterator[Job | ValueError]:
         rows: list[list[str]] = []
-        for line in self._rejoin(record) if len(record) > 1 and any(map(self.is_short, record)) else record:
+        broken = len(record) > 1 and min(map(str.count, record, repeat(self.separator))) < len(self.columns) - 1
+        for line in self._rejoin(record) if broken else record:
             try:
                 if rows or self.is_row(line):
                     rows.append(self.cells(line))
@@ -142,7 +144,7 @@ class Sacct(Table):
             row_id, state, rss, ntasks = self._usage(cells)
             if row_id.partition(".")[0].strip() != job.job_id:
                 raise ValueError(f"job {job.job_id} is followed by another job's steps: keep the rows in sacct's order")
-            if rss and (memory := size(rss)) and memory > (job.memory or 0):
+            if rss not in ("", "0") and (memory := size(rss)) and memory > (job.memory or 0):
                 job.memory = memory
             if ntasks and (tasks := count(ntasks)) and tasks > (job.tasks or 0):
                 job.tasks = tasks

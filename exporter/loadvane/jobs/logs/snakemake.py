@@ -15,6 +15,7 @@ from loadvane.jobs.record import Job
 _MIB = 2**20
 # The extended columns are Python dictionaries, printed.
 _ITEM = re.compile(r"""['"]([^'"]*)['"]: ['"]?([^,'"}]*)""")
+_decode_json = msgspec.json.Decoder(dict[str, Any]).decode
 _ENDINGS = re.compile(r"([._-](benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$")
 
 
@@ -37,7 +38,7 @@ class JsonBenchmark(Format):
         return any(line[0] == "{" and '"h:m:s"' in line for line in head)
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
-        fields = msgspec.json.decode(record[0], type=dict[str, Any])
+        fields = _decode_json(record[0])
         return (_job({name: str(value) for name, value in fields.items()}, self.path),)
 
 

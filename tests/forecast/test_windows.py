@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+from loadvane.forecast.block import Shape
+from loadvane.forecast.engine import Engine
 from tests.support.series import forecast, noise
 
 COUNT, FIRST, LENGTHS = 8000, 2000, (5, 15)
@@ -33,3 +35,14 @@ def test_the_lowest_value_of_a_leak_lies_near_its_end():
     said = forecast(values, (1,), windows=(60,))
     assert said.shown[-1, 1] == pytest.approx(40 - 3, abs=0.5)
     assert 40 - 8 < said.lowest[-1, 0] < 40 - 5.5
+
+
+@pytest.mark.parametrize("limit", [0, 1])
+def test_a_long_window_includes_the_short_one_when_a_leak_runs_out(limit):
+    left = np.linspace(0.9, 0.04, 300)  # used up in another 14 samples
+    engine = Engine(Shape(60, 1, (1,), (15, 60)), ["auto"])
+    engine.ceiling[:] = 1
+    *_, last = engine.replay(np.arange(300), np.abs(limit - left)[:, None])
+    short, long = np.abs(limit - last.shown[-1, 0, 1:])
+    assert short > 0.01
+    assert long == pytest.approx(short / 4)

@@ -9,7 +9,7 @@ from loadvane.forecast.block import Block, Shape
 from loadvane.forecast.methods.auto.gate import gate_inputs
 from loadvane.forecast.methods.auto.panel import CANDIDATES, Panel
 from loadvane.forecast.outcomes import Outcomes
-from loadvane.forecast.smoothing import STRIDE
+from loadvane.forecast.strides import STRIDE
 from tools.train_gate import made_up
 
 MADE_UP_HOSTS = 800

@@ -25,7 +25,7 @@ class Shape:
     interval: float  # seconds between samples
     signals: int
     horizons: tuple[int, ...]  # in samples
-    windows: tuple[int, ...] = ()  # in samples
+    windows: tuple[int, ...] = ()  # in samples, shortest first
     history: int = 10  # the samples that a plain mean looks at
 
     @cached_property

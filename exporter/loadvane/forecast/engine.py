@@ -1,6 +1,7 @@
 """Samples in, scored forecasts out. The daemon feeds one row at a time and a replay many; the numbers are the same."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +85,9 @@ class Engine:
                 stop = int(ticks.searchsorted(tick + len(rows)))
                 places = ticks[first:stop] - tick
                 rows[places] = values[first:stop]
-                forecasts = self._advance(tick + offset, rows)
+                with np.errstate():  # restores the buffer's size
+                    np.setbufsize(MAX_BLOCK)  # a larger one only copies what is broadcast, for a twentieth more CPU
+                    forecasts = self._advance(tick + offset, rows)
                 if len(places):
                     yield forecasts if len(places) == len(rows) else Forecasts._make(part[places] for part in forecasts)
                 tick, first = tick + len(rows), stop
@@ -100,6 +103,7 @@ class Engine:
             said[:, index] = method.forecast(block)
         ready = np.isfinite(said)
         predicted = clamp(np.where(ready, said, values[:, None, :, None]), floor, ceiling)
+        self._nest_windows(predicted, floor, ceiling)
         due = _due(self.pending, tick, predicted)
 
         shown, errors = predicted[:, *self._shown], block.outcomes - due[:, *self._shown]
@@ -110,6 +114,12 @@ class Engine:
 
         lowest, highest = np.maximum(within[:, 1], floor[:, 0]), np.minimum(within[:, 2], ceiling[:, 0])
         return Forecasts(predicted, ready, shown, band[:, 0], band[:, 1], within[:, 0], lowest, highest)
+
+    def _nest_windows(self, predicted: Floats, floor: Floats, ceiling: Floats) -> None:
+        """A window begins with the shorter one, and only the rest of it can lie at the floor or the ceiling."""
+        for target, (short, long) in enumerate(pairwise(self.shape.windows), len(self.shape.horizons)):
+            start, mean, rest = predicted[..., target, None], predicted[..., target + 1, None], 1 - short / long
+            mean[:] = clamp(mean, start + rest * (floor - start), start + rest * (ceiling - start))
 
     def _limits(self, values: Floats) -> tuple[Floats, Floats]:
         """[row, 1, signal, 1]. The ceiling is NaN at a missed sample, so that nothing is forecast from one."""

@@ -48,18 +48,19 @@ class Cursor(msgspec.Struct):
 
 def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool) -> Cursor:
     """One of `known`, which are oldest first, or else a new one."""
+    if not known:
+        return Cursor(0, inode)
+    newest = max(reversed(known), key=lambda cursor: (cursor.generation, cursor.offset))
     for cursor in sorted(known, key=lambda cursor: (cursor.offset == 0, cursor.inode != inode, -cursor.offset)):
-        if cursor.inode == inode and (cursor.offset == 0 or cursor.resumes_in(path)):
+        # A file of which nothing was read is known by its inode alone, which a later one may have taken.
+        if cursor.inode == inode and (cursor.resumes_in(path) if cursor.offset else cursor is newest):
             return cursor
         if cursor.inode != inode and cursor.resumes_in(path):
             return msgspec.structs.replace(cursor, inode=inode)
     for cursor in reversed(known if rotated else ()):
         if cursor.opens(path):  # a copy made just before the last lines that we read
             return Cursor(cursor.generation, inode)
-    if not known:
-        return Cursor(0, inode)
-    generation = max(cursor.generation for cursor in known) + 1
-    return Cursor(generation, inode, header=known[-1].header, fragment=known[-1].fragment)
+    return Cursor(newest.generation + 1, inode, header=newest.header, fragment=newest.fragment)
 
 
 def _holds(path: Path, offset: int, digest: _Digest) -> bool:

@@ -25,6 +25,10 @@ _CURSORS_KEPT = 20  # of files that are gone, in case a copy turns up
 _decode_cursors = msgspec.msgpack.Decoder(list[Cursor]).decode
 
 
+class _OutOfOrderError(Exception):
+    """An earlier file of this log has yet to be read, and may end in the first half of the next one's first line."""
+
+
 class FileSource(Source):
     """A log is a file together with its rotated copies, and has one position: a list of cursors."""
 
@@ -96,9 +100,9 @@ class FileSource(Source):
         for path in sorted(files, key=lambda path: (path == log, _modified(path))):
             try:
                 with path.open("rb") as file:
-                    yield from self._read(log, path, file, cursors, saved, now)
-            except FileNotFoundError:
-                continue  # rotated since we listed it
+                    yield from self._read(log, path, file, files, cursors, saved, now)
+            except (FileNotFoundError, _OutOfOrderError):
+                break  # a rotation is under way, and the next look will find the files in order
             except OSError as error:
                 unreadable = error
         del cursors[: -len(files) - _CURSORS_KEPT]
@@ -106,7 +110,14 @@ class FileSource(Source):
             raise unreadable
 
     def _read(
-        self, log: Path, path: Path, file: BinaryIO, cursors: list[Cursor], saved: SavedPosition, now: float
+        self,
+        log: Path,
+        path: Path,
+        file: BinaryIO,
+        listed: list[Path],
+        cursors: list[Cursor],
+        saved: SavedPosition,
+        now: float,
     ) -> Iterator[Entry]:
         status, content = os.fstat(file.fileno()), _reopenable(file)
         state, still = (status.st_size, status.st_mtime_ns), abs(now - status.st_mtime)
@@ -114,11 +125,13 @@ class FileSource(Source):
             return
         packed = file.read(2) == b"\x1f\x8b"
         if packed and still < RECORD_SETTLES:
-            return
+            raise _OutOfOrderError
         try:
             cursor = cursor_for(content, status.st_ino, cursors, rotated=path != log)
         except InputError:
             cursor = Cursor(len(cursors), status.st_ino)  # a damaged archive, as reading it will say
+        if cursors and not cursor.offset and path == log and not set(_copies(log)) <= set(listed):
+            raise _OutOfOrderError
         for other in cursors:
             if other.inode == cursor.inode and other is not cursor:
                 other.inode, other.finished_at = 0, None
@@ -152,6 +165,10 @@ def _key(log: Path) -> str:
 
 def _load(saved: SavedPosition, log: Path) -> list[Cursor]:
     return _decode_cursors(position) if (position := saved(_key(log))) else []
+
+
+def _copies(log: Path) -> list[Path]:
+    return [path for path in log.parent.iterdir() if _is_copy(path.name, log.name) and path.is_file()]
 
 
 def _is_copy(name: str, log_name: str) -> bool:

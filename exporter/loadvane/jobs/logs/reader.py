@@ -56,7 +56,8 @@ class LogReader:
     def jobs(self, place: Place) -> Iterator[Job]:
         """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
         head = self._head()
-        if (parser := self._recognise(head, place.header)) is None:
+        cut_off = [place.fragment + head[0]] if head and place.fragment and not place.offset else []
+        if (parser := self._recognise(head + cut_off, place.header)) is None:
             return
         self.format_name, place.opening = parser.name, b"".join(head)[:_OPENING_BYTES]
         if parser.one_document:

@@ -1,0 +1,72 @@
+"""Whenever a log is rotated, even in the middle of a line or of our reading it, each job is read once."""
+
+import gzip
+import itertools
+import os
+import random
+
+import pytest
+
+from loadvane.jobs.follow.files import FileSource
+
+
+class Writer:
+    """Its jobs have no id or time, so only their place in the log tells them apart."""
+
+    def __init__(self, log, chance):
+        self.log, self.chance, self.now, self.jobs = log, chance, 1e9, 0
+        self._rotations, self._rest = itertools.count(), ""
+
+    def act(self):
+        lines = "".join(f'{{"application": "a", "run_time": {self.jobs + n}}}\n' for n in (1, 2, 3))
+        self.jobs, cut = self.jobs + 3, self.chance.randrange(len(lines))
+        self.write(lines[:cut], lines[cut:])
+        if self.chance.random() < 0.3 and self.log.read_text().lstrip().count("\n"):  # see the limit in docs/sidecar.md
+            rotated = self.log.rename(f"{self.log}-2024-01-01-{next(self._rotations)}")
+            if self.chance.random() < 0.5:
+                self._add(rotated.with_name(f"{rotated.name}.gz"), gzip.compress(rotated.read_bytes()))
+                rotated.unlink()
+            if self.chance.random() < 0.5:
+                self._add(self.log, b"")
+
+    def write(self, text, rest=""):
+        self._add(self.log, (self._rest + text).encode())
+        self._rest = rest
+
+    def _add(self, path, content):
+        with path.open("ab") as file:
+            file.write(content)
+        self.now += self.chance.uniform(0.1, 1.5)
+        os.utime(path, (self.now, self.now))
+
+
+@pytest.mark.parametrize("whole_folder", [False, True])
+@pytest.mark.parametrize("seed", range(12))
+def test_each_job_is_read_once(tmp_path, seed, whole_folder):
+    chance = random.Random(seed)
+    writer, positions, read = Writer(tmp_path / "jobs.log", chance), {}, {}
+    writer.write('{"application": "a", "run_time": 0}\n')
+
+    def start():
+        return FileSource(tmp_path if whole_folder else writer.log)
+
+    def poll(meddling):
+        try:
+            for identity, job in source.entries(positions.get, writer.now):
+                read.setdefault(identity, job.run_time)
+                if chance.random() < meddling:
+                    writer.act()
+        except FileNotFoundError:
+            assert not writer.log.exists()
+        positions.update(source.positions())
+
+    source = start()
+    for _ in range(40):
+        writer.act()
+        source = start() if chance.random() < 0.3 else source
+        if chance.random() < 0.6:
+            poll(meddling=0.1)
+    writer.write("")
+    writer.now += 5
+    poll(meddling=0)
+    assert sorted(read.values()) == list(range(writer.jobs + 1))

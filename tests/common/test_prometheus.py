@@ -18,7 +18,7 @@ from loadvane.common.prometheus_settings import PrometheusSettings
 from tests.support.processes import free_port, loadvane
 
 GOOD = {"status": "success", "data": {"resultType": "vector", "result": [{"metric": {"a": "b"}, "value": [1, "+Inf"]}]}}
-SILENCE = None, None
+SILENCE, DRIPPING = (None, None), (200, ...)
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,10 @@ def answering(*replies, authority=None):
             self.send_response(status)
             self.send_header("Location", "/login?token=hush")
             self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+            with contextlib.suppress(OSError):
+                while body is ... and not over.wait(0.02):
+                    self.wfile.write(b" ")
+                self.wfile.write(b"" if body is ... else json.dumps(body).encode())
 
         do_POST = do_GET  # noqa: N815
 
@@ -156,3 +159,8 @@ def test_bad_flags(flags, cause):
 def test_the_flags_and_settings_do_without_requests():
     modules = "loadvane.cli.prometheus_options, loadvane.common.prometheus_settings"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'requests' not in sys.modules"], check=True)
+
+
+def test_a_reply_that_drips_times_out_too():
+    with answering(DRIPPING) as (url, _), pytest.raises(PrometheusError, match="did not answer within"):
+        ask(url, timeout=0.5)

@@ -8,7 +8,7 @@ import pytest
 
 from loadvane.common import prometheus as client
 from loadvane.common.prometheus_settings import PrometheusSettings
-from loadvane.traces.fleet import node_history
+from loadvane.traces.fleet import fleet_sources, node_history
 from tests.support.processes import loadvane
 from tests.support.prometheus import Prometheus
 
@@ -131,3 +131,17 @@ def test_backtest_falls_back_on_our_own_series(server):
 def test_backtest_explains_a_fruitless_match(server, match, cause):
     done = loadvane("backtest", "--prometheus.url", server.url, "--match", match)
     assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_one_hosts_error_costs_only_that_host(server, monkeypatch):
+    def refuse(*_):
+        raise client.PrometheusError("too many samples")
+
+    warnings = []
+    source, *_ = fleet_sources(PrometheusSettings(server.url), "", 3600, 60, warnings.append)
+    monkeypatch.setattr(client.Prometheus, "range", refuse)
+    assert source(warnings.append) == []
+    assert warnings[-1].endswith("is left out: too many samples")
+    monkeypatch.setattr(client.Prometheus, "instant", refuse)
+    with pytest.raises(client.PrometheusError):
+        source(warnings.append)

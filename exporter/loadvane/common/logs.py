@@ -15,6 +15,7 @@ def start_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Logfmt())
     logging.basicConfig(level=level.upper(), handlers=[handler])
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it tells of each retry; we tell of the outcome
 
 
 class Trouble:

@@ -11,6 +11,7 @@ import numpy as np
 import requests
 from numpy.typing import NDArray
 from requests.adapters import HTTPAdapter, Retry
+from urllib3.exceptions import HTTPError
 
 from loadvane.common.errors import InputError
 from loadvane.common.prometheus_settings import PrometheusSettings
@@ -161,13 +162,13 @@ class Prometheus:
                 stream=True,
             ) as response:
                 deadline = time.monotonic() + settings.timeout
-                for chunk in response.iter_content(1 << 16):
+                while chunk := response.raw.read1(1 << 16, decode_content=True):  # returns however little has come
                     body += chunk
                     if len(body) > MAX_REPLY:
                         raise self._error(f"sent more than {MAX_REPLY >> 20} MiB in one reply")
                     if time.monotonic() > deadline:
                         raise TimeoutError
-        except (OSError, ValueError) as error:  # requests' own errors among them
+        except (OSError, ValueError, HTTPError) as error:  # requests' own errors among them
             raise self._error(self._cause(error)) from None
         return response, body
 

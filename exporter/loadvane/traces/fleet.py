@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.errors import InputError
-from loadvane.common.prometheus import Labels, Prometheus, matchers, quoted
+from loadvane.common.prometheus import Labels, Prometheus, PrometheusError, matchers, quoted
 from loadvane.common.prometheus_settings import PrometheusSettings
 from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
@@ -96,7 +96,13 @@ def history(prometheus: Prometheus, host: Host, since: float, step: float, end: 
 def _fetch_apart(
     settings: PrometheusSettings, host: Host, since: float, step: float, end: float, warn: Warn
 ) -> list[Trace]:
-    trace = history(Prometheus(settings, warn), host, since, step, end, warn)
+    prometheus = Prometheus(settings, warn)
+    try:
+        trace = history(prometheus, host, since, step, end, warn)
+    except PrometheusError as error:
+        prometheus.instant("vector(1)")  # if the fault is not this host's alone, this raises and ends the backtest
+        warn(f"{host.name} is left out: {error}")
+        return []
     return [trace] if trace else []
 
 

@@ -15,6 +15,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from tests.support.node import Node
@@ -86,10 +87,18 @@ def kills(folder: Path) -> None:
 
 
 def year(folder: Path) -> None:
-    """The whole exporter on a made-up machine and clock, with a tick every five minutes."""
-    node, chance = Node(folder, "interval: 5m"), random.Random(0)
+    """The default exporter on a made-up machine and clock. To save hours, most of each day is fed as a replay."""
+    node, chance = Node(folder), np.random.default_rng(0)
+    learner = node.exporter.learner
     for day in range(1, 366):
-        node.tick(*(2 + math.sin(step * math.tau / 288) + chance.random() for step in range(288)))
+        node.tick(*chance.uniform(1, 3, 10))
+        slots = learner.engine.last_slot + np.arange(1, 5751)
+        busy = 0.4 + 0.2 * np.sin(slots * math.tau / 5760) + chance.normal(0, 0.03, len(slots))
+        values = np.column_stack([2 * busy, (1 - busy) * 8e9, 1 - busy])
+        learner.history.extend(slots * 15.0, values)
+        for _ in learner.engine.replay(slots, values):
+            pass
+        node.clocks.steady += len(slots) * 15
         if day % 30 == 0 or day == 365:
             print(f"day {day}: {resident()} MiB resident", flush=True)
 

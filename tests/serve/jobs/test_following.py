@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import shutil
+import time
 
 import pytest
 
@@ -153,3 +154,24 @@ def test_kills_under_load_lose_and_repeat_nothing(tmp_path):
     assert stored == list(range(1, written + 1))
     assert runs == written
     assert "damaged" not in output
+
+
+def test_a_cut_line_waits_for_the_archive_that_holds_its_start(rig):
+    (rig.folder / "jobs.log.1.gz").write_bytes(gzip.compress((line(1) + line(2)[:20]).encode()))
+    append(rig.log, line(2)[20:], line(3))
+    rig.jobs()
+    rig.age(5)
+    assert (rig.jobs(), rig.health("skipped")) == (3, 0)
+
+
+@pytest.mark.parametrize("folder", [False, True])
+def test_a_line_cut_in_the_middle_of_a_poll_is_rejoined(tmp_path, folder):
+    append(tmp_path / "jobs.log.2", line(1))
+    append(log := tmp_path / "jobs.log", line(2), line(3)[:20])
+    source = FileSource(tmp_path if folder else log)
+    poll = source.entries({}.get, time.time())
+    entries = [next(poll)]
+    log.rename(tmp_path / "jobs.log.1")
+    append(log, line(3)[20:], line(4))
+    entries += [*poll, *source.entries(source.positions().get, time.time())]
+    assert [job.job_id for _, job in entries] == ["1", "2", "3", "4"]

@@ -14,6 +14,14 @@ function multiples(low, high, step, offset = 0) {
   return Array.from({ length: Math.max(count, 0) }, (_, index) => (first + index) * step + offset);
 }
 
+// Roughly powers of ten, in figures that are round in the axis's own units.
+function logTicks(low, high, write) {
+  const inUnits = (power) => 10 ** (power % 3) * 1024 ** Math.floor(power / 3);
+  const ticks = write === format.duration ? [0.01, 0.1, 1, 10, 60, 600, 3600, 21600, 86400, 864000]
+    : multiples(-6, 18, 1).map((power) => (write === format.bytes && power > 0 ? inUnits(power) : 10 ** power));
+  return ticks.filter((value) => low <= value && value <= high);
+}
+
 function timeTicks(low, high, most) {
   const steps = [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, ...[1, 2, 7, 30, 90, 365].map((n) => n * 86400)];
   const step = steps.find((size) => (high - low) / size <= most) ?? (high - low) / most;
@@ -64,7 +72,7 @@ function chart({ series, yFormat = format.number, xFormat, xTicks, zero = false,
   const warp = log ? (value) => Math.log10(Math.max(value, yLow)) : (value) => value;
   const toY = (value) => 8 + (height - 32) * (1 - (warp(value) - warp(yLow)) / (warp(yHigh) - warp(yLow)));
   const units = yFormat === format.bytes ? [2 ** 40, 2 ** 30, 2 ** 20, 1024] : yFormat === format.duration ? [86400, 3600, 60] : [];
-  const decades = log ? multiples(warp(yLow), warp(yHigh), 1).map((power) => 10 ** power) : [];
+  const decades = log ? logTicks(yLow, yHigh, yFormat) : [];
   const yTicks = decades.length > 1 ? decades : roundTicks(yLow, yHigh, units.find((unit) => yHigh >= unit));
 
   function describe(x) {

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from loadvane.forecast.block import Floats
 from loadvane.forecast.engine import Forecasts
+from loadvane.forecast.targets import WINDOWS
 from loadvane.traces.files import read_traces, trace_files
 from loadvane.traces.replay import Plan, engine_for, forecast_each
 from loadvane.traces.results import typical
@@ -56,7 +57,8 @@ def of_window(series: Floats, said: Forecasts, length: int) -> Figures:
 
 def of_trace(trace: Trace) -> Iterator[tuple[str, str, float]]:
     interval = trace.interval()
-    engine = engine_for(trace, Plan(("auto",), tuple(steps * interval for steps in STEPS)), interval)
+    plan = Plan(("auto",), tuple(steps * interval for steps in STEPS), windows=WINDOWS)
+    engine = engine_for(trace, plan, interval)
     parts = [forecasts for _, forecasts in forecast_each(engine, trace)]
     slots = trace.slots(interval)
 

@@ -23,11 +23,16 @@ def write_trace(path, signal="load_avg", seed=0):
 
 def test_the_table_ranks_methods_against_the_last_value(tmp_path):
     text = write_trace(tmp_path / "a.csv").read_text()
-    lines = loadvane("backtest", "-", "--methods", "Mean", "--horizons", "60s,5m", input=text).stdout.splitlines()
-    assert lines[3].split() == ["load_avg", "1m", "5m", "mean", "15m", "mean", "1h"]
+    lines = loadvane("backtest", "-", "--methods", "Mean", input=text).stdout.splitlines()
+    assert lines[3].split() == ["load_avg", "1m", "5m", "15m", "1h", "mean", "15m", "mean", "1h"]
     assert lines[4].split()[0] == "mean"
     assert 0.45 < float(lines[4].split()[1]) < 0.65  # on white noise, (1 + 1/10) / 2
-    assert lines[5].split() == ["last", *["1.000"] * 4]
+    assert lines[5].split() == ["last", *["1.000"] * 6]
+
+
+def test_named_horizons_are_scored_without_the_windows(tmp_path):
+    lines = loadvane("backtest", write_trace(tmp_path / "a.csv"), "--horizons", "60s,5m").stdout.splitlines()
+    assert lines[3].split() == ["load_avg", "1m", "5m"]
 
 
 def test_a_folder_is_replayed_like_its_files_one_by_one(tmp_path):

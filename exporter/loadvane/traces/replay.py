@@ -11,7 +11,7 @@ from loadvane.common.units import duration_label
 from loadvane.forecast.block import MAX_BLOCK, Floats
 from loadvane.forecast.engine import Engine, Forecasts
 from loadvane.forecast.methods import DEFAULT_METHODS
-from loadvane.forecast.targets import shape_for
+from loadvane.forecast.targets import WINDOWS, shape_for
 from loadvane.traces.predictions import PredictionWriter
 from loadvane.traces.results import YARDSTICK, Excerpt, Result, Score, Target
 from loadvane.traces.trace import Trace
@@ -27,6 +27,7 @@ class Plan:
     methods: tuple[str, ...] = (*DEFAULT_METHODS, "predict_linear", "double_exponential_smoothing")
     horizons: tuple[float, ...] = ()  # seconds; by default the usual ones, as near as the interval allows
     interval: float | None = None  # by default each trace's own
+    windows: tuple[float, ...] = ()  # seconds; by default the usual ones, unless horizons are named
 
     @property
     def shown(self) -> str:
@@ -67,8 +68,9 @@ def replay(
 
 
 def engine_for(trace: Trace, plan: Plan, interval: float) -> Engine:
+    windows = plan.windows or (() if plan.horizons else WINDOWS)
     try:
-        shape = shape_for(interval, len(trace.signals), plan.horizons)
+        shape = shape_for(interval, len(trace.signals), plan.horizons, windows=windows)
     except ValueError as error:
         raise InputError(f"{trace.name}: {error}: choose other --horizons") from None
     steps = np.minimum(np.diff(trace.times) / interval, shape.reach.max() + MAX_BLOCK).sum()  # a long gap is skipped

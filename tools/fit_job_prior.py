@@ -25,10 +25,10 @@ from loadvane.jobs.logs import read_logs
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 
-STEPS, BATCH, RATE, DECAY = 12_000, 64, 5e-3, 0.05
+STEPS, BATCH, RATE, DECAY = 18_000, 64, 6e-3, 0.08
 OWN_STEPS = {MEMORY: 2500, CPU: 1000}
-EXAMPLES_PER_LOG = 24_000
-SIMULATED_SITES, SIMULATED_JOBS, SIMULATED_SHARE = 240, 300, 0.3
+EXAMPLES_PER_LOG = 40_000
+SIMULATED_SITES, SIMULATED_JOBS, SIMULATED_SHARE = 300, 400, 0.33
 RESOURCE_SHARES = {RUN_TIME: 1.0, MEMORY: 0.5, CPU: 0.1}
 
 
@@ -44,12 +44,7 @@ class Examples:
     def of(cls, runs: Array, count: int) -> "Examples":
         store = MemoryStore()
         store.add(runs, filing_keys(runs))
-        # The jobs of one burst are nearly one example.
-        bursts = runs["user"] ^ (runs["submit"] // 1800).astype(np.int64)
-        _, burst, sizes = np.unique(bursts, return_inverse=True, return_counts=True)
-        jobs, importance = lessons.draw(
-            runs, count, np.minimum(8 / sizes[burst], 1) ** 0.7 if runs["user"].any() else 1
-        )
+        jobs, importance = lessons.draw(runs, count)
         jobs[::5] = lessons.vaguer(jobs[::5])
         usual = {}
         for resource in RESOURCE_SHARES:

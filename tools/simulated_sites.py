@@ -9,6 +9,10 @@ from loadvane.jobs.record import Job
 
 GENERIC_NAMES = "bash", "wrap", "interactive", "job.sh"
 DAY = 86_400
+# The odds of each of Site's flags, then its usual times and largest bursts.
+ANY_SITE = (0.7, 0.6, 0.6, 0.5, 0.55, 0.4, 0.6), (3, 30, 300, 3000), (8, 8, 40)
+PIPELINE = (1, 0, 0.9, 0.8, 0.9, 0.2, 0.8), (3, 10, 30, 300), (20, 60)
+KINDS = ANY_SITE, ANY_SITE, PIPELINE
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,9 @@ class Site:
     requests: bool
     arguments: bool
     inputs: bool
+    whole_seconds: bool
     usual_time: float
+    largest_burst: int
 
 
 class Application:
@@ -42,9 +48,10 @@ class Application:
             rng.choice([0, 0.1, 0.5, 1.2] if site.inputs else [0, 0, 0.1, 0.5]),
         )
         self.by_mode = rng.normal(size=(rng.choice([1, 1, 2, 3, 6]), 3)) * rng.choice([0, 0.3, 1.5]) * [1, 0.7, 0.2]
+        self.by_option = rng.normal(size=(rng.choice([1, 2, 3]), 3)) * rng.choice([0, 0.2, 2]) * [1, 0.7, 0.2]
         # Samples that come round again, each with needs of its own.
         self.by_sample = (
-            rng.normal(size=(rng.choice([4, 12, 40, 1000]), 3)) * rng.choice([0, 0, 0.3, 1]) * [1, 0.7, 0.1]
+            rng.normal(size=(rng.choice([4, 12, 40, 1000]), 3)) * rng.choice([0, 0.1, 0.3, 1]) * [1, 0.7, 0.1]
         )
         self.options = " ".join(self.name + letter for letter in ascii_lowercase[: rng.choice([0, 2, 8])])
         self.by_user = rng.normal(size=(12, 3)) * rng.choice([0, 0.2, 1]) * [1, 0.7, 0.2]
@@ -62,10 +69,13 @@ class Application:
         mode, user, cpus = rng.integers(len(self.by_mode)), rng.choice(self.users), int(rng.choice(self.cpus))
         size = rng.normal() * self.input_spread
         sample = rng.integers(len(self.by_sample))
+        option = rng.integers(len(self.by_option)) if site.arguments else 0
         expected = self.level + self.by_mode[mode] + self.by_user[user] + self.by_sample[sample] + self.by_input * size
+        expected += self.by_option[option]
         expected[0] -= self.speedup * np.log(cpus / self.cpus[0])
         run_time, memory, busy = np.exp(expected + rng.standard_t(5, 3) * self.noise)
-        asked = (expected if self.tailored else self.level + self.by_mode.max(axis=0))[:2] + self.padding
+        asked = expected if self.tailored else self.level + self.by_mode.max(axis=0) + self.by_option.max(axis=0)
+        asked = asked[:2] + self.padding
         time_limit, memory_limit = 2 ** np.ceil(np.log2(np.exp(asked) / [60, 2**20]).clip(0)) * [60, 2**20]
         job = Job(application=f"{self.name}_{self.serial}" if self.numbered else str(self.name))
         if site.requests:
@@ -76,6 +86,8 @@ class Application:
                 job.status, run_time = "timeout", time_limit
         if rng.random() < 0.04:
             job.status, run_time = "failed", run_time * rng.random() ** 3
+        if site.whole_seconds:
+            run_time = np.floor(run_time + rng.random())
         job.run_time, job.memory, job.cpu_time = run_time, memory, min(busy, 1) * cpus * run_time
         if site.times:
             job.submit_time, job.end_time = submit, submit + rng.exponential(site.usual_time / 4) + run_time
@@ -86,6 +98,7 @@ class Application:
             job.arguments = (
                 self.options,
                 f"{self.name}{mode}",
+                f"option{option}",
                 f"sample{sample}" if self.by_sample.any() or size else "",
             )
         return job
@@ -93,7 +106,8 @@ class Application:
 
 def simulated_site(seed: int, jobs: int) -> list[Job]:
     rng = np.random.default_rng(seed)
-    site = Site(*(rng.random(6) < [0.7, 0.6, 0.6, 0.5, 0.55, 0.4]), rng.choice([3, 30, 300, 3000]))
+    odds, usual_times, bursts = KINDS[seed % len(KINDS)]
+    site = Site(*(rng.random(len(odds)) < odds), rng.choice(usual_times), rng.choice(bursts))
     applications = [Application(site, rng) for _ in range(rng.choice([1, 4, 15, 40, 80]))]
     popularity = rng.dirichlet(np.full(len(applications), 0.8))
     log: list[Job] = []
@@ -101,5 +115,6 @@ def simulated_site(seed: int, jobs: int) -> list[Job]:
     while len(log) < jobs:
         now += rng.exponential(site.usual_time * 3)
         application = applications[rng.choice(len(applications), p=popularity)]
-        log += [application.run(now + second) for second in range(rng.choice([1, 1, 1, 3, 8]))]
+        burst = rng.choice([1, 1, 1, 3, site.largest_burst])
+        log += [application.run(now + second) for second in np.linspace(0, min(burst - 1, 7), burst)]
     return log

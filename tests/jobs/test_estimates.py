@@ -10,8 +10,10 @@ import pytest
 
 from loadvane.common.errors import InputError
 from loadvane.jobs.estimates.estimator import Estimator
+from loadvane.jobs.estimates.learner import load_prior
 from loadvane.jobs.estimates.network import Network
 from loadvane.jobs.estimates.sqlite_store import SqliteStore
+from loadvane.jobs.estimates.store import LEARNER_KEY, WEIGHTS_KEY
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import METHODS, ApplicationMethods, EstimateSettings
 
@@ -228,10 +230,24 @@ def test_old_runs_give_the_same_estimate_after_a_restart_and_none_once_forgotten
 
 def test_damaged_weights_are_refused():
     database = sqlite3.connect(":memory:")
-    Estimator(store=SqliteStore(database)).learn(runs(40))
-    database.execute("UPDATE estimator_state SET value = zeroblob(8) WHERE length(value) > 100000")
+    Estimator(store=SqliteStore(database)).learn(runs(300))
+    database.execute("UPDATE estimator_state SET value = substr(value, 1, 1000) WHERE length(value) > 100000")
     with pytest.raises(InputError, match="damaged"):
         Estimator(store=SqliteStore(database))
+
+
+def test_weights_of_another_model_restart_from_the_prior_and_the_history_stays():
+    database, jobs = sqlite3.connect(":memory:"), busy_site(1100)
+    Estimator(store=SqliteStore(database), prior=load_prior() * 0.5).learn(jobs[:600])
+    for table, key in ("state", LEARNER_KEY), ("recorded", WEIGHTS_KEY):
+        database.execute(f"UPDATE estimator_{table} SET value = substr(value, 1, 1000) WHERE key = ?", (key,))
+    upgraded = Estimator(store=SqliteStore(database))
+    name = jobs[0].application
+    times = [job.run_time for job in jobs[:600] if job.application == name]
+    assert upgraded.runs(name) == len(times)
+    assert min(times) <= need(upgraded, application=name).estimate <= max(times)
+    upgraded.learn(jobs[600:])
+    assert need(Estimator(store=SqliteStore(database)), application=name) == need(upgraded, application=name)
 
 
 def test_extreme_figures_leave_later_estimates_sound():

@@ -4,16 +4,16 @@ import numpy as np
 
 from loadvane.jobs.estimates.evidence import kill_floors
 from loadvane.jobs.estimates.features import UNITS, Comparison
-from loadvane.jobs.estimates.learner import STRETCHES, Learner, load_prior
+from loadvane.jobs.estimates.learner import FIRST_STRETCH, STRETCHES, Learner, load_prior
 from loadvane.jobs.estimates.lessons import outcomes
 from loadvane.jobs.estimates.model import WEIGHTS, Prediction, bound_for
 from loadvane.jobs.estimates.neighbours import fetch, find_neighbours
-from loadvane.jobs.estimates.runs import Array
+from loadvane.jobs.estimates.runs import Array, is_short
 from loadvane.jobs.estimates.store import VERSION_KEY, WEIGHTS_KEY, Moment, Store
 from loadvane.jobs.record import RESOURCES
 
 # Learning follows the count of runs, never the caller's batches, so that a replay and a live log agree.
-_YOUNG, _YOUNG_LESSON, _LESSON, _RELEASE = 1024, 32, 256, 512
+_LESSON, _RELEASE = 256, 512
 _MANY_RUNS = 15
 _CACHED_VERSIONS = 32
 
@@ -24,7 +24,7 @@ class Auto:
     def __init__(self, store: Store, prior: Array | None = None) -> None:
         prior = load_prior() if prior is None else prior
         self._store, self._learner = store, Learner(store, prior)
-        self._first = prior[:, 0], np.zeros(STRETCHES, np.float32)
+        self._first = prior[:, 0], FIRST_STRETCH
         self._versions: dict[bytes, Release] = {}
 
     def estimate(self, jobs: Array, past: Array, miss_rate: float) -> Array:
@@ -36,17 +36,16 @@ class Auto:
         numbers, parts, start = find_neighbours(self._store, runs), [], 0
         while start < len(runs):
             learned = int(runs["number"][start]) - 1
-            size = _YOUNG_LESSON if learned < _YOUNG else _LESSON
-            block = slice(start, start := start + size - learned % size)
+            block = slice(start, start := start + _LESSON - learned % _LESSON)
             comparison = Comparison(runs[block], fetch(self._store, numbers[block]))
             parts.append(self._predict(comparison, miss_rate, finished=True))
             learned, clock = int(runs["number"][block][-1]), max(clock, float(runs["end"][block].max()))
-            if learned % size == 0:
-                self._learner.take_lesson(self._store.runs(np.arange(learned - size, learned) + 1))
-                # Every release is kept, because a job is scored with the weights that stood at its submission.
-                if learned <= _YOUNG or learned % _RELEASE == 0:
-                    self._store.record(WEIGHTS_KEY, (clock, learned), self._learner.release())
-                    self._store.record(VERSION_KEY, (clock, learned), learned.to_bytes(8))
+            if learned % _LESSON == 0:
+                self._learner.take_lesson(learned)
+            # Every release is kept, because a job is scored with the weights that stood at its submission.
+            if learned % _RELEASE == 0:
+                self._store.record(WEIGHTS_KEY, (clock, learned), self._learner.release())
+                self._store.record(VERSION_KEY, (clock, learned), self._learner.mark + learned.to_bytes(8))
         self._learner.save()
         return np.concatenate(parts, axis=1)
 
@@ -58,11 +57,13 @@ class Auto:
         places = {key: place for place, key in enumerate(distinct)}
         version = np.array([places[id(release)] for release in releases])
         all_weights, all_stretches = map(np.array, zip(*distinct.values(), strict=True))
+        # Very short runs may all have been trials, so they prove little of the next.
+        proof = comparison.same_application & ~is_short(comparison.past)
         for resource in range(len(RESOURCES)):
             if (case := comparison.case(resource)) is None:
                 continue
             rows = case.rows
-            many = ((comparison.same_application[rows] & case.usable).sum(axis=1) >= _MANY_RUNS).astype(np.intp)
+            many = ((proof[rows] & case.usable).sum(axis=1) >= _MANY_RUNS).astype(np.intp)
             weights = all_weights[version[rows], resource] if len(distinct) > 1 else all_weights[:, resource]
             quantiles = Prediction(weights, case).stretched(all_stretches[version[rows], resource, many], many == 0)
             if finished:
@@ -74,7 +75,7 @@ class Auto:
         return figures
 
     def _released(self, before: Moment) -> Release:
-        if (version := self._store.recall(VERSION_KEY, before)) is None:
+        if not (version := self._store.recall(VERSION_KEY, before) or b"").startswith(self._learner.mark):
             return self._first
         if version not in self._versions:
             if len(self._versions) >= _CACHED_VERSIONS:

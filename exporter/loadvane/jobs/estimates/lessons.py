@@ -10,14 +10,17 @@ from loadvane.jobs.estimates.runs import RUN_TIME, SHORT_RUN, Array, is_short
 _DETAILS = ("group", "queue", "arguments", "words", "cpus")
 
 
-def draw(runs: Array, count: int, worth: Array | float = 1.0) -> tuple[Array, Array]:
+def draw(runs: Array, count: int) -> tuple[Array, Array]:
     """Evenly spaced picks that favour long runs, where most error lies, and the weights that undo the favour."""
     shows = np.any([~np.isnan(needed(runs, resource)) for resource in range(runs["used"].shape[1])], axis=0)
     if not shows.any():
         return runs[:0], np.zeros(0)
     times = np.nan_to_num(runs["used"][:, RUN_TIME])
     favour = (times / (times[shows].mean() + SHORT_RUN) + 0.2).clip(max=20) ** 0.6
-    ladder = np.cumsum(favour * shows * worth)
+    # The jobs of one burst are nearly one example.
+    senders = np.where(runs["user"], runs["user"], runs["application"])
+    _, burst, sizes = np.unique(senders ^ (runs["submit"] // 1800).astype(int), return_inverse=True, return_counts=True)
+    ladder = np.cumsum(favour * shows * np.minimum(4 / sizes[burst], 1) ** 0.7)
     picks = np.searchsorted(ladder, (np.arange(count) + 0.5) / count * ladder[-1])
     return runs[picks], 1 / favour[picks] / np.mean(1 / favour[picks])
 

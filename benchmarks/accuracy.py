@@ -14,8 +14,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-import loadvane  # noqa: F401  # before numpy: it keeps BLAS to one thread, and idle ones would count as CPU cost
-
 # isort: split
 import numpy as np
 

@@ -1,18 +1,18 @@
 """`loadvane backtest` as a whole command, reading and writing included, on a simulated host's three signals."""
 
 import argparse
-import os
-import subprocess
-import sys
+import contextlib
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from loadvane.common.units import human_size, parse_duration
+from benchmarks.cost import LOADVANE, cost
+from loadvane.common.units import parse_duration
 
 RUNS = {
-    "`auto`, `--predictions`": ["--methods", "auto", "--predictions", "predictions.csv"],
+    "`auto`": ["--methods", "auto", "--horizons", "1m,5m,15m,1h"],
+    "`auto`, `--predictions`": ["--methods", "auto", "--horizons", "1m,5m,15m,1h", "--predictions", "predictions.csv"],
     "Nine methods, `--html`": ["--html", "report.html"],
 }
 
@@ -29,15 +29,6 @@ def write_trace(path: Path, seconds: float, interval: float) -> int:
     return len(times) * 3
 
 
-def measure(flags: list[str], folder: Path) -> tuple[float, int]:
-    """CPU seconds, and the peak of memory in bytes (on Linux)."""
-    command = [sys.executable, "-m", "loadvane", "backtest", "trace.csv", *flags]
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("spans", metavar="SPAN", nargs="*", default=["1d", "365d"])
@@ -45,11 +36,11 @@ def main() -> None:
     arguments = parser.parse_args()
     print("| Trace | Run | CPU | Values a second | Peak memory |\n|---|---|--:|--:|--:|")
     for span in arguments.spans:
-        with tempfile.TemporaryDirectory() as folder:
-            values = write_trace(Path(folder, "trace.csv"), parse_duration(span), arguments.interval)
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            values = write_trace(Path("trace.csv"), parse_duration(span), arguments.interval)
             for name, flags in RUNS.items():
-                cpu, memory = measure(flags, Path(folder))
-                print(f"| {span} | {name} | {cpu:.2f} s | {values / cpu:,.0f} | {human_size(memory)} |", flush=True)
+                _, cpu, memory = cost(*LOADVANE, "backtest", "trace.csv", *flags)
+                print(f"| {span} | {name} | {cpu:.2f} s | {values / cpu:,.0f} | {memory:.0f} MiB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import loadvane  # noqa: F401  # isort: skip  # before numpy, to keep BLAS to one thread
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 

@@ -1,6 +1,6 @@
 """Balanced accuracy of `classify` and of DAMICORE's groups, leaving each source package out in turn.
 
-    python benchmarks/programs/accuracy.py LIST FOLDER
+    python -m benchmarks.programs.accuracy LIST FOLDER
 
 FOLDER holds cpu/ and io/. LIST is tab-separated, and gives the `source_package` of each `path`.
 """
@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 from statistics import mean
 
-from measures import balanced_accuracy, cluster, group_votes, label_of
-
+from benchmarks.programs.measures import balanced_accuracy, cluster, group_votes, label_of
 from loadvane.programs import examples
 from loadvane.programs.classifier import Classifier
 from loadvane.programs.elf import files_in

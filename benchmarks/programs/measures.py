@@ -1,32 +1,12 @@
 """What the program benchmarks share."""
 
 import json
-import os
 import subprocess
-import sys
-import time
 from collections import Counter
 from pathlib import Path
 from statistics import mean
-from typing import NamedTuple
 
-LOADVANE = [sys.executable, "-m", "loadvane"]
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    peak_mib: float
-
-
-def cost(*command: object) -> Cost:
-    started = time.monotonic()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{command[0]} exited with {process.returncode}")
-    return Cost(time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+from benchmarks.cost import LOADVANE
 
 
 def cluster(*arguments: object) -> dict:

@@ -1,6 +1,6 @@
 """The cost of `programs cluster` beside PyPI's damicore, of `programs classify`, and of `run`.
 
-python benchmarks/programs/speed.py FOLDER [--damicore PROGRAM] [--thousand FOLDER...]
+python -m benchmarks.programs.speed FOLDER [--damicore PROGRAM] [--thousand FOLDER...]
 """
 
 import argparse
@@ -10,8 +10,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from measures import LOADVANE, Cost, cost
-
+from benchmarks.cost import LOADVANE, Cost, cost
 from loadvane.programs.contents import CONTENTS
 from loadvane.programs.elf import Unreadable, files_in
 

@@ -1,6 +1,6 @@
 """The DAMICORE paper's stability check: do the tree and its groups survive a change of optimisation level?
 
-    python benchmarks/programs/stability.py
+    python -m benchmarks.programs.stability
 
 Builds the programs in c/ with gcc and clang, and confirms each one's kind with `loadvane run`.
 """
@@ -13,8 +13,9 @@ from pathlib import Path
 from statistics import mean, median, stdev
 
 from Bio import Phylo
-from measures import LOADVANE, balanced_accuracy, cluster, group_votes, label_of
 
+from benchmarks.cost import LOADVANE
+from benchmarks.programs.measures import balanced_accuracy, cluster, group_votes, label_of
 from loadvane.jobs.logs import Skipped, read_logs
 from loadvane.programs import examples
 from loadvane.programs.classifier import Classifier

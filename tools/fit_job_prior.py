@@ -25,10 +25,10 @@ from loadvane.jobs.logs import read_logs
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 
-STEPS, BATCH, RATE, DECAY = 18_000, 64, 6e-3, 0.08
+STEPS, BATCH, RATE, DECAY = 15_000, 64, 6e-3, 0.03
 OWN_STEPS = {MEMORY: 2500, CPU: 1000}
-EXAMPLES_PER_LOG = 40_000
-SIMULATED_SITES, SIMULATED_JOBS, SIMULATED_SHARE = 300, 400, 0.33
+EXAMPLES_PER_LOG = 30_000
+SIMULATED_SITES, SIMULATED_JOBS, SIMULATED_SHARE = 240, 400, 0.25
 RESOURCE_SHARES = {RUN_TIME: 1.0, MEMORY: 0.5, CPU: 0.1}
 
 

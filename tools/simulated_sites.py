@@ -10,15 +10,17 @@ from loadvane.jobs.record import Job
 GENERIC_NAMES = "bash", "wrap", "interactive", "job.sh"
 DAY = 86_400
 # The odds of each of Site's flags, then its usual times and largest bursts.
-ANY_SITE = (0.7, 0.6, 0.6, 0.5, 0.55, 0.4, 0.6), (3, 30, 300, 3000), (8, 8, 40)
-PIPELINE = (1, 0, 0.9, 0.8, 0.9, 0.2, 0.8), (3, 10, 30, 300), (20, 60)
+ANY_SITE = (0.7, 0.6, 0.6, 0.5, 0.55, 0.4, 0.6, 0.2), (3, 30, 300, 3000), (8, 8, 40)
+PIPELINE = (1, 0, 0.9, 0.8, 0.9, 0.2, 0.8, 0.8), (3, 10, 30, 300), (20, 60)
 KINDS = ANY_SITE, ANY_SITE, PIPELINE
 
 
 @dataclass(frozen=True)
 class Site:
-    """What this site's log records."""
+    """What this site's jobs are like, and what its log records."""
 
+    usual_time: float
+    largest_burst: int
     times: bool
     users: bool
     cpus: bool
@@ -26,8 +28,7 @@ class Site:
     arguments: bool
     inputs: bool
     whole_seconds: bool
-    usual_time: float
-    largest_burst: int
+    stock_requests: bool  # far above what most jobs need
 
 
 class Application:
@@ -48,7 +49,7 @@ class Application:
             rng.choice([0, 0.1, 0.5, 1.2] if site.inputs else [0, 0, 0.1, 0.5]),
         )
         self.by_mode = rng.normal(size=(rng.choice([1, 1, 2, 3, 6]), 3)) * rng.choice([0, 0.3, 1.5]) * [1, 0.7, 0.2]
-        self.by_option = rng.normal(size=(rng.choice([1, 2, 3]), 3)) * rng.choice([0, 0.2, 2]) * [1, 0.7, 0.2]
+        self.by_option = rng.normal(size=(rng.choice([1, 2, 3]), 3)) * rng.choice([0, 0, 0.2, 1.8]) * [1, 0.7, 0.2]
         # Samples that come round again, each with needs of its own.
         self.by_sample = (
             rng.normal(size=(rng.choice([4, 12, 40, 1000]), 3)) * rng.choice([0, 0.1, 0.3, 1]) * [1, 0.7, 0.1]
@@ -58,7 +59,7 @@ class Application:
         self.cpus = rng.choice([1, 1, 2, 4, 8, 16], rng.choice([1, 1, 1, 3]))
         self.speedup = rng.choice([0, 0.6, 1])
         self.drift = rng.choice([0, 0, 0, 0.02])
-        self.padding = rng.uniform(0.7, 3.5, 2)
+        self.padding = rng.uniform(0.7, [9, 6] if site.stock_requests else [3.5, 3.5])
         self.tailored = rng.random() < 0.2
         self.serial = 0
 
@@ -107,7 +108,8 @@ class Application:
 def simulated_site(seed: int, jobs: int) -> list[Job]:
     rng = np.random.default_rng(seed)
     odds, usual_times, bursts = KINDS[seed % len(KINDS)]
-    site = Site(*(rng.random(len(odds)) < odds), rng.choice(usual_times), rng.choice(bursts))
+    flags = rng.random(len(odds)) < odds
+    site = Site(rng.choice(usual_times), rng.choice(bursts), *flags)
     applications = [Application(site, rng) for _ in range(rng.choice([1, 4, 15, 40, 80]))]
     popularity = rng.dirichlet(np.full(len(applications), 0.8))
     log: list[Job] = []

@@ -26,6 +26,7 @@ _GROWN = 8192  # a shorter history takes smaller steps, or its accidents would u
 # Misses come in bursts, most of all on first runs, so calibration aims under the promised rate.
 _AIM = np.array([0.4, 0.95])
 FIRST_STRETCH = np.broadcast_to(np.array([[0.4], [0.1]], np.float32), STRETCHES)
+_LEAST_STRETCH = np.outer([-0.1, -0.25], [1, 1, 1, 4])  # the rarest bound lies furthest out, so may come in most
 
 
 @cache
@@ -79,9 +80,9 @@ class Learner:
     def take_lesson(self, learned: int) -> None:
         """One step, on the runs numbered up to `learned`."""
         state, self._taught = self._state, True
-        # Slowly widen bounds that are missed too often. Those missed too seldom are left almost as they are.
+        # Slowly widen bounds that are missed too often. Those missed too seldom are narrowed only a little.
         step = (self._surplus * _STRETCH_RATE / np.sqrt(MISS_RATES)).clip(max=0.08)
-        state["stretch"] = (state["stretch"] + step).clip(-0.1, 2)
+        state["stretch"] = (state["stretch"] + step).clip(_LEAST_STRETCH, 2)
         self._surplus[:] = 0
         runs = self._store.runs(_revision(learned))
         (jobs, importance), (vague, vague_importance) = (lessons.draw(runs, n) for n in (_EXAMPLES, _VAGUE_EXAMPLES))

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # Raise this when an engine's arrays change their meaning but not their shapes. Older ones are then learned anew.
 ENGINE_REVISION = 1
-_LESSON_SLOTS = 256  # per step of catching up: few enough to delay no tick, and to need little memory
+_LESSON_SLOTS = 128  # per step of catching up: few enough to delay no tick, and to need little memory
 
 
 class Learner:

@@ -26,7 +26,7 @@ _GROWN = 8192  # a shorter history takes smaller steps, or its accidents would u
 # Misses come in bursts, most of all on first runs, so calibration aims under the promised rate.
 _AIM = np.array([0.4, 0.95])
 FIRST_STRETCH = np.broadcast_to(np.array([[0.4], [0.1]], np.float32), STRETCHES)
-_LEAST_STRETCH = np.outer([-0.1, -0.25], [1, 1, 1, 4])  # the rarest bound lies furthest out, so may come in most
+_LEAST_STRETCH = np.outer([-0.1, -0.15], [1, 1, 1, 6])  # the rarest bound lies furthest out, so may come in most
 
 
 @cache
@@ -81,7 +81,7 @@ class Learner:
         """One step, on the runs numbered up to `learned`."""
         state, self._taught = self._state, True
         # Slowly widen bounds that are missed too often. Those missed too seldom are narrowed only a little.
-        step = (self._surplus * _STRETCH_RATE / np.sqrt(MISS_RATES)).clip(max=0.08)
+        step = (self._surplus * _STRETCH_RATE / np.sqrt(MISS_RATES)).clip(max=0.15)
         state["stretch"] = (state["stretch"] + step).clip(_LEAST_STRETCH, 2)
         self._surplus[:] = 0
         runs = self._store.runs(_revision(learned))

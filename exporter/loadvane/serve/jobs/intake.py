@@ -7,7 +7,7 @@ from loadvane.common.errors import InputError
 from loadvane.jobs.follow.source import Entry, Source
 from loadvane.jobs.history.jobs import History
 
-BATCH = 600  # larger ones are a little faster, but raise the peak of memory
+BATCH = 128  # 600 would be a sixth faster, for 20 MiB more at the peak
 _WAIT = 0.05  # seconds, for a source that has no answer yet
 
 

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import statistics
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.backtest_speed import write_trace
@@ -34,7 +35,8 @@ def main() -> None:
     costs = []
     for scale in SCALES:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            prepare(scale)
+            with ProcessPoolExecutor(1) as apart:  # or its memory would count as each command's
+                apart.submit(prepare, scale).result()
             costs.append([cost(*LOADVANE, *command.split()) for command in COMMANDS])
     print("| Command | Usual input | A tenth | Usual | Ten times |\n|---|---|--:|--:|--:|")
     for (command, size), *each in zip(COMMANDS.items(), *costs, strict=True):

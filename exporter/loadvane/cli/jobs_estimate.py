@@ -99,7 +99,7 @@ def command(
     known = sorted({job.application for job in jobs})
     asked = known if application is None else [application_name(as_logged(application))]
     arguments = _as_in_log(arguments, jobs, asked, state_dir)
-    answers = [estimator.estimate(Job(application=name, arguments=arguments or None, **details)) for name in asked]
+    answers = estimator.estimate_each([Job(application=name, arguments=arguments or None, **details) for name in asked])
     if executable:
         _guess_cpu(answers[0], executable)
     if application is not None and all(need.basis == "none" for need in answers[0].needs.values()):

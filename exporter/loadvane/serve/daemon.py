@@ -1,5 +1,6 @@
 """The life of a daemon: listen, work when it is time, reload on SIGHUP, stop on SIGTERM."""
 
+import ctypes
 import logging
 import select
 import signal
@@ -15,6 +16,7 @@ from loadvane.serve.web.server import WebServer
 log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 120  # a step this late fails /-/healthy
+_M_ARENA_MAX = -8
 
 
 class Service(Protocol):
@@ -30,6 +32,7 @@ class Service(Protocol):
 
 
 def run(service: Service, web: WebServer) -> None:
+    _share_one_heap()
     signals = _Signals()
     stuck_at = time.monotonic() + STUCK_SECONDS
     ready = False
@@ -57,6 +60,12 @@ def run(service: Service, web: WebServer) -> None:
         web.close()
         service.close()
     log.info("stopped")
+
+
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, which grow as clients come and go, and gain nothing under the GIL."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _reload(service: Service) -> None:

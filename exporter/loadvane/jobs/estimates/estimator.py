@@ -1,6 +1,6 @@
 """The one estimator behind the sidecar, the advice and the backtest."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -28,7 +28,7 @@ from loadvane.jobs.estimates.store import PROGRESS_KEY, MemoryStore, Store
 from loadvane.jobs.record import RESOURCES, Job
 from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE, METHODS, EstimateSettings
 
-_CHUNK = 2048
+_CHUNK, _ANSWERS_AT_ONCE = 2048, 128
 _AUTO, _MEDIAN, _MAX = map(METHODS.index, ("auto", "median", "max"))
 
 
@@ -95,24 +95,34 @@ class Estimator:
 
     def estimate(self, job: Job, miss_rate: float | None = None) -> Answer:
         """What a job that is yet to run will need. Only its application must be known."""
+        return self._estimate([job], miss_rate)[0]
+
+    def estimate_each(self, jobs: Sequence[Job]) -> list[Answer]:
+        """The same for many jobs, several times faster than one by one."""
+        batches = (jobs[first : first + _ANSWERS_AT_ONCE] for first in range(0, len(jobs), _ANSWERS_AT_ONCE))
+        return [answer for batch in batches for answer in self._estimate(batch, None)]
+
+    def _estimate(self, jobs: Sequence[Job], miss_rate: float | None) -> list[Answer]:
         miss_rate = self.settings.miss_rate if miss_rate is None else miss_rate
         if not LOWEST_MISS_RATE <= miss_rate <= HIGHEST_MISS_RATE:
             raise InputError(f"the miss rate must be from {LOWEST_MISS_RATE} to {HIGHEST_MISS_RATE}, not {miss_rate:g}")
-        answer = self._shape(job, miss_rate)
-        run = self._next_run(job, answer)
-        past = neighbours.fetch(self.store, neighbours.find_neighbours(self.store, run))
-        estimates, upper = self._all_methods(run, *self._auto.estimate(run, past, miss_rate))
-        chosen, given = self._choose([job], estimates), _on_own_node(run, run["requested"])
-        kin = kinship(run, past)
-        for index, resource in enumerate(RESOURCES):
-            method = self.settings.method_for(job.application, resource)
-            figures = float(chosen[0, index]), float(upper[0, index])
-            need = explain(run, past, kin, index, method, *figures, self.settings.min_runs)
-            need.given = None if np.isnan(given[0, index]) else float(given[0, index])
-            need.request = need.given or need.upper
-            if need.basis != "none" or need.given:
-                answer.needs[resource] = need
-        return answer
+        answers = [self._shape(job, miss_rate) for job in jobs]
+        runs = np.concatenate(list(map(self._next_run, jobs, answers)))
+        past = neighbours.fetch(self.store, neighbours.find_neighbours(self.store, runs))
+        estimates, upper = self._all_methods(runs, *self._auto.estimate(runs, past, miss_rate))
+        chosen, given = self._choose(jobs, estimates), _on_own_node(runs, runs["requested"])
+        for row, answer in enumerate(answers):
+            run, its_past = runs[row : row + 1], past[row : row + 1]
+            kin = kinship(run, its_past)
+            for index, resource in enumerate(RESOURCES):
+                method = self.settings.method_for(answer.application, resource)
+                figures = float(chosen[row, index]), float(upper[row, index])
+                need = explain(run, its_past, kin, index, method, *figures, self.settings.min_runs)
+                need.given = None if np.isnan(given[row, index]) else float(given[row, index])
+                need.request = need.given or need.upper
+                if need.basis != "none" or need.given:
+                    answer.needs[resource] = need
+        return answers
 
     def runs(self, application: str, user: str | None = None) -> int:
         """How many runs of an application the history holds, by anyone or by one user."""
@@ -159,7 +169,7 @@ class Estimator:
         estimates[unseen, _AUTO], upper[unseen] = estimates[unseen, _MEDIAN], estimates[unseen, _MAX]
         return _on_own_node(runs, estimates), _on_own_node(runs, upper)
 
-    def _choose(self, jobs: list[Job], estimates: Array) -> Array:
+    def _choose(self, jobs: Sequence[Job], estimates: Array) -> Array:
         methods = {
             name: [METHODS.index(self.settings.method_for(name, resource)) for resource in RESOURCES]
             for name in {job.application for job in jobs}

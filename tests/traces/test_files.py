@@ -27,7 +27,7 @@ def read(tmp_path):
     "text",
     [
         f"timestamp,load,mem\n{A},0.5,1234\n{B},1.25,987\n",
-        gzip.compress(f"timestamp,load,mem\n{A},0.5,1234\n{B},1.25,987".encode(), mtime=0),
+        gzip.compress(f"timestamp,load,mem\n{A},0.5,1234\n{B},1.25,987".encode()),
         f'\ufeffsep=,\r\n"Time","load","mem"\r\n{A}000,0.5,1234\r\n{B}000,1.25,987\r\n',
         "Time,load,mem\n2024-01-31 12:01:00,125%,987 B\n2024-01-31 12:00:00,50%,1.234 kB\n",
         "Export\nDate;31.01.2024\n\nDate;Time;load;mem;\n31.01.2024;12:00;0,5;1.234;\n;;;;\n31.01.2024;12:01;1,25;987;\n",

@@ -1,5 +1,7 @@
 rule_files: [../recording.yml, ../alerts.yml]
 evaluation_interval: 5m
+# Without this, promtool takes the groups in random order, and an alert may see the previous recording.
+group_eval_order: [loadvane.room, loadvane.accuracy, loadvane.hosts, loadvane.fleet, loadvane.health]
 
 tests:
   - name: two hosts with bad forecasts and intervals make one alert of each kind

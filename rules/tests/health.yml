@@ -1,5 +1,7 @@
 rule_files: [../recording.yml, ../alerts.yml]
 evaluation_interval: 1m
+# Without this, promtool takes the groups in random order, and an alert may see the previous recording.
+group_eval_order: [loadvane.room, loadvane.accuracy, loadvane.hosts, loadvane.fleet, loadvane.health]
 
 tests:
   - name: down, but not for a restart or for another program's target

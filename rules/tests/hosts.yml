@@ -1,6 +1,8 @@
 # promtool test rules rules/tests/*.yml
 rule_files: [../recording.yml, ../alerts.yml]
 evaluation_interval: 1m
+# Without this, promtool takes the groups in random order, and an alert may see the previous recording.
+group_eval_order: [loadvane.room, loadvane.accuracy, loadvane.hosts, loadvane.fleet, loadvane.health]
 
 tests:
   - name: memory alert for a leak, not for a step, a sawtooth, a full but steady host or a young one

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,7 +76,8 @@ def assert_fired(folder, every_scrape, expected):
     ]
     case = {"interval": "1m", "input_series": inputs, "promql_expr_test": [fired]}
     rule_files = [str(ROOT / "rules" / name) for name in ("recording.yml", "alerts.yml")]
-    (folder / "case.yml").write_text(json.dumps({"rule_files": rule_files, "tests": [case]}))
+    order = [group["name"] for path in rule_files for group in yaml.safe_load(Path(path).read_text())["groups"]]
+    (folder / "case.yml").write_text(json.dumps({"rule_files": rule_files, "group_eval_order": order, "tests": [case]}))
     promtool("test", "rules", folder / "case.yml")
 
 

@@ -174,7 +174,7 @@ def test_the_executable_gives_a_guess_where_there_is_no_history(calm, log):
         (("--nodes", "127.0.0.1:1", "--application", "align"), "--application needs"),
         (("--nodes", "127.0.0.1:1", "--cpu", "-1"), "is not a number"),
         (("--nodes", "127.0.0.1:1", "--memory", "4000"), "write 4000M"),
-        (("--nodes", "127.0.0.1:1", "--run-time", "120"), "write 120s, 120m"),
+        (("--nodes", "127.0.0.1:1", "--run-time", "120"), "needs a unit"),
     ],
 )
 def test_bad_usage(flags, cause):

@@ -81,7 +81,7 @@ def test_the_report_draws_and_names_stay_text(tmp_path, page):
         (["a.csv", "--horizons", "100s"], "not a multiple of the interval, 1m"),
         (["a.csv", "--interval", "10ms"], "choose a longer --interval"),
         (["a.csv", "--predictions", "a.csv"], "is also an input"),
-        (["a.csv", "--html", "nowhere/report.html"], "No such file"),
+        (["a.csv", "--html", "nowhere/report.html"], "no folder nowhere"),
         (["a.csv", "bad.csv"], "bad.csv:3: 'many' is not a number"),
         (["short.csv", "--horizons", "1h"], "no forecast fell due"),
     ],

@@ -1,32 +1,22 @@
 """`loadvane backtest`"""
 
 import math
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.options import DURATION, DURATIONS, FILE, json_option, parsed, split_list
-from loadvane.cli.output import print_json, print_table, progress, warn
+from loadvane.cli.options import DURATION, DURATIONS, FILE, TRACE, json_option, parsed, split_list
+from loadvane.cli.output import check_outputs, print_json, print_table, progress, warn
 from loadvane.cli.prometheus_options import prometheus_options
-from loadvane.common.text import printable
 
 if TYPE_CHECKING:
     from loadvane.common.prometheus_settings import PrometheusSettings
     from loadvane.traces.results import Summary
 
-TRACE = click.Path(exists=True, path_type=Path, allow_dash=True)
 _USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
-_BAR = 10**9  # steps of the progress bar
-
-
-def output_file(path: Path | None, inputs: list[Path]) -> AbstractContextManager[BinaryIO | None]:
-    """Opened before the work begins, so that a bad path costs no waiting."""
-    if path and path.exists() and any(other.exists() and other.samefile(path) for other in inputs):
-        raise click.UsageError(f"{printable(str(path))} is also an input: write to another file")
-    return path.open("wb") if path else nullcontext()
 
 
 def _methods(text: str) -> tuple[str, ...]:
@@ -85,19 +75,18 @@ def command(
         raise click.UsageError("--since and --interval must be at least 1ms")
     files, warn_once = trace_files(paths), cache(warn)
     plan = Plan(methods or Plan.methods, horizons or (), None if prometheus else interval)
-    with ExitStack() as stack:
-        forecasts, page = (stack.enter_context(output_file(path, files)) for path in (predictions, html))
-        if prometheus:
-            from loadvane.traces.fleet import fleet_sources
+    check_outputs((predictions, html), files)
+    if prometheus:
+        from loadvane.traces.fleet import fleet_sources
 
-            sources = fleet_sources(prometheus, match or "", since or _USUAL_SINCE, interval or _USUAL_STEP, warn_once)
-        else:
-            sources = [partial(read_traces, path) for path in files]
-        with progress("Replaying", _BAR) as advance:
-            results = backtest(sources, plan, warn_once, lambda share: advance(math.ceil(share * _BAR)), forecasts)
-        summary = summarise(results, plan.shown)
-        if page:
-            page.write(backtest_page(results, plan.shown).encode())
+        sources = fleet_sources(prometheus, match or "", since or _USUAL_SINCE, interval or _USUAL_STEP, warn_once)
+    else:
+        sources = [partial(read_traces, path) for path in files]
+    with predictions.open("wb") if predictions else nullcontext() as forecasts, progress("Replaying") as advance:
+        results = backtest(sources, plan, warn_once, advance, forecasts)
+    summary = summarise(results, plan.shown)
+    if html:
+        html.write_text(backtest_page(results, plan.shown), encoding="utf-8")
     (print_json if as_json else _print)(summary)
 
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.backtest import TRACE, output_file
-from loadvane.cli.options import FILE, NAMES, json_option
-from loadvane.cli.output import print_json, print_table, progress, warn
+from loadvane.cli.options import FILE, NAMES, TRACE, json_option
+from loadvane.cli.output import check_outputs, print_json, print_table, progress, warn
 from loadvane.common.errors import InputError
 from loadvane.common.text import printable
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from loadvane.traces.box_jenkins import Study
 
 _LISTED = 5  # candidates, and lags of a correlation
-_BAR = 10**6  # steps of the progress bar
 
 
 @click.command("fit", epilog="Example: loadvane fit host.csv --signals load_avg --html study.html")
@@ -39,13 +37,14 @@ def command(path: Path, signals: tuple[str, ...] | None, samples: int, html: Pat
     from loadvane.traces.files import read_traces
     from loadvane.traces.fit import fit, fit_page
 
+    check_outputs([html], [path])
     trace, *others = read_traces(path, warn)
     if others:
         raise InputError(f"{path}: this holds {len(others) + 1} hosts, and a study is of one: keep one host's rows")
-    with output_file(html, [path]) as page, progress("Fitting", _BAR) as advance:
-        result = fit(trace, signals or (), samples, warn, lambda share: advance(round(share * _BAR)))
-        if page:
-            page.write(fit_page(trace, result, samples).encode())
+    with progress("Fitting") as advance:
+        result = fit(trace, signals or (), samples, warn, advance)
+    if html:
+        html.write_text(fit_page(trace, result, samples), encoding="utf-8")
     if as_json:
         print_json(result)
         return

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.jobs_replay import human_amount, logs_argument, miss_rate_option, read_jobs, replay_jobs
-from loadvane.cli.options import FILE, NAMES, config_option, json_option
-from loadvane.cli.output import print_json, print_table
+from loadvane.cli.jobs_replay import human_amount, miss_rate_option, read_jobs, replay_jobs
+from loadvane.cli.options import FILE, NAMES, config_option, json_option, logs_argument
+from loadvane.cli.output import check_outputs, print_json, print_table
 from loadvane.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,11 +41,7 @@ def command(
 
     if unknown := [name for name in methods or () if name not in METHODS]:
         raise InputError(f"unknown method `{unknown[0]}`: choose from {', '.join(METHODS)}")
-    for output in filter(None, (predictions, html)):
-        if output.exists() and any(log.exists() and output.samefile(log) for log in logs):
-            raise InputError(f"{output} is one of the logs: write the results to another file")
-        if not output.parent.is_dir():
-            raise InputError(f"{output}: there is no folder {output.parent}")
+    check_outputs((predictions, html), (*logs, config_file))
     chosen = [method for method in METHODS if not methods or method in methods]
     jobs = read_jobs(logs)
     for place, job in enumerate(jobs, 1):

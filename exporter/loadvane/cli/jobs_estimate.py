@@ -1,17 +1,15 @@
 """`loadvane jobs estimate`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from loadvane.cli.jobs_replay import human_amount, logs_argument, miss_rate_option, read_jobs, replay_jobs
-from loadvane.cli.options import SIZE, config_option, json_option, parsed, state_option
-from loadvane.cli.output import print_json, print_table, warn
+from loadvane.cli.jobs_replay import miss_rate_option, read_jobs, replay_jobs
+from loadvane.cli.options import RUN_TIME, SIZE, config_option, json_option, logs_argument, parsed, state_option
+from loadvane.cli.output import print_json, warn
 from loadvane.common.errors import InputError
-from loadvane.common.text import printable
-from loadvane.common.units import parse_duration, parse_size
+from loadvane.common.units import parse_size
 
 if TYPE_CHECKING:
     from loadvane.jobs.estimates.answer import Answer
@@ -19,16 +17,6 @@ if TYPE_CHECKING:
 
 _COUNT = click.IntRange(1, 10**9)
 _EXAMPLE = "Example: sbatch $(loadvane jobs estimate sacct.txt --application align --format sbatch) align.sh"
-
-
-def _time_limit(text: str) -> float:
-    from loadvane.jobs.logs.values import seconds
-
-    if text.count(":") == 2:
-        return seconds(text.strip()) or 0
-    if text.strip()[-1:].isdigit():  # 90 and 1:30 mean one thing to Slurm, and another to PBS
-        raise ValueError(f"{text!r} needs a unit: write it like 90m, 2h or 1:30:00")
-    return parse_duration(text)
 
 
 def _memory_limit(text: str) -> float:
@@ -50,9 +38,7 @@ def _memory_limit(text: str) -> float:
 @click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks.  [default: as in the latest run]")
 @click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in the latest run]")
 @click.option("--cpus", type=_COUNT, metavar="N", help="Your own CPU count, which is kept.")
-@click.option(
-    "--time", "requested_time", type=parsed("duration", _time_limit), help="Your own time limit, which is kept."
-)
+@click.option("--time", "requested_time", type=RUN_TIME, help="Your own time limit, which is kept.")
 @click.option(
     "--memory",
     "requested_memory",
@@ -83,7 +69,7 @@ def command(
 
     LOG is anything that `jobs read` takes. The more you say of the job, the tighter the request.
     """
-    from loadvane.jobs import advice
+    from loadvane.cli.jobs_estimate_output import print_advice, print_all, print_one
     from loadvane.jobs.measure.invocation import as_logged
     from loadvane.jobs.record import Job, application_name
 
@@ -107,14 +93,11 @@ def command(
     if as_json:
         print_json(answers if application is None else answers[0])
     elif form != "text":
-        _warn_of_weak_grounds(answers)
-        if form == "sbatch" and "memory" in answers[0].needs and advice.tasks_unknown(answers[0]):
-            warn("the log has no NTasks column, so each CPU is given a whole task's memory: say --tasks to need less")
-        click.echo(" ".join(advice.sbatch_flags(answers[0])) if form == "sbatch" else advice.nextflow_config(answers))
+        print_advice(answers, form)
     elif application is None:
-        _print_all(answers)
+        print_all(answers)
     else:
-        _print_one(answers[0])
+        print_one(answers[0])
 
 
 def _as_in_log(
@@ -166,45 +149,3 @@ def _nothing_known(answer: "Answer", known: list[str]) -> str:
         else "leave out --application to list them"
     )
     return f"the log has no run of `{name}` or of anything like it: {remedy}"
-
-
-def _warn_of_weak_grounds(answers: list["Answer"]) -> None:
-    for answer in answers:
-        weak = (need for need in answer.needs.values() if need.basis != "application" or need.estimate is None)
-        for explanation in dict.fromkeys(need.explanation for need in weak if need.given is None):
-            warn(f"{answer.application}: {explanation}")
-
-
-def _print_one(answer: "Answer") -> None:
-    click.echo(f"{printable(answer.application)}: {answer.runs:,} run{'s' * (answer.runs != 1)} in the log\n")
-    scope = {"job": "", "task": " per task", "cpu": " per CPU"}[answer.memory_scope]
-    rows = [
-        (
-            resource + scope * (resource == "memory"),
-            *(human_amount(resource, amount) for amount in (need.estimate, need.upper, need.given)),
-            need.method if need.basis != "executable" else None,
-            need.explanation,
-        )
-        for resource, need in answer.needs.items()
-    ]
-    print_table(("resource", "estimate", "safe request", "your own", "method", "rests on"), rows, "<>>><<")
-    if any(need.upper is not None for need in answer.needs.values()):
-        click.echo(f"\nAbout {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
-
-
-def _print_all(answers: list["Answer"]) -> None:
-    from loadvane.jobs.advice import memory_unit
-    from loadvane.jobs.estimates.answer import Need
-    from loadvane.jobs.record import RESOURCES
-
-    def cells(answer: "Answer") -> Iterator[str | None]:
-        for resource in RESOURCES:
-            need, unit = answer.needs.get(resource, Need()), memory_unit(answer) * (resource == "memory")
-            for amount in (need.estimate, need.upper):
-                yield (written := human_amount(resource, amount)) and written + unit
-
-    by_runs = sorted(answers, key=lambda answer: -answer.runs)
-    rows = [(answer.application, answer.runs, *cells(answer)) for answer in by_runs]
-    print_table(("application", "runs", "run time", "safe", "memory", "safe", "cpu", "safe"), rows)
-    if any(None in row for row in rows):
-        click.echo("\nA dash means that no successful run measured it.")

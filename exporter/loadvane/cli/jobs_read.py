@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
+from loadvane.cli.options import logs_argument
 from loadvane.cli.output import warn
 
 
 @click.command("read", epilog="Example: sacct --allusers --json -S now-7days | loadvane jobs read - > jobs.jsonl")
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@logs_argument
 @click.option("--json", is_flag=True, expose_value=False, help="Print JSON Lines, which is also the default.")
 def command(logs: tuple[Path, ...]) -> None:
     """Print the finished jobs in any supported log as JSON Lines, in seconds and bytes.

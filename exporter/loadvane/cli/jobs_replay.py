@@ -25,9 +25,6 @@ def _parse_miss_rate(text: str) -> float:
     return rate
 
 
-logs_argument = click.argument(
-    "logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
-)
 miss_rate_option = click.option(
     "--miss-rate",
     type=parsed("share", _parse_miss_rate),
@@ -64,10 +61,6 @@ def replay_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | 
 def human_amount(resource: object, amount: object) -> str | None:
     if not isinstance(amount, float):
         return None
-    return (
-        human_duration(amount)
-        if resource == "run_time"
-        else human_size(amount)
-        if resource == "memory"
-        else f"{amount:,.2f} cores"
-    )
+    if resource == "cpu":
+        return f"{amount:,.2f} cores"
+    return human_duration(amount) if resource == "run_time" else human_size(amount)

@@ -56,7 +56,8 @@ def command(
     Flags win over the config file, which is read again on SIGHUP.
     """
     from loadvane.common.state import default_state_dir
-    from loadvane.host.sampler import OWN_PROCFS, Sampler
+    from loadvane.host.sampler import Sampler
+    from loadvane.host.sources import OWN_PROCFS
     from loadvane.serve import daemon
     from loadvane.serve.node.exporter import Exporter
     from loadvane.serve.node.recorder import Recorder

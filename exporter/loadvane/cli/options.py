@@ -16,6 +16,7 @@ Command = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+TRACE = click.Path(exists=True, path_type=Path, allow_dash=True)
 
 
 def parsed(name: str, parse: Callable[[str], object]) -> Any:
@@ -36,11 +37,25 @@ def split_list(text: str) -> tuple[str, ...]:
     return tuple(item.strip() for item in re.split(r",(?![^(]*\))", text) if item.strip())
 
 
+def _run_time(text: str) -> float:
+    if text.count(":") == 2:
+        from loadvane.jobs.logs.values import seconds
+
+        return seconds(text.strip()) or 0
+    if text.strip()[-1:].isdigit():  # 90 and 1:30 mean one thing to Slurm, and another to PBS
+        raise ValueError(f"{text!r} needs a unit: write it like 90m, 2h or 1:30:00")
+    return parse_duration(text)
+
+
 DURATION = parsed("duration", parse_duration)
 DURATIONS = parsed("durations", lambda text: tuple(map(parse_duration, split_list(text))))
+RUN_TIME = parsed("duration", _run_time)
 SIZE = parsed("size", parse_size)
 NAMES = parsed("names", split_list)
 
+logs_argument = click.argument(
+    "logs", metavar="LOG...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 config_option = click.option("--config.file", "config_file", type=FILE, help="YAML settings.")
 check_option = click.option("--config.check", "check", is_flag=True, help="Check the settings and exit.")

@@ -7,11 +7,11 @@ import click
 
 from loadvane.cli.fleet_options import match_option, node_label_option
 from loadvane.cli.jobs_replay import read_jobs, replay_jobs
-from loadvane.cli.options import DURATION, FILE, NAMES, json_option, parsed
+from loadvane.cli.options import DURATION, FILE, NAMES, RUN_TIME, json_option, parsed
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import prometheus_options
 from loadvane.common.errors import InputError
-from loadvane.placement.amounts import parse_cores, parse_memory, parse_run_time
+from loadvane.placement.amounts import parse_cores, parse_memory
 
 if TYPE_CHECKING:
     from loadvane.common.prometheus import Prometheus
@@ -21,11 +21,10 @@ if TYPE_CHECKING:
     from loadvane.placement.needs import Figure, Figures
 
 MAX_COUNT = 100_000
-_RUN_TIME = parsed("duration", parse_run_time)
 
 
 @click.command("place", epilog="Example: ssh $(loadvane place --nodes a,b,c --run-time 2h --cpu 4 --memory 8G --best)")
-@click.option("--run-time", type=_RUN_TIME, help="How long the job runs on a node of speed 1.  [default: 1h]")
+@click.option("--run-time", type=RUN_TIME, help="How long the job runs on a node of speed 1.  [default: 1h]")
 @click.option("--cpu", type=parsed("cores", parse_cores), help="The cores that it uses.  [default: 1]")
 @click.option("--memory", type=parsed("size", parse_memory), help="The memory that it needs.  [default: 100M]")
 @click.option("--application", metavar="NAME", help="Estimate the rest from its runs: by log, sidecar or Prometheus.")

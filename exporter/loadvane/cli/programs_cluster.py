@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from loadvane.cli.options import FILE, json_option
-from loadvane.cli.output import print_json, print_table, progress, warn
+from loadvane.cli.output import check_outputs, print_json, print_table, progress, warn
 from loadvane.common.errors import InputError
 from loadvane.common.text import csv_text, printable
 
@@ -51,6 +51,7 @@ def command(
 
     contents = _read(files, content)
     paths, count = list(contents), len(contents)
+    check_outputs((matrix, newick, html), paths)
     with progress("Compressing", count * (count - 1) // 2) as advance:
         distances = distance_matrix(list(contents.values()), compressor, advance)
     unrooted = neighbour_joining(distances)

@@ -2,17 +2,9 @@
 
 import re
 
-from loadvane.common.units import parse_duration, parse_size
+from loadvane.common.units import parse_size
 
 _LEAST_BARE_BYTES = 1 << 20  # less than this was meant as Slurm's MiB, or as GiB
-
-
-def parse_run_time(text: str) -> float:
-    """Seconds. It takes a unit, since a bare number is minutes to Slurm and seconds to others."""
-    seconds, number = parse_duration(text), text.strip()
-    if number[-1].isdigit():
-        raise ValueError(f"{number} has no unit: write {number}s, {number}m or {number}h")
-    return seconds
 
 
 def parse_memory(text: str) -> float:

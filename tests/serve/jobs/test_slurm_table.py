@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from loadvane.common.errors import InputError
 from tests.support.programs import need
 from tests.support.sidecar import append, install_job_submit, line
 
@@ -72,3 +73,10 @@ def test_a_damaged_or_stale_table_changes_nothing(rig, submit):
         assert submit() == ("", UNTOUCHED)
     rig.table.unlink()
     assert submit() == ("", UNTOUCHED)
+
+
+def test_another_file_is_never_replaced_by_the_table(rig):
+    append(rig.table, line(1))
+    with pytest.raises(InputError, match="not one of our tables"):
+        rig.start()
+    assert rig.table.read_text() == line(1)

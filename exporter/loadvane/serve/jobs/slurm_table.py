@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from loadvane.common.errors import InputError
 from loadvane.common.logs import Trouble
 from loadvane.common.state import replacing
 from loadvane.jobs.advice import LEAST_MEBIBYTES, LEAST_MINUTES, MIB
@@ -21,6 +23,7 @@ FILL_RUNS, FILL_MISS_RATE = 15, 0.01
 # in no more than the scheduler has granted this user's application before, or than any cluster grants.
 _MODEST_SECONDS, _MODEST_BYTES = 3600, 256 * MIB
 _REWRITE_SECONDS = 3600  # the script distrusts an old table
+_TITLE = b"loadvane-slurm-table"
 _ESCAPED = re.compile(rb"[^\w.-]")
 
 
@@ -61,6 +64,9 @@ def _escape(text: str) -> bytes:
 
 class SlurmTable:
     def __init__(self, path: Path) -> None:
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(len(_TITLE)) not in (b"", _TITLE):
+                raise InputError(f"{path}:1: this is not one of our tables, so we won't replace it: name a new file")
         self._path = path
         self._rows, self._written = b"", 0.0
         self.trouble = Trouble(f"writing {path}")
@@ -71,7 +77,7 @@ class SlurmTable:
             return
         try:
             with replacing(self._path, 0o640) as file:
-                file.write(b"loadvane-slurm-table 1 %d\n%bend\n" % (now, body))
+                file.write(b"%b 1 %d\n%bend\n" % (_TITLE, now, body))
         except OSError as error:
             self.trouble.report(error)
         else:

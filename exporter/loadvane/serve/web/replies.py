@@ -4,8 +4,11 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import msgspec
+
+from loadvane.common.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,20 @@ class Reply:
 
 Query = Mapping[str, str]
 Route = Callable[[Query], Reply]  # runs in the client's thread; an InputError becomes a 400
+
+
+def parameters(query: Query, parsers: Mapping[str, Callable[[str], object]]) -> dict[str, Any]:
+    """The values of those that are not empty. A parser raises ValueError with the cause."""
+    values = {}
+    for name, text in query.items():
+        if name not in parsers:
+            raise InputError(f"unknown parameter `{name[:40]}`: choose from {', '.join(parsers)}")
+        try:
+            if text:
+                values[name] = parsers[name](text)
+        except ValueError as error:
+            raise InputError(f"{name}: {str(error)[:200]}") from None
+    return values
 
 
 def json_reply(value: object, status: int = 200) -> Reply:

@@ -93,11 +93,8 @@ def _shake_hands(client: ssl.SSLSocket, guard: Guard) -> str:
     except (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError):
         raise
     except ssl.SSLError as error:
-        return (
-            "it asked by http, not https"
-            if error.reason == "HTTP_REQUEST"
-            else str(error.reason).lower().replace("_", " ")
-        )
+        cause = str(error.reason).lower().replace("_", " ")
+        return "it asked by http, not https" if cause == "http request" else cause
     return "" if guard.accepts_certificate(client) else "its certificate has none of the `client_allowed_sans`"
 
 

@@ -9,7 +9,7 @@ import click
 from loadvane.cli.main import main
 from loadvane.serve.node.metrics import NodeMetrics
 from loadvane.serve.node.settings import Group, NodeSettings
-from loadvane.serve.process import ProcessMetrics
+from loadvane.serve.process import process_families
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Made by `make docs` from the code. -->"
@@ -38,7 +38,7 @@ increase(loadvane_forecast_squared_error_total[1d])
 
 def commands(parent: click.Context | None = None) -> Iterator[click.Context]:
     """Every command that does something, in the order of --help."""
-    parent = parent or click.Context(main, info_name="loadvane", terminal_width=110)
+    parent = parent or click.Context(main, info_name="loadvane", terminal_width=110, **main.context_settings)
     for name in parent.command.list_commands(parent):
         command = parent.command.get_command(parent, name)
         context = click.Context(command, parent, name)
@@ -54,7 +54,7 @@ def metrics_page() -> str:
     def families(*publish: Group) -> list:
         return NodeMetrics(NodeSettings(publish=publish), sources=["any"]).families()
 
-    always = [*families(), *ProcessMetrics().families]
+    always = [*families(), *process_families()]
     groups = {"Always published": always}
     for group in get_args(Group):
         groups[f"Group `{group}`"] = [each for each in families(group) if each.name not in {f.name for f in always}]

@@ -33,7 +33,8 @@ def test_gaps_never_pair_a_forecast_with_the_wrong_sample(steps):
 def test_nothing_is_scored_across_a_clock_step():
     engine = Engine(SHAPE, ["last"])
     engine.feed(100, np.array([1.0]))
-    engine.feed(103, np.array([2.0]), after_clock_step=True)
+    engine.feed(104, np.array([np.nan]))  # a step forward is shown by an empty row from beyond it
+    engine.feed(103, np.array([2.0]))
     engine.feed(101, np.array([3.0]))
     assert not engine.scores.total.scored.any()
 

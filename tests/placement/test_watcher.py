@@ -55,7 +55,7 @@ def test_values_are_the_forecasts_in_percent_used(watcher, machines):
 
 
 def test_a_node_that_is_warming_up_gets_its_observed_load(watcher, machines):
-    observed = 100 * (1 - machines["young"].read().cpu_idle)
+    observed = 100 * (1 - machines["young"].read()["cpu_idle"])
     young = loads(watcher.get("/watcher").json(), "young")
     assert (young["CPU", "AVG"], young["CPU", "STD"]) == (pytest.approx(observed, abs=0.001), 0)
     assert watcher.metrics()['loadvane_watcher_nodes{source="observed"}'] == 2

@@ -62,7 +62,11 @@ def made_up_hosts(random: np.random.Generator) -> Iterator[Host]:
 def cases_of(random: np.random.Generator, host: Host) -> Cases:
     shape, rows = host.shape, len(host.values)
     outcomes, panel = Outcomes(shape).at(host.values), Panel(shape)
-    parts = Block(0, host.start, shape.interval, host.values, outcomes).split(STRIDE)
+    parts = (
+        Block(tick, host.start + tick * shape.interval, shape.interval, values, outcomes[tick : tick + STRIDE], values)
+        for tick in range(0, rows, STRIDE)
+        for values in [host.values[tick : tick + STRIDE]]
+    )
     shown = np.concatenate(
         [
             np.concatenate((advice.changes[:CANDIDATES], gate_inputs(advice)), dtype="f4")

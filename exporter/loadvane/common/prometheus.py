@@ -1,8 +1,7 @@
 """A client for Prometheus's query API."""
 
-import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,17 +67,6 @@ class _Reply(msgspec.Struct):
     data: _Data | None = None
     error: str = ""
     warnings: list[str] | None = None
-
-
-def quoted(text: str) -> str:
-    """As a PromQL string."""
-    return json.dumps(text, ensure_ascii=False)
-
-
-def matchers(labels: Mapping[str, str]) -> str:
-    """What goes between a selector's braces."""
-    plain = {name: name if name.isascii() and name.isidentifier() else quoted(name) for name in labels}
-    return ",".join(f"{plain[name]}={quoted(value)}" for name, value in labels.items())
 
 
 class Prometheus:

@@ -1,6 +1,5 @@
 """What a method is told: the problem's shape once, then consecutive samples, block by block."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +27,11 @@ class Shape:
     windows: tuple[int, ...] = ()  # in samples, shortest first
     history: int = 10  # the samples that a plain mean looks at
 
+    @property
+    def looks_back(self) -> int:
+        """The most samples that an adaptive mean may look at."""
+        return 3 * self.history
+
     @cached_property
     def reach(self) -> Ints:
         """Per target, horizons first: the samples until its outcome is known."""
@@ -48,7 +52,7 @@ class Shape:
         return len(self.reach)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Block:
     """Consecutive rows of the time grid. NaN marks a sample that was missed.
 
@@ -62,19 +66,7 @@ class Block:
     interval: float
     values: Floats  # [row, signal]
     outcomes: Floats  # [row, signal, target]: what came true of the forecast made `reach` rows earlier
+    lately: Floats  # [row, signal]: `values`, after enough earlier rows that each can look back in full
 
     def __len__(self) -> int:
         return len(self.values)
-
-    def split(self, every: int) -> Iterator["Block"]:
-        """Parts that end where the tick reaches a multiple of `every`, so that refits ignore how input was cut."""
-        if self.tick % every + len(self) <= every:
-            yield self
-            return
-        for edge in range(-(self.tick % every), len(self), every):
-            rows = slice(start := max(edge, 0), edge + every)
-            time = self.time + start * self.interval
-            yield Block(self.tick + start, time, self.interval, self.values[rows], self.outcomes[rows])
-
-    def completes(self, every: int) -> bool:
-        return (self.tick + len(self)) % every == 0

@@ -8,9 +8,8 @@ import numpy as np
 
 from loadvane.forecast.block import MAX_BLOCK, Block, Floats, Ints, Shape, clamp
 from loadvane.forecast.methods import create_method
-from loadvane.forecast.methods.means import LONGEST
 from loadvane.forecast.outcomes import Outcomes
-from loadvane.forecast.rings import Delay
+from loadvane.forecast.rings import Delay, Tail
 from loadvane.forecast.scores import Scores
 from loadvane.forecast.spread import Spread
 from loadvane.forecast.strides import STRIDE
@@ -38,13 +37,13 @@ class Engine:
         self.shape = shape
         self.methods = {name: create_method(name, shape) for name in methods}
         self.outcomes, self.spread = Outcomes(shape), Spread(shape)
-        self.scores = Scores(len(self.methods), shape)
+        self.recent, self.scores = Tail(shape.looks_back - 1, shape.signals), Scores(len(self.methods), shape)
         self.pending = Delay(shape.reach, len(self.methods), shape.signals)
         self.pending_bands = Delay(shape.reach, 2, shape.signals)
         self.floor = np.zeros(shape.signals)  # a signal is taken to stay above 0 until it is seen below
         self.ceiling = np.full(shape.signals, np.inf)  # for the caller to lower, where it knows better
         self.position = np.zeros(2, np.int64)  # the next row's tick, and its slot
-        self._long_gap = max(int(shape.reach.max()), LONGEST * shape.history, MAX_BLOCK)
+        self._long_gap = max(int(shape.reach.max()), shape.looks_back, MAX_BLOCK)
         self.show(shown or [methods[0]] * shape.signals)
 
     @property
@@ -54,13 +53,11 @@ class Engine:
     def show(self, methods: Sequence[str]) -> None:
         self._shown = np.array([list(self.methods).index(name) for name in methods]), np.arange(self.shape.signals)
 
-    def feed(self, slot: int, values: Floats, *, after_clock_step: bool = False) -> Forecasts:
+    def feed(self, slot: int, values: Floats) -> Forecasts:
         """One sample, taken at Unix time `slot * interval`."""
         tick, expected = self.position.tolist()
-        if tick and slot == expected and not after_clock_step:
+        if tick and slot == expected:
             return self._advance(slot, values[None])
-        if after_clock_step:  # slots no longer tell how far apart samples are, so let every forecast lapse
-            self.position[1] = slot + 1
         return next(self.replay(np.array([slot]), values[None]))
 
     def replay(self, slots: Ints, values: Floats) -> Iterator[Forecasts]:
@@ -95,7 +92,8 @@ class Engine:
     def _advance(self, slot: int, values: Floats) -> Forecasts:
         shape, tick = self.shape, int(self.position[0])
         self.position[:] = tick + len(values), slot + len(values)
-        block = Block(tick, slot * shape.interval, shape.interval, values, self.outcomes.at(values))
+        outcomes, lately = self.outcomes.at(values), self.recent.extend(values)
+        block = Block(tick, slot * shape.interval, shape.interval, values, outcomes, lately)
         floor, ceiling = self._limits(values)
 
         said = np.empty((len(values), len(self.methods), shape.signals, shape.targets))

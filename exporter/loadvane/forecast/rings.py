@@ -13,12 +13,17 @@ def carried_forward(values: Floats) -> Floats:
     return np.take_along_axis(values, np.maximum.accumulate(~missed * np.arange(values.shape[1]), axis=1), axis=1)
 
 
+def lags_of(rows: Floats, count: int, lags: int) -> Floats:
+    """[row, lag, signal]: each of the last `count` rows and those before it, newest first."""
+    places: Ints = np.arange(len(rows) - count, len(rows))[:, None] - np.arange(lags)
+    return rows.take(places, axis=0)
+
+
 class Tail:
     """The last `length` rows of the signals."""
 
     def __init__(self, length: int, signals: int) -> None:
         self.rows = np.full((length, signals), np.nan)
-        self._newest_first = np.arange(length, 0, -1)
 
     def extend(self, rows: Floats) -> Floats:
         """The remembered rows, followed by the new ones."""
@@ -28,8 +33,7 @@ class Tail:
 
     def lags(self, rows: Floats) -> Floats:
         """Extend, and return [row, lag, signal]: each new row and those before it."""
-        places: Ints = np.arange(len(rows))[:, None] + self._newest_first
-        return self.extend(rows).take(places, axis=0)
+        return lags_of(self.extend(rows), len(rows), len(self.rows))
 
 
 class Delay:

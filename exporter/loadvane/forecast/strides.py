@@ -21,13 +21,13 @@ class Stride(NamedTuple):
     time: float  # of the stride's first row
 
 
-def strides_of(block: Block) -> list[Stride]:
+def strides_of(block: Block, length: int = STRIDE) -> list[Stride]:
     strides = []
-    for edge in range(-(block.tick % STRIDE), len(block), STRIDE):
-        start, stop = max(edge, 0), min(edge + STRIDE, len(block))
-        end, time = block.tick + edge + STRIDE, block.time + edge * block.interval
+    for edge in range(-(block.tick % length), len(block), length):
+        start, stop = max(edge, 0), min(edge + length, len(block))
+        end, time = block.tick + edge + length, block.time + edge * block.interval
         given, rows = slice(start, stop), slice(start - edge, stop - edge)
-        strides.append(Stride(given, rows, stop - start, rows.stop == STRIDE, end, time))
+        strides.append(Stride(given, rows, stop - start, rows.stop == length, end, time))
     return strides
 
 

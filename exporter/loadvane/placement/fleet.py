@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from loadvane.common.prometheus import Labels, Point, Prometheus
+from loadvane.common.promql import unbraced
 from loadvane.common.units import duration_label, human_duration
 from loadvane.placement.nodes import Missing, host_of
 
@@ -40,7 +41,7 @@ class Fleet:
     def __init__(self, prometheus: Prometheus, match: str, node_label: str) -> None:
         """`match` is PromQL's label matchers, or empty."""
         self._prometheus, self._node_label = prometheus, node_label
-        self._match = match.strip().removeprefix("{").removesuffix("}")
+        self._match = unbraced(match)
         self._members: dict[tuple[tuple[str, str], ...], Member] = {}
 
     def selector(self, *matchers: str) -> str:

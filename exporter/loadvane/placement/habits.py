@@ -32,7 +32,6 @@ class Habits:
 
     def __init__(self, steps: Steps, values: Floats, dips: Floats, today: int) -> None:
         self.days = Days(steps, values)
-        self._today = today
         self._kinds, self._chances = self.days.candidates(today)
         self._coming = self.days.expected(today + np.array([1, 2])).ravel()
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.forecast.block import Floats, Shape
-from loadvane.host.sample import SIGNALS, Sample
+from loadvane.host.sample import Sample
+from loadvane.host.signals import SIGNALS
 from loadvane.placement.drift import AHEAD
 from loadvane.placement.habits import FEWEST_STEPS, SPANS, Habits
 from loadvane.placement.room import CHANCES, WORST, Room, Supply
@@ -73,9 +74,9 @@ class Outlook:
         margins = (1 - share) * self._margins[:, low] + share * self._margins[:, high]
         bounds = (np.minimum.accumulate(paths, axis=1)[:, steps - 1, None] + margins) * SIGNS[:, None, None]
 
-        ceilings = np.fmin(sample.ceilings, np.inf)[:, None]
+        ceilings = np.array(sample.ceilings, float)[:, None]
         expected = np.minimum(np.maximum(paths * SIGNS[:, None], 0), ceilings).cumsum(axis=1)[:, steps - 1] / steps
-        ceilings[MEMORY] = sample.free_mem  # the span includes this moment
+        ceilings[MEMORY] = sample["free_mem"]  # the span includes this moment
         beyond = np.where(steps <= self.reach[:, None], 0, np.nan)
         return Spans(expected + beyond, np.minimum(np.maximum(bounds, 0), ceilings[:, None]) + beyond[:, :, None])
 
@@ -91,7 +92,7 @@ class Outlook:
             expected = float(spans.expected[signal, 0]) * unit
             return Supply(total=total, expected=expected, worst=min(curve[WORST], expected), stays_free=curve)
 
-        cpu, memory = supply(CPU, sample.cpus, sample.cpus), supply(MEMORY, 1, sample.total_mem)
+        cpu, memory = supply(CPU, sample["cpus"], sample["cpus"]), supply(MEMORY, 1, sample["total_mem"])
         return Room(duration=duration, covered=covered, speed=speed, cpu=cpu, memory=memory)
 
     def _learn(self, signal: int) -> Habits | None:

@@ -3,7 +3,8 @@
 import math
 from itertools import pairwise
 
-from loadvane.common.prometheus import Prometheus, matchers
+from loadvane.common.prometheus import Prometheus
+from loadvane.common.promql import matchers
 from loadvane.common.units import duration_label
 from loadvane.jobs.record import RESOURCES
 from loadvane.placement.fleet import Fleet, Member

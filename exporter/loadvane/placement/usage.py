@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadvane.forecast.block import Floats
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 
 STEP = 300  # seconds
 DAY = 86_400 // STEP

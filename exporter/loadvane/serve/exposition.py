@@ -1,14 +1,14 @@
-"""A fixed set of series, written fast: prometheus_client renders the text once, and each tick fills in the numbers."""
+"""Metrics, written fast: prometheus_client renders the text once for a set of series, and we fill in the numbers."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
-from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 
 Source = TypeVar("Source")
 Labels = Mapping[str, str]
@@ -25,7 +25,7 @@ class Family(Generic[Source]):
 
     name: str
     help: str
-    read: Callable[[Source], ArrayLike]
+    read: Callable[[Source], ArrayLike] = field(compare=False)
     labels: Sequence[Labels] = field(default_factory=grid)
 
     def metric(self, values: ArrayLike) -> Metric:
@@ -37,30 +37,31 @@ class Family(Generic[Source]):
         return metric
 
 
-class Exposition(Generic[Source]):
-    def __init__(self, families: Sequence[Family[Source]]) -> None:
-        self._families = families
-        self._present, self._template = b"", b""
-        self._metrics: list[Metric] = []
+class Exposition:
+    """Keeps the text for as long as it is given the same series."""
 
-    def render(self, source: Source) -> bytes:
-        parts = [family.read(source) for family in self._families]
+    def __init__(self) -> None:
+        self._series: tuple[Sequence[Family[Any]], bytes] | None = None
+        self._template = b""
+
+    def render(self, families: Sequence[Family[Source]], source: Source) -> bytes:
+        parts = [family.read(source) for family in families]
         values = np.concatenate(parts, axis=None, dtype=float)
         present = np.isfinite(values)
-        if present.tobytes() != self._present:
-            self._present, self._template = present.tobytes(), self._make_template(parts)
+        if (series := (families, present.tobytes())) != self._series:
+            self._template = _template(list(map(Family.metric, families, parts)))
+        self._series = series
         # JSON's numbers are Prometheus's too, and msgspec writes them ten times faster than repr.
         return self._template % tuple(msgspec.json.encode(values[present].tolist())[1:-1].split(b","))
 
-    def collect(self) -> Iterator[Metric]:
-        return (metric for metric in self._metrics if metric.samples)
 
-    def _make_template(self, parts: Sequence[ArrayLike]) -> bytes:
-        self._metrics = [family.metric(part) for family, part in zip(self._families, parts, strict=True)]
-        registry = CollectorRegistry()
-        registry.register(self)
-        lines = generate_latest(registry).replace(b"%", b"%%").splitlines()
-        self._metrics = []
-        return b"".join(
-            line + b"\n" if line.startswith(b"#") else line.rpartition(b" ")[0] + b" %b\n" for line in lines
-        )
+class _Collector(NamedTuple):
+    metrics: list[Metric]
+
+    def collect(self) -> Iterator[Metric]:
+        return (metric for metric in self.metrics if metric.samples)
+
+
+def _template(metrics: list[Metric]) -> bytes:
+    lines = generate_latest(_Collector(metrics)).replace(b"%", b"%%").split(b"\n")[:-1]  # a label may hold a bare \r
+    return b"".join(line + b"\n" if line.startswith(b"#") else line.rpartition(b" ")[0] + b" %b\n" for line in lines)

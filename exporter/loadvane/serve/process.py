@@ -1,25 +1,19 @@
 """What every daemon says of itself."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import psutil
-from prometheus_client import Metric
 
 from loadvane import __version__
 from loadvane.serve.exposition import Family, grid
 
 
-class ProcessMetrics:
-    def __init__(self) -> None:
-        process, started = psutil.Process(), time.time()
-        self.families: list[Family[Any]] = [
-            Family("loadvane_build_info", "The version of Loadvane.", lambda _: 1, grid(version=[__version__])),
-            Family("process_cpu_seconds_total", "User and system CPU time spent.", lambda _: time.process_time()),
-            Family("process_resident_memory_bytes", "Resident memory size.", lambda _: process.memory_info().rss),
-            Family("process_start_time_seconds", "When the process started, in Unix time.", lambda _: started),
-        ]
-
-    def collect(self) -> Iterator[Metric]:
-        return (family.metric(family.read(None)) for family in self.families)
+def process_families() -> list[Family[Any]]:
+    process, started = psutil.Process(), time.time()
+    return [
+        Family("loadvane_build_info", "The version of Loadvane.", lambda _: 1, grid(version=[__version__])),
+        Family("process_cpu_seconds_total", "User and system CPU time spent.", lambda _: time.process_time()),
+        Family("process_resident_memory_bytes", "Resident memory size.", lambda _: process.memory_info().rss),
+        Family("process_start_time_seconds", "When the process started, in Unix time.", lambda _: started),
+    ]

@@ -12,7 +12,7 @@ from loadvane.common.prometheus_settings import PrometheusSettings
 from loadvane.placement.fleet import Fleet
 from loadvane.placement.trimaran import Loads, read_loads
 from loadvane.serve.exposition import Exposition, Family, grid
-from loadvane.serve.process import ProcessMetrics
+from loadvane.serve.process import process_families
 from loadvane.serve.web.replies import Query, Reply, Route, error_reply, json_reply, metrics_reply
 
 KEPT_SECONDS = 300  # for which the last good reply is served while Prometheus fails
@@ -29,7 +29,7 @@ class Watcher:
         self._latest: tuple[Loads, Reply] | None = None
         self._usable_until = 0.0
         self._tried, self._survey = threading.Event(), threading.Thread()
-        self._exposition = Exposition([*_FAMILIES, *ProcessMetrics().families])
+        self._families, self._exposition = [*_FAMILIES, *process_families()], Exposition()
         self._rendering = threading.Lock()
 
     def routes(self) -> Mapping[str, Route]:
@@ -86,7 +86,8 @@ class Watcher:
 
     def _metrics(self, _: Query) -> Reply:
         with self._rendering:
-            return metrics_reply(self._exposition.render((not self._fault, self._latest[0] if self._latest else None)))
+            state = not self._fault, self._latest[0] if self._latest else None
+            return metrics_reply(self._exposition.render(self._families, state))
 
 
 _FAMILIES: list[Family[tuple[bool, Loads | None]]] = [

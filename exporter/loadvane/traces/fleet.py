@@ -9,16 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.errors import InputError
-from loadvane.common.prometheus import Labels, Prometheus, PrometheusError, matchers, quoted
+from loadvane.common.prometheus import Labels, Prometheus, PrometheusError
 from loadvane.common.prometheus_settings import PrometheusSettings
+from loadvane.common.promql import matchers, quoted, unbraced
 from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 from loadvane.traces.trace import Source, Trace, Warn
 
 MAX_STEPS = 5_000_000  # for each host
-_NODE_EXPORTERS = ("node_load1{%s}", "node_memory_MemAvailable_bytes{%s}", 'node_cpu_seconds_total{mode="idle",%s}')
-_OURS = tuple(f"{signal}{{%s}}" for signal in SIGNALS)
+Selectors = dict[str, str]  # by signal, each with room for the labels
+_NODE_EXPORTERS = {
+    "load_avg": "node_load1{%s}",
+    "free_mem": "node_memory_MemAvailable_bytes{%s}",
+    "cpu_idle": 'node_cpu_seconds_total{mode="idle",%s}',
+}
+_OURS = {signal: f"{signal}{{%s}}" for signal in SIGNALS}
 # Labels that change while the host stays the same, and those that node_uname_info adds.
 _PASSING = (
     "pod,kubernetes_pod_name,controller_revision_hash,pod_template_generation,helm_sh_chart,app_kubernetes_io_version,"
@@ -29,20 +35,20 @@ _PASSING = (
 class Host(NamedTuple):
     name: str
     labels: Labels
-    series: tuple[str, ...]  # a selector for each signal, with room for the labels
+    series: Selectors
     witness: str  # a selector that has a sample at each scrape of this host
 
 
 def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[Source]:
     """One for each host that was scraped within the last hour. `match` is PromQL's label matchers, or empty."""
-    prometheus, match = Prometheus(settings, warn), match.strip().removeprefix("{").removesuffix("}")
+    prometheus, match = Prometheus(settings, warn), unbraced(match)
     if since / step > MAX_STEPS:
         raise InputError(f"that is over {MAX_STEPS:,} samples a host: choose a shorter --since or a longer --interval")
     for series in (_NODE_EXPORTERS, _OURS):
-        if found := _label_sets(prometheus, series[0] % match, ours=series == _OURS):
+        if found := _label_sets(prometheus, series["load_avg"] % match, ours=series == _OURS):
             break
     else:
-        wanted = f"{_NODE_EXPORTERS[0] % match} nor {_OURS[0] % match}".replace("{}", "")
+        wanted = " nor ".join(series["load_avg"] % match for series in (_NODE_EXPORTERS, _OURS)).replace("{}", "")
         raise InputError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
     names = [labels.get("instance") or labels.get("node", "host") for labels in found]
     if len(set(names)) < len(names):
@@ -50,7 +56,9 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
     # A label that only others have must be absent, or the selector would take them in too.
     absent = {name: "" for labels in found for name in labels if name != "instance"}
     found = [absent | labels for labels in found]
-    hosts = [Host(name, each, series, series[0] % matchers(each)) for name, each in zip(names, found, strict=True)]
+    hosts = [
+        Host(name, each, series, series["load_avg"] % matchers(each)) for name, each in zip(names, found, strict=True)
+    ]
     return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
 
 
@@ -61,8 +69,8 @@ def node_history(prometheus: Prometheus, node: str, since: float, interval: floa
     if found := _label_sets(prometheus, f"node_uname_info{{{uname}}}"):
         # An address may have been another node's before, so only the scrapes that gave this name count.
         host = Host(node, found[0], _NODE_EXPORTERS, f"node_uname_info{{{uname},{matchers(found[0])}}}")
-    elif found := _label_sets(prometheus, *(_OURS[0] % name for name in own_names), ours=True):
-        host = Host(node, found[0], _OURS, _OURS[0] % matchers(found[0]))
+    elif found := _label_sets(prometheus, *(_OURS["load_avg"] % name for name in own_names), ours=True):
+        host = Host(node, found[0], _OURS, _OURS["load_avg"] % matchers(found[0]))
     else:
         places = "in node_uname_info or as load_avg's node or instance"
         warn(f"Prometheus knows no host named {node!r}, {places}: if it has another name there, set --node.name")
@@ -86,11 +94,12 @@ def history(prometheus: Prometheus, host: Host, since: float, step: float, end: 
         return None
     known = slice(fresh.argmax(), None)  # spare it the questions about times before the host's
     grid, witnessed, fresh = grid[known], witnessed[known], fresh[known]
-    queries = [f"avg({series % matchers(host.labels)})" for series in host.series]
-    values = np.column_stack([_on_grid(prometheus, query, grid, step) for query in queries])[fresh]
+    columns = dict.fromkeys(SIGNALS, np.full(fresh.sum(), np.nan))
+    for signal, series in host.series.items():
+        columns[signal] = _on_grid(prometheus, f"avg({series % matchers(host.labels)})", grid, step)[fresh]
     if host.series == _NODE_EXPORTERS:
-        values[:, 2] = _idle_share(values[:, 2], witnessed[fresh], step)
-    return Trace(host.name, tuple(SIGNALS), grid[fresh], values)
+        columns["cpu_idle"] = _idle_share(columns["cpu_idle"], witnessed[fresh], step)
+    return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack(list(columns.values())))
 
 
 def _fetch_apart(

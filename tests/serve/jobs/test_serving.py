@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import resource
@@ -6,9 +7,12 @@ from pathlib import Path
 
 import bcrypt
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from loadvane.common.errors import InputError
 from loadvane.jobs.config import JobsConfig, PublishSettings
+from tests.serve.jobs.conftest import Rig
 from tests.support.processes import eventually, loadvane
 from tests.support.programs import need
 from tests.support.sidecar import append, holds, line, sidecar
@@ -22,7 +26,9 @@ RUNS = [
 def test_the_metrics_are_sound_documented_and_name_no_user(rig):
     append(rig.log, *RUNS)
     with rig.log.open("ab") as log:
-        log.writelines(b'{"application": "a%bb \\"\\n%%d", "run_time": 5}\n' % odd for odd in (b"x", b"y"))
+        log.writelines(
+            b'{"application": "a%bb \\"\\n%%d", "run_time": 5}\n' % odd for odd in (b"x", b"y", b"\\r", b"\\u0000")
+        )
     metrics, text = rig.metrics(), rig.get("/metrics").body
     assert 20 <= metrics['loadvane_job_estimate{application="align",resource="run_time"}'] <= 26
     assert metrics['loadvane_job_request_waste_ratio{resource="run_time"}'] == pytest.approx(600 / 22.875 - 1)
@@ -46,6 +52,18 @@ def test_extreme_figures_stop_nothing(rig):
         append(rig.log, line(number, status=status, user="ann", cpus=chance.choice([1, 10**9]), **figures))
     assert rig.jobs() + rig.health("skipped") == 300
     assert rig.ask("estimate", application="align", cpus="1000000000", requested_memory="999999P")["runs"] > 250
+
+
+@settings(max_examples=10)
+@given(st.sets(st.text(st.characters(codec="utf-8") | st.sampled_from('\r\n\0\x0b\x85"\\%# '), min_size=1), min_size=1))
+def test_any_name_is_published_as_it_is(tmp_path_factory, names):
+    rig = Rig(tmp_path_factory.mktemp("names"))
+    append(rig.log, *(line(number, name, user=name, queue=name, host=name) for number, name in enumerate(names)))
+    assert rig.jobs() == len(names)
+    runs = re.findall(r'^loadvane_job_runs\{application=(".*")\} 1', rig.get("/metrics").body.decode(), re.MULTILINE)
+    assert {json.loads(label, strict=False) for label in runs} == names
+    assert all(rig.ask("estimate", application=name, user=name)["user_runs"] == 1 for name in names)
+    rig.stop()
 
 
 def test_names_that_are_not_utf8_stay_apart(rig):

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from loadvane.forecast.block import Block, Floats, Shape
 from loadvane.forecast.methods.arma_fit import Arma, fit_arma, shifted
 from loadvane.forecast.rings import Tail
+from loadvane.forecast.strides import strides_of
 
 MAX_ORDER, MAX_DIFFERENCES = 100, 4
 REFIT = 64  # samples between refits
@@ -32,10 +33,11 @@ class Arima:
 
     def forecast(self, block: Block) -> Floats:
         parts = []
-        for part in block.split(REFIT):
-            parts.append(self._apply(self.recent.lags(part.values)))
-            self.unlearned.extend(part.values)
-            if part.completes(REFIT):
+        for stride in strides_of(block, REFIT):
+            values = block.values[stride.given]
+            parts.append(self._apply(self.recent.lags(values)))
+            self.unlearned.extend(values)
+            if stride.complete:
                 self._refit()
         return np.concatenate(parts)
 

@@ -9,7 +9,7 @@ import requests
 import yaml
 
 from loadvane.common.errors import InputError
-from loadvane.common.prometheus import matchers
+from loadvane.common.promql import matchers
 
 RULES = Path(__file__).with_name("rules")
 _RECORD = re.compile(r"\w+:\w+:\w+")

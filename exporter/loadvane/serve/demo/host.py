@@ -7,11 +7,11 @@ import numpy as np
 
 from loadvane.common.config import Duration
 from loadvane.forecast.block import Floats
-from loadvane.host.sample import SIGNALS, Sample
+from loadvane.host.sample import Sample
 from loadvane.host.sampler import Sampler
+from loadvane.host.signals import SIGNALS
 from loadvane.serve.demo.workloads import DAY, INTERVAL, Workload
 from loadvane.serve.node.exporter import Exporter
-from loadvane.serve.node.page import NodePage
 from loadvane.serve.node.settings import NodeSettings
 from loadvane.serve.node.ticker import Ticker
 from loadvane.serve.web.replies import Route
@@ -44,7 +44,9 @@ class SimulatedHost:
         def new_ticker(interval: float) -> Ticker:
             return Ticker(interval, wall=lambda: machine.now, steady=lambda: machine.now)
 
-        self._exporter = Exporter(lambda: _SETTINGS, machine, folder, new_ticker=new_ticker)
+        self._exporter = Exporter(
+            lambda: _SETTINGS, machine, folder, new_ticker=new_ticker, name=f"{self.name} (simulated)"
+        )
         past = self.trace()
         self._exporter.learner.add_earlier(past.times, past.values)
         while self._exporter.learner.catching_up:
@@ -55,14 +57,13 @@ class SimulatedHost:
         self._exporter.step()
 
     def routes(self) -> Mapping[str, Route]:
-        exporter = self._exporter
-        page = NodePage(lambda: exporter.report, lambda: exporter.learner.history, f"{self.name} (simulated)")
-        return {**exporter.routes(), **page.routes()}
+        return self._exporter.routes()
 
     def trace(self) -> Trace:
         """The samples so far."""
         past = self._times <= self._machine.now
-        values = np.column_stack([self._workload.signals[name][past] for name in SIGNALS])
+        unknown = np.full(len(past), np.nan)
+        values = np.column_stack([self._workload.signals.get(name, unknown)[past] for name in SIGNALS])
         return Trace(self.name, tuple(SIGNALS), self._times[past], values, {"free_mem": self._workload.total_mem})
 
     def close(self) -> None:

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from loadvane.common.pages import render_page
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.follow.files import FileSource
-from loadvane.serve import jobs
 from loadvane.serve.demo.joblog import finished_jobs
 from loadvane.serve.jobs.sidecar import Sidecar
-from loadvane.serve.web.replies import Route, html_reply
+from loadvane.serve.web.replies import Route
 
 _POLL = 0.01  # seconds
 
@@ -43,8 +41,7 @@ class SimulatedSidecar:
                 pass
 
     def routes(self) -> Mapping[str, Route]:
-        page = html_reply(render_page("Jobs (simulated)", Path(jobs.__file__).with_name("page.js")))
-        return {**self._sidecar.routes(), "/": lambda _: page}
+        return self._sidecar.routes("Jobs (simulated)")
 
     def close(self) -> None:
         self._sidecar.close()

@@ -8,7 +8,7 @@ from typing import Any
 
 from loadvane.jobs.estimates.scores import BoundScore, ErrorScore
 from loadvane.jobs.follow.source import Source
-from loadvane.serve.exposition import Exposition, Family, Labels
+from loadvane.serve.exposition import Family, Labels
 from loadvane.serve.jobs.summary import Summary
 
 Table = Mapping[str, tuple[str, str]]  # a metric's name: the attribute that it shows, and its help
@@ -79,31 +79,12 @@ class Learned:
         return len(self.applications)
 
 
-class LearnedMetrics:
-    """Renders the text anew only when the applications change; otherwise just the numbers are filled in."""
-
-    def __init__(self) -> None:
-        self._labels: list[Sequence[Labels]] = []
-        self._exposition: Exposition[list[Family[None]]] = Exposition([])
-
-    def render(self, learned: Learned) -> bytes:
-        families = _learned_families(learned)
-        if (labels := [family.labels for family in families]) != self._labels:
-            self._labels = labels
-            self._exposition = Exposition([_by_place(place, family) for place, family in enumerate(families)])
-        return self._exposition.render(families)
-
-
-def _by_place(place: int, family: Family[None]) -> Family[list[Family[None]]]:
-    return Family(family.name, family.help, lambda families: families[place].read(None), family.labels)
-
-
 def health_families(sources: Sequence[Source], history_up: Callable[[], bool]) -> list[Family[Any]]:
     history = Family[None]("loadvane_job_history_up", "Whether the history can be written.", lambda _: history_up())
     return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
 
 
-def _learned_families(learned: Learned) -> list[Family[None]]:
+def learned_families(learned: Learned) -> list[Family[None]]:
     applications = sorted(learned.applications, key=attrgetter("application"))
     figures = (
         ({"application": summary.application, "resource": resource}, one)

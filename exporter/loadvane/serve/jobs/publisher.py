@@ -11,9 +11,9 @@ from loadvane.jobs.history.jobs import History
 from loadvane.jobs.history.subjects import Selection
 from loadvane.serve.exposition import Exposition
 from loadvane.serve.jobs import slurm_table
-from loadvane.serve.jobs.metrics import Learned, LearnedMetrics, health_families
+from loadvane.serve.jobs.metrics import Learned, health_families, learned_families
 from loadvane.serve.jobs.summary import Summary, summarise
-from loadvane.serve.process import ProcessMetrics
+from loadvane.serve.process import process_families
 from loadvane.serve.web.replies import metrics_reply
 
 _decode_summary = msgspec.msgpack.Decoder(Summary).decode
@@ -25,8 +25,8 @@ class Publisher:
         self, sources: Sequence[Source], history_up: Callable[[], bool], table: slurm_table.SlurmTable | None
     ) -> None:
         self._sources, self._table = sources, table
-        self._health = Exposition([*health_families(sources, history_up), *ProcessMetrics().families])
-        self._learned_metrics, self._learned_text = LearnedMetrics(), b""
+        self._health_families = [*health_families(sources, history_up), *process_families()]
+        self._health_exposition, self._learned_exposition, self._learned_text = Exposition(), Exposition(), b""
         self._learned = Learned([], 0, 0, 0, [], [])
         self.show_health()
 
@@ -54,11 +54,12 @@ class Publisher:
             bounds=estimator.scores.bounds(),
         )
         if learned != self._learned:
-            self._learned, self._learned_text = learned, self._learned_metrics.render(learned)
+            self._learned = learned
+            self._learned_text = self._learned_exposition.render(learned_families(learned), None)
         return more or more_rows
 
     def show_health(self) -> None:
-        self.metrics = metrics_reply(self._learned_text + self._health.render(None))
+        self.metrics = metrics_reply(self._learned_text + self._health_exposition.render(self._health_families, None))
 
     def overview(self) -> object:
         logs = [{field: getattr(source, field) for field in _LOG_FIELDS} for source in self._sources]

@@ -59,8 +59,8 @@ class Sidecar:
             raise InputError(f"{state_dir}: {cause}: make it writable, or choose another --state.dir") from None
         self._intake.check(history)
 
-    def routes(self) -> Mapping[str, Route]:
-        page = html_reply(render_page("Jobs", Path(__file__).with_name("page.js")))
+    def routes(self, title: str = "Jobs") -> Mapping[str, Route]:
+        page = html_reply(render_page(title, Path(__file__).with_name("page.js")))
         routes: dict[str, Route] = {
             "/": lambda _: page,
             "/metrics": lambda _: self._publisher.metrics,

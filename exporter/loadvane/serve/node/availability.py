@@ -8,16 +8,14 @@ import numpy as np
 
 from loadvane.common.errors import InputError
 from loadvane.common.units import human_duration, parse_duration
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 from loadvane.placement.amounts import parse_cores, parse_memory
 from loadvane.placement.habits import FEWEST_STEPS, SPANS_OF_HISTORY
 from loadvane.placement.outlook import SIGNS, near_means
 from loadvane.placement.room import CHANCES, LONGEST, SHORTEST, Room
 from loadvane.placement.usage import DAY, STEP
 from loadvane.serve.node.report import Report
-from loadvane.serve.web.replies import Query, Reply, Route, error_reply, json_reply
-
-_PARAMETERS = ("duration", "run_time", "cpu", "memory")
+from loadvane.serve.web.replies import Query, Reply, Route, error_reply, json_reply, parameters
 
 
 def routes(report: Callable[[], Report]) -> Mapping[str, Route]:
@@ -28,14 +26,13 @@ def routes(report: Callable[[], Report]) -> Mapping[str, Route]:
 
 
 def _availability(report: Report, query: Query) -> Reply:
-    if unknown := query.keys() - set(_PARAMETERS):
-        raise InputError(f"unknown parameter `{min(unknown)[:40]}`: choose from {', '.join(_PARAMETERS)}")
     sample, speed, near = report.sample, report.settings.speed, report.auto @ near_means(report.shape)
-    duration = _duration(query, speed)
-    needs = {
-        "cpu": _amount(query, "cpu", parse_cores, sample.cpus),
-        "memory": _amount(query, "memory", parse_memory, sample.total_mem),
+    amounts = {
+        "cpu": _or_percent(parse_cores, sample["cpus"]),
+        "memory": _or_percent(parse_memory, sample["total_mem"]),
     }
+    asked = parameters(query, {"duration": parse_duration, "run_time": parse_duration, **amounts})
+    duration, needs = _duration(asked, speed), {name: asked.get(name, 0) for name in amounts}
     room = report.ahead.outlook.room(duration, speed, near, sample)
     if math.isnan(room.cpu.expected + room.memory.expected + room.memory.total):
         return error_reply(503, "the CPU or the memory could not be read at the last tick: see loadvane_source_up")
@@ -48,28 +45,18 @@ def _availability(report: Report, query: Query) -> Reply:
     return json_reply(answer | {"chances": CHANCES, "time": report.time})
 
 
-def _duration(query: Query, speed: float) -> float:
-    if ("duration" in query) == ("run_time" in query):
+def _duration(asked: Mapping[str, float], speed: float) -> float:
+    if ("duration" in asked) == ("run_time" in asked):
         raise InputError("give either duration or run_time, like ?duration=2.5h&cpu=4&memory=10GiB")
-    if "run_time" in query:
-        return max(_parsed(query, "run_time", parse_duration) / speed, 1)
-    if not SHORTEST <= (duration := _parsed(query, "duration", parse_duration)) <= LONGEST:
+    if "run_time" in asked:
+        return max(asked["run_time"] / speed, 1)
+    if not SHORTEST <= asked["duration"] <= LONGEST:
         raise InputError("duration must be from 1m to 2d: a bare number is seconds")
-    return duration
+    return asked["duration"]
 
 
-def _amount(query: Query, name: str, parse: Callable[[str], float], total: float) -> float:
-    def with_percent(text: str) -> float:
-        return parse_cores(text[:-1]) / 100 * total if text.endswith("%") else parse(text)
-
-    return _parsed(query, name, with_percent) if query.get(name) else 0
-
-
-def _parsed(query: Query, name: str, parse: Callable[[str], float]) -> float:
-    try:
-        return parse(query[name].strip()[:40])
-    except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
+def _or_percent(parse: Callable[[str], float], total: float) -> Callable[[str], float]:
+    return lambda text: parse_cores(text.rstrip("% ")) / 100 * total if "%" in text else parse(text)
 
 
 def _shortfall(report: Report, room: Room) -> str | None:
@@ -90,7 +77,7 @@ def _days(report: Report) -> Reply:
     signals = {}
     for index, (name, habits) in enumerate(zip(SIGNALS, outlook.habits, strict=True)):
         if habits and (typical := habits.days.typical()):
-            today, ceiling = np.full(DAY, np.nan), np.fmin(report.sample.ceilings[index], np.inf)
+            today, ceiling = np.full(DAY, np.nan), report.sample.ceilings[index]
             today[outlook.today.steps % DAY] = outlook.today.means[:, index]
             signals[name] = {
                 "typical_days": [

@@ -18,7 +18,7 @@ from loadvane.serve.node.settings import NodeSettings
 from loadvane.serve.node.store import Store
 from loadvane.serve.node.ticker import Tick, Ticker
 from loadvane.serve.node.warmup import WarmUp
-from loadvane.serve.process import ProcessMetrics
+from loadvane.serve.process import process_families
 from loadvane.serve.web.replies import Route, metrics_reply
 
 SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between tries while they fail
@@ -38,7 +38,7 @@ class Exporter:
     ) -> None:
         self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
         self._warm_up, self._new_ticker, self._name = warm_up, new_ticker, name
-        self._process, self._health = ProcessMetrics(), Health()
+        self._process, self._health, self._exposition = process_families(), Health(), Exposition()
         settings = read_settings()
         self.learner = Learner(settings)
         self._store = Store(state_dir)
@@ -94,11 +94,10 @@ class Exporter:
     def _take_up(self, settings: NodeSettings, sample: Sample) -> None:
         """Publish by these settings at once, without waiting for a tick."""
         self._settings = settings
-        families = NodeMetrics(settings, list(self._sampler.troubles)).families()
-        self._exposition = Exposition([*families, *self._process.families])
+        self._families = [*NodeMetrics(settings, list(self._sampler.troubles)).families(), *self._process]
         now = time.time()
         slot = int(now // settings.interval) + 1
-        self._publish(now, sample, self.learner.preview(Tick(slot, 0, after_clock_step=False), sample))
+        self._publish(now, sample, self.learner.preview(slot, sample))
 
     def _tick(self, tick: Tick) -> None:
         sample, now, health = self._sampler.read(), tick.slot * self._settings.interval, self._health
@@ -119,4 +118,4 @@ class Exporter:
         self._health.state_ok = not self._store.trouble.present
         self._health.sources_ok = tuple(not trouble.present for trouble in self._sampler.troubles.values())
         published = Published(self.report, self.learner.engine.scores.total, self._health)
-        self._scrape = metrics_reply(self._exposition.render(published))
+        self._scrape = metrics_reply(self._exposition.render(self._families, published))

@@ -7,7 +7,9 @@ import numpy as np
 from loadvane.forecast.block import Floats
 from loadvane.forecast.engine import Engine, Forecasts
 from loadvane.forecast.learned import Arrays, learned, restore
-from loadvane.host.sample import SIGNALS, Sample
+from loadvane.host.sample import Sample
+from loadvane.host.signals import SIGNALS
+from loadvane.placement.usage import Usage
 from loadvane.serve.node.history import CAPACITY, History, on_grid
 from loadvane.serve.node.planner import Planner
 from loadvane.serve.node.settings import NodeSettings
@@ -25,7 +27,7 @@ class Learner:
         self._settings = settings
         self.history = History(len(SIGNALS))
         self.engine = self._new_engine()
-        self.planner = Planner()
+        self.planner = Planner(Usage(), folded=0)
         # The times and values of the latest tick. The history rounds them, so a replay of it would learn otherwise.
         self.last_fed: tuple[Floats, Floats] = np.empty(0), np.empty((0, len(SIGNALS)))
         self._student: Engine | None = None
@@ -37,17 +39,21 @@ class Learner:
 
     def feed(self, tick: Tick, sample: Sample) -> Forecasts:
         slots, rows = [tick.slot], [sample.signals]
-        if tick.after_clock_step:  # an empty row from the future makes a replay see the step too
+        if tick.after_clock_step:  # an empty row from the future shows the step, to the engine and to any replay
             slots, rows = [tick.slot + 1, *slots], [[np.nan] * len(SIGNALS), *rows]
-        self.last_fed = np.array(slots) * self._settings.interval, np.array(rows, dtype=float)
+        values = np.array(rows, dtype=float)
+        self.last_fed = np.array(slots) * self._settings.interval, values
         self.history.extend(*self.last_fed)
-        return _forecast(self.engine, tick, sample)
+        self.engine.ceiling[:] = sample.ceilings
+        *_, latest = map(self.engine.feed, slots, values)
+        return latest
 
-    def preview(self, tick: Tick, sample: Sample) -> Forecasts:
+    def preview(self, slot: int, sample: Sample) -> Forecasts:
         """Forecasts from a sample that lies between ticks, so that nothing may be learned from it."""
         copy = self._new_engine()
         restore(copy, learned(self.engine))
-        return _forecast(copy, tick, sample)
+        copy.ceiling[:] = sample.ceilings
+        return copy.feed(slot, np.array(sample.signals, dtype=float))
 
     def configure(self, settings: NodeSettings) -> None:
         before, self._settings = self._design, settings
@@ -81,17 +87,20 @@ class Learner:
         times, values = self.history.rows()
         # While a student is at work, the engine knows less than the history does.
         engine = {} if self._student else {f"engine/{name}": array for name, array in learned(self.engine).items()}
-        usage = self.planner.arrays(self.history)
+        usage = {f"usage/{name}": array for name, array in self.planner.usage._asdict().items()}
+        usage["usage/pending"] = np.array(self.history.count - self.planner.folded)
         return {"times": times, "values": values, "design": np.array(self._design), **engine, **usage}
 
     def resume(self, arrays: Arrays, journal: Floats) -> None:
         """Go on from what `arrays` gave, and from the samples taken since: rows of a time and its values."""
-        self.history.extend(arrays["times"], arrays["values"])
-        self.history.extend(journal[:, 0], journal[:, 1:])
-        self.planner.resume(arrays)
+        since = journal[:, 0], _widened(journal[:, 1:])
+        self.history.extend(arrays["times"], _widened(arrays["values"]))
+        self.history.extend(*since)
+        usage = Usage(arrays["usage/steps"], _widened(arrays["usage/means"]), arrays["usage/dips"])
+        self.planner = Planner(usage, folded=len(arrays["times"]) - int(arrays["usage/pending"]))
         engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
         if str(arrays["design"]) == self._design and restore(self.engine, engine):
-            _study(self.engine, journal[:, 0], journal[:, 1:])
+            _study(self.engine, *since)
         else:
             self._relearn()
 
@@ -118,6 +127,7 @@ def _study(engine: Engine, times: Floats, values: Floats) -> None:
     engine.scores.total.sums[:] = 0  # the counters tell of live forecasts alone
 
 
-def _forecast(engine: Engine, tick: Tick, sample: Sample) -> Forecasts:
-    engine.ceiling[:] = np.fmin(sample.ceilings, np.inf)
-    return engine.feed(tick.slot, np.array(sample.signals, dtype=float), after_clock_step=tick.after_clock_step)
+def _widened(values: Floats) -> Floats:
+    """[row, signal]. A signal that is newer than the stored state has no past."""
+    unknown = np.full((len(values), len(SIGNALS) - values.shape[1]), np.nan, values.dtype)
+    return np.concatenate((values, unknown), axis=1)

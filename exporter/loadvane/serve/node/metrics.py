@@ -6,13 +6,15 @@ import numpy as np
 
 from loadvane.forecast.block import Floats
 from loadvane.forecast.targets import labels
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 from loadvane.serve.exposition import Family, grid
 from loadvane.serve.node.report import Published
 from loadvane.serve.node.settings import Group, NodeSettings
 from loadvane.serve.node.window_metrics import window_families
 
 Families = Iterator[Family[Published]]
+
+_CPU_MODES = ("user", "system", "iowait")
 
 
 class NodeMetrics:
@@ -60,8 +62,8 @@ class NodeMetrics:
         yield Family(
             "loadvane_cpu_ratio",
             "The share of CPU time spent in the mode since the previous tick.",
-            lambda now: [now.report.sample.cpu_user, now.report.sample.cpu_system, now.report.sample.cpu_iowait],
-            grid(mode=["user", "system", "iowait"]),
+            lambda now: [now.report.sample[f"cpu_{mode}"] for mode in _CPU_MODES],
+            grid(mode=_CPU_MODES),
         )
 
     def _methods(self) -> Families:
@@ -155,5 +157,5 @@ class NodeMetrics:
         )
 
 
-def _sampled(name: str, meaning: str, field: str) -> Family[Published]:
-    return Family(name, meaning, lambda now: getattr(now.report.sample, field))
+def _sampled(name: str, meaning: str, figure: str) -> Family[Published]:
+    return Family(name, meaning, lambda now: now.report.sample[figure])

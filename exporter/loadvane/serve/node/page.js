@@ -3,6 +3,7 @@ const SIGNALS = {
   free_mem: { title: "Free memory", write: format.bytes },
   cpu_idle: { title: "Idle CPU", write: format.share },
 };
+const described = (name) => SIGNALS[name] ?? { title: name, write: format.number };
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const KIND_COLORS = [COLORS[2], COLORS[3], COLORS[6]];
 const BRIDGED_SECONDS = 120;
@@ -54,7 +55,7 @@ function ranking(horizons, signal) {
 }
 
 function typicalDays(days, name) {
-  const { title, write } = SIGNALS[name];
+  const { title, write } = described(name);
   const { typical_days: kinds, today, expected } = days.signals[name];
   const hours = kinds[0].values.map((_, step) => (step * days.step) / 3600);
   const clock = (hour) => new Date(Math.round(hour * 60) * 60000).toISOString().slice(11, 16);
@@ -89,7 +90,7 @@ poll("api/v1/forecast", 2, (report) => {
   if (report.time === poll.drawn) return;
   poll.drawn = report.time;
   const horizons = Object.keys(report.horizons);
-  const signals = Object.entries(report.signals).map(([name, signal]) => ({ title: name, write: format.number, ...SIGNALS[name], signal }));
+  const signals = Object.entries(report.signals).map(([name, signal]) => ({ ...described(name), signal }));
   show(
     columns(signals.map(({ title, write, signal }) =>
       card(title,

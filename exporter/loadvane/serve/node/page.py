@@ -1,6 +1,5 @@
 """The exporter's own page, and the JSON behind it."""
 
-import socket
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from loadvane.common.pages import render_page
 from loadvane.forecast.targets import labels
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 from loadvane.serve.node.history import History
 from loadvane.serve.node.report import Report
 from loadvane.serve.web.replies import Query, Reply, Route, html_reply, json_reply
@@ -17,8 +16,8 @@ _PAST_ROWS = 720  # three hours at the default interval
 
 
 class NodePage:
-    def __init__(self, report: Callable[[], Report], history: Callable[[], History], host: str = "") -> None:
-        self._report, self._history, self._host = report, history, host or socket.gethostname()
+    def __init__(self, report: Callable[[], Report], history: Callable[[], History], host: str) -> None:
+        self._report, self._history, self._host = report, history, host
 
     def routes(self) -> Mapping[str, Route]:
         return {"/": self._page, "/api/v1/forecast": self._forecast}

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.forecast.block import Floats, Shape
-from loadvane.forecast.learned import Arrays
 from loadvane.host.sample import Sample
 from loadvane.placement.gauges import WINDOWS
 from loadvane.placement.outlook import Outlook, Spans, near_means
@@ -24,9 +23,9 @@ class Ahead(NamedTuple):
 
 
 class Planner:
-    def __init__(self) -> None:
-        self._usage = Usage()
-        self._folded = 0  # rows of history
+    def __init__(self, usage: Usage, folded: int) -> None:
+        """`folded` counts the rows of history that are in `usage`."""
+        self.usage, self.folded = usage, folded
         self._ahead: Ahead | None = None
         self._time, self._cpu, self._memory = 0.0, 0.0, 0.0  # when that was made, and `auto`'s longest window then
 
@@ -34,40 +33,30 @@ class Planner:
         """`auto` is its forecasts, [signal, target]."""
         cpu, memory = auto.item(CPU, -1), auto.item(MEMORY, -1)
         if self._ahead and self._ahead.outlook.step == time // STEP:
-            steady = abs(cpu - self._cpu) <= _MOVED and abs(memory - self._memory) <= _MOVED * sample.total_mem
+            steady = abs(cpu - self._cpu) <= _MOVED and abs(memory - self._memory) <= _MOVED * sample["total_mem"]
             if steady or time - self._time < _MINUTE:
                 return self._ahead
             outlook = self._ahead.outlook
         else:
             self._fold(history, shape.interval)
-            outlook = Outlook(self._usage, int(time // STEP), self._ahead.outlook if self._ahead else None)
+            outlook = Outlook(self.usage, int(time // STEP), self._ahead.outlook if self._ahead else None)
         self._time, self._cpu, self._memory = time, cpu, memory
         self._ahead = Ahead(outlook, outlook.over(_WINDOW_SECONDS, auto @ near_means(shape), sample))
         return self._ahead
 
     def refill(self, history: History, interval: float) -> None:
         """The history has gained earlier samples."""
-        known, self._usage, self._folded = self._usage, Usage(), 0
+        known, self.usage, self.folded = self.usage, Usage(), 0
         self._fold(history, interval)
-        self._usage, self._ahead = known.preceded_by(self._usage), None
-
-    def arrays(self, history: History) -> Arrays:
-        arrays = {**self._usage._asdict(), "pending": np.array(history.count - self._folded)}
-        return {f"usage/{name}": array for name, array in arrays.items()}
-
-    def resume(self, arrays: Arrays) -> None:
-        """State from before there was usage leaves all of the history still to be folded."""
-        if "usage/steps" in arrays:
-            self._usage = Usage._make(arrays[f"usage/{name}"] for name in Usage._fields)
-            self._folded = len(arrays["times"]) - int(arrays["usage/pending"])
+        self.usage, self._ahead = known.preceded_by(self.usage), None
 
     def _fold(self, history: History, interval: float) -> None:
-        self._folded = max(self._folded, history.oldest)
+        self.folded = max(self.folded, history.oldest)
         while True:
-            times, values = history.rows(self._folded, self._folded + _ROWS_AT_ONCE)
+            times, values = history.rows(self.folded, self.folded + _ROWS_AT_ONCE)
             if not (count := len(times) - unfinished(times)):
                 return
-            self._usage = self._usage.followed_by(Usage.of(times[:count], values[:count], interval))
-            self._folded += count
+            self.usage = self.usage.followed_by(Usage.of(times[:count], values[:count], interval))
+            self.folded += count
             if len(times) < _ROWS_AT_ONCE:
                 return

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.common.logs import Trouble
-from loadvane.host.sample import SIGNALS, Sample
+from loadvane.host.sample import Sample
+from loadvane.host.signals import SIGNALS
 
 _HEADER = f"timestamp,{','.join(SIGNALS)}\n".encode()
 

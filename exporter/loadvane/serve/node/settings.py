@@ -12,7 +12,7 @@ from loadvane.common.units import duration_label
 from loadvane.forecast.block import Shape
 from loadvane.forecast.methods import DEFAULT_METHODS, method_name
 from loadvane.forecast.targets import shape_for
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 
 Group = Literal["host", "methods", "errors", "error_totals", "intervals", "windows"]
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.1, 3600

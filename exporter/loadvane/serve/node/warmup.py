@@ -14,7 +14,7 @@ import numpy as np
 
 from loadvane.common.prometheus_settings import PrometheusSettings
 from loadvane.forecast.block import Floats
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 from loadvane.serve.node.history import CAPACITY
 
 log = logging.getLogger(__name__)

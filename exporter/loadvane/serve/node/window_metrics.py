@@ -7,7 +7,7 @@ import numpy as np
 from loadvane.common.units import duration_label
 from loadvane.forecast.block import Floats
 from loadvane.forecast.targets import labels
-from loadvane.host.sample import SIGNALS
+from loadvane.host.signals import SIGNALS
 from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS
 from loadvane.placement.outlook import SIGNS
 from loadvane.placement.room import CHANCES, WORST

@@ -1,0 +1,19 @@
+"""Writing PromQL, so that names stay names."""
+
+import json
+from collections.abc import Mapping
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def matchers(labels: Mapping[str, str]) -> str:
+    """What goes between a selector's braces."""
+    plain = {name: name if name.isascii() and name.isidentifier() else quoted(name) for name in labels}
+    return ",".join(f"{plain[name]}={quoted(value)}" for name, value in labels.items())
+
+
+def unbraced(typed: str) -> str:
+    """A user's own matchers, which may come with their braces."""
+    return typed.strip().removeprefix("{").removesuffix("}")

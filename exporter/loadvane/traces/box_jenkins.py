@@ -7,6 +7,8 @@ from itertools import product
 
 import msgspec
 import numpy as np
+from scipy.optimize import least_squares
+from scipy.signal import lfilter
 from scipy.stats import chi2
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 from statsmodels.tsa.stattools import acf, levinson_durbin
@@ -19,6 +21,7 @@ _MOST_DIFFERENCES = 2
 _DECAYED, _QUICKLY = 0.2, 10  # the ACF decays quickly if it falls below this within so many lags
 _USUAL_ORDERS = (*product(range(3), repeat=2), (3, 0), (4, 0), (8, 0))  # with the paper's own among them
 _LONGEST_READ = 10  # the highest order that is read from the ACF or PACF
+_FLAT = 1e-3  # a slope of the log-likelihood, per sample, at which the AIC has next to nothing left to gain
 
 
 class Candidate(msgspec.Struct):
@@ -96,12 +99,27 @@ def _estimate(series: Floats, p: int, d: int, q: int) -> list[tuple[Candidate, F
     with warnings.catch_warnings(action="ignore"):  # of poor starting values and slow convergence, which the AIC shows
         model = SARIMAX(series / scale, order=(p, 0, q), concentrate_scale=True)
         try:
-            fit = model.filter(model.fit(disp=False, return_params=True) if p + q else [], cov_type="none")
+            fit = model.filter(_most_likely(model, p) if p + q else [], cov_type="none")
         except np.linalg.LinAlgError:
             return []
     aic = float(fit.aic + 2 * count * math.log(scale))
     candidate = Candidate(f"arima({p},{d},{q})", aic, fit.params[:p].tolist(), fit.params[p:].tolist())
     return [(candidate, fit.resid / np.nanstd(fit.resid))] if math.isfinite(aic) else []
+
+
+def _most_likely(model: SARIMAX, p: int) -> Floats:
+    """Least squares come close in a fraction of the time, which leaves the likelihood few steps to take."""
+    series = model.endog[:, 0]
+    filled, whole_lags = np.nan_to_num(series), np.isfinite(np.convolve(series, np.ones(p + 1), "valid"))
+
+    def shocks(unbounded: Floats) -> Floats:
+        ar, ma = np.split(model.transform_params(unbounded), [p])
+        found: Floats = lfilter([1, *-ar], [1, *ma], filled)[p:] * whole_lags
+        return found
+
+    start = least_squares(shocks, model.untransform_params(model.start_params), ftol=1e-6).x
+    terms: Floats = model.fit(start, transformed=False, pgtol=_FLAT, disp=False, return_params=True)
+    return terms
 
 
 def _whiteness(residuals: Floats, parameters: int) -> Whiteness:

@@ -1,5 +1,7 @@
 import contextlib
+import http.client
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -100,6 +102,31 @@ def test_other_requests_get_their_status(serve):
     assert [get(url, path).status_code for path in ("/nothing", "/bug", "/metrics")] == [404, 500, 200]
     assert requests.post(url + "/metrics", data=b"x", timeout=30).status_code == 405
     assert requests.head(url + "/metrics", timeout=30).content == b""
+
+
+def test_repeated_split_and_joined_requests_each_get_their_own_answer(serve):
+    ready, absent = (b"GET %b HTTP/1.1\r\nHost: a\r\n\r\n" % path for path in (b"/-/ready", b"/absent"))
+    with connect(serve()) as client, client.makefile("rb") as replies:
+
+        def statuses(*pieces):
+            for piece in pieces:
+                client.sendall(piece)
+                time.sleep(0.01)
+            for _ in range(b"".join(pieces).count(b"GET")):
+                yield int(replies.readline().split()[1])
+                replies.read(int(http.client.parse_headers(replies)["Content-Length"]))
+
+        assert list(statuses(ready, ready, absent, ready)) == [200, 200, 404, 200]
+        assert list(statuses(ready + absent, ready + absent, absent)) == [200, 404, 200, 404, 404]
+        assert list(statuses(ready[:9], ready[9:], absent[:9], absent[9:], ready)) == [200, 404, 200]
+
+
+def test_a_repeated_request_meets_a_changed_password(serve, tmp_path):
+    url = serve(basic_auth_users={"ann": HASH})
+    with requests.Session() as session:
+        assert [session.get(f"{url}/metrics", auth=("ann", "secret")).status_code for _ in range(2)] == [200, 200]
+        (tmp_path / "web.yml").write_text(yaml.safe_dump({"basic_auth_users": {"other": HASH}}))
+        assert session.get(f"{url}/metrics", auth=("ann", "secret")).status_code == 401
 
 
 def test_an_oversized_request_is_refused(serve):

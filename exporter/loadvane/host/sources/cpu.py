@@ -15,7 +15,9 @@ class Cpu(Source):
 
     def read(self) -> Figures:
         last, self._last = self._last, None
-        cpus, times = len(psutil.cpu_times(percpu=True)), psutil.cpu_times()._asdict()
+        # psutil would parse each CPU's line, which on a large machine costs more than all else in a sample.
+        cpus = self.file("stat").count(b"\ncpu") if self.has_procfs else len(psutil.cpu_times(percpu=True))
+        times = psutil.cpu_times()._asdict()
         self._last = cpus, times
         count = {"cpus": cpus} if cpus else {}
         if not last or last[0] != cpus or times["idle"] < last[1]["idle"] - _IDLE_JUMP_BACK:

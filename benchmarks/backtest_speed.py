@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cost import LOADVANE, cost
+from benchmarks.cost import cost
 from loadvane.common.units import parse_duration
+from loadvane.forecast.block import Floats
+from tests.support.processes import LOADVANE
 
 RUNS = {
     "`auto`": ["--methods", "auto", "--horizons", "1m,5m,15m,1h"],
@@ -17,16 +19,21 @@ RUNS = {
 }
 
 
-def write_trace(path: Path, seconds: float, interval: float) -> int:
-    """A daily cycle with noise, and times that jitter by a second. Returns the number of values."""
+def samples(seconds: float, interval: float, start: float = 1_700_000_000) -> Floats:
+    """Rows of a time and the three signals: a daily cycle with noise, and times that jitter by a second."""
     random = np.random.default_rng(0)
-    times = 1_700_000_000 + np.arange(0, seconds, interval)
+    times = start + np.arange(0, seconds, interval)
     noise = np.convolve(random.normal(size=len(times) + 40), 0.85 ** np.arange(41), "valid")
     busy = np.clip(0.4 + 0.2 * np.sin(times * 2 * np.pi / 86_400) + 0.03 * noise, 0, 1)
     free = 4096 * np.round(4e6 * (1 - busy / 2) + random.normal(0, 1e4, len(times)))
-    rows = np.column_stack([times + random.integers(-1, 2, len(times)), 8 * busy, free, 1 - busy])
+    return np.column_stack([times + random.integers(-1, 2, len(times)), 8 * busy, free, 1 - busy])
+
+
+def write_trace(path: Path, seconds: float, interval: float) -> int:
+    """Returns the number of values."""
+    rows = samples(seconds, interval)
     np.savetxt(path, rows, "%d,%.2f,%d,%.6f", header="timestamp,load_avg,free_mem,cpu_idle", comments="")
-    return len(times) * 3
+    return rows[:, 1:].size
 
 
 def main() -> None:

@@ -5,22 +5,17 @@ python -m benchmarks.job_speed sidecar [--jobs 100000 1000000]
 """
 
 import argparse
-import http.client
 import random
 import re
-import resource
-import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
+from benchmarks.cost import cost, per_request, so_far
 from loadvane.jobs.logs import Skipped, read_records
 from loadvane.jobs.logs.sacct import COLUMNS
-from tests.support.processes import LOADVANE, Server
+from tests.support.processes import LOADVANE
 from tests.support.sidecar import append, holds, line, sidecar
 
 SAMPLES = Path(__file__).parents[1] / "tests/jobs/logs/samples"
@@ -47,11 +42,11 @@ def grown(sample: Path, folder: Path, copies: int = 20_000) -> Path:
     return path
 
 
-def usual_dump(folder: Path, jobs: int = 40_000) -> Path:
+def usual_dump(folder: Path, jobs: int = 40_000, applications: int = APPLICATIONS) -> Path:
     """`sacct -P` as the manual asks for it: 18 columns, dates, and a batch and an extern step to each job."""
     chance, rows = random.Random(1), [COLUMNS.replace(",", "|")]
     for number in range(jobs):
-        application, elapsed = int(APPLICATIONS ** chance.random()), chance.randrange(1, 20_000)
+        application, elapsed = int(applications ** chance.random()), chance.randrange(1, 20_000)
         start, end = (time.strftime("%FT%T", time.gmtime(1.7e9 + 60 * number + past)) for past in (0, elapsed))
         run, cpu = f"COMPLETED|{start}|{start}|{end}|{elapsed}", time.strftime("%T", time.gmtime(elapsed * 3))
         node, memory = f"n{chance.randrange(500)}", chance.randrange(10**7)
@@ -70,9 +65,7 @@ def reading(logs: list[Path], folder: Path) -> None:
     for log in logs or [usual_dump(folder), *(grown(sample, folder) for sample in sorted(SAMPLES.iterdir()))]:
         started = time.process_time()
         jobs = sum(1 for _ in read_records([log], Skipped()))
-        reader, before = time.process_time() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([*LOADVANE, "jobs", "read", log], stdout=subprocess.DEVNULL, check=True)
-        command = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        reader, command = time.process_time() - started, cost(*LOADVANE, "jobs", "read", log).cpu
         print(f"{log.name:32}{jobs:8}{jobs / reader:30,.0f}{jobs / command:15,.0f}", flush=True)
 
 
@@ -94,23 +87,8 @@ def jobs_of_a_cluster() -> Iterator[str]:
         )
 
 
-def cpu_seconds(server: Server) -> float:
-    return sum(psutil.Process(server.process.pid).cpu_times()[:2])
-
-
-def peak_mebibytes(server: Server) -> float:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1024
-
-
-def answers(server: Server, count: int = 1000) -> tuple[float, float]:
-    """Milliseconds for one: the server's CPU time, and the median that a client waits."""
-    client, waits, before = http.client.HTTPConnection(server.address), [], cpu_seconds(server)
-    for number in range(1, count + 1):
-        started = time.perf_counter()
-        client.request("GET", f"/api/v1/estimate?application=app{number}&user=user{number % USERS}&cpus=4")
-        assert b"run_time" in client.getresponse().read()
-        waits.append(time.perf_counter() - started)
-    return (cpu_seconds(server) - before) / count * 1000, statistics.median(waits) * 1000
+def question(number: int) -> str:
+    return f"/api/v1/estimate?application=app{number}&user=user{number % USERS}&cpus=4"
 
 
 def growing(sizes: list[int], folder: Path, singles: int = 40) -> None:
@@ -121,23 +99,24 @@ def growing(sizes: list[int], folder: Path, singles: int = 40) -> None:
         with sidecar(folder, log) as server:
             while server.metrics()["loadvane_job_history_jobs"] < size:
                 time.sleep(3)
-            rate, loading_peak = (size - written) / cpu_seconds(server), peak_mebibytes(server)
+            loading = so_far(server)
+            rate = (size - written) / loading.cpu
             time.sleep(5)
         started = time.perf_counter()
         with sidecar(folder, log, "--interval=250ms") as server:
-            restart, restart_cpu = time.perf_counter() - started, cpu_seconds(server)
+            restart, restart_cpu = time.perf_counter() - started, so_far(server).cpu
             for written in range(size + 1, size + singles + 1):
                 append(log, next(lines))
                 holds(server, written)
-            one_job = (cpu_seconds(server) - restart_cpu) / singles
-            answer_cpu, answer_wait = answers(server)
+            one_job = (so_far(server).cpu - restart_cpu) / singles
+            answer = per_request(server, map(question, range(1, 1001)))
             print(
                 f"{size:,} jobs in {(folder / 'state/jobs.sqlite').stat().st_size / MIB:.0f} MiB of history\n"
-                f"  catching up: {rate:,.0f} jobs per CPU second, peak {loading_peak:.0f} MiB\n"
+                f"  catching up: {rate:,.0f} jobs per CPU second, peak {loading.peak_mib:.0f} MiB\n"
                 f"  restart after kill -9: {restart:.2f} s ({restart_cpu:.2f} s of CPU), "
-                f"peak {peak_mebibytes(server):.0f} MiB\n"
+                f"peak {answer.peak_mib:.0f} MiB\n"
                 f"  one new job, learned and published: {one_job * 1000:.0f} ms of CPU\n"
-                f"  one API answer: {answer_cpu:.1f} ms of CPU, {answer_wait:.1f} ms median wait",
+                f"  the median API answer: {answer.cpu * 1000:.1f} ms of CPU, {answer.wall * 1000:.1f} ms wait",
                 flush=True,
             )
 

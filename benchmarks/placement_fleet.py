@@ -10,7 +10,8 @@ import resource
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from loadvane.common.prometheus_settings import PrometheusSettings
@@ -43,6 +44,28 @@ def serve(machine: Machine, numbers: range) -> str:
     return address
 
 
+def simulated_nodes(folder: Path, count: int) -> list[str]:
+    """The address and path of each. This process serves them until it ends."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    kinds = [Machine(folder / str(n), daily(n / 20, 0.9, n, 3), interval=60, ticks=70) for n in range(KINDS)]
+    addresses = [serve(machine, range(first, count, KINDS)) for first, machine in enumerate(kinds)]
+    return [f"{addresses[n % KINDS]}/{n}" for n in range(count)]
+
+
+@contextmanager
+def scraping(folder: Path, nodes: list[str]) -> Iterator[Prometheus]:
+    """A Prometheus that has scraped every one of them."""
+    targets = [
+        {"targets": [address], "labels": {"instance": f"node-{number}", "__metrics_path__": f"/{number}/metrics"}}
+        for address, number in (node.split("/") for node in nodes)
+    ]
+    job = {"job_name": "loadvane", "scrape_interval": "15s", "static_configs": targets}
+    with Prometheus(folder / "prometheus", config={"scrape_configs": [job]}) as prometheus:
+        eventually(lambda: time.sleep(1) or len(prometheus.query("cpu_idle")) == len(nodes), 180)
+        yield prometheus
+
+
 def place(*flags: str) -> Callable[[], int]:
     return lambda: len(json.loads(loadvane("place", *JOB, *flags).stdout)["nodes"])
 
@@ -53,19 +76,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     count, runs = options.nodes, options.runs
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory() as folder:
-        kinds = [Machine(Path(folder, str(n)), daily(n / 20, 0.9, n, 3), interval=60, ticks=70) for n in range(KINDS)]
-        addresses = [serve(machine, range(first, count, KINDS)) for first, machine in enumerate(kinds)]
-        urls = ",".join(f"{addresses[n % KINDS]}/{n}" for n in range(count))
-        timed("place, asking every node", place("--nodes", urls, "--client.timeout", "30s"), count, runs)
-
-        labels = enumerate({"instance": f"node-{n}", "__metrics_path__": f"/{n}/metrics"} for n in range(count))
-        scraping = {"job_name": "loadvane", "scrape_interval": "15s"}
-        scraping["static_configs"] = [{"targets": [addresses[n % KINDS]], "labels": each} for n, each in labels]
-        with Prometheus(Path(folder, "prometheus"), config={"scrape_configs": [scraping]}) as prometheus:
-            eventually(lambda: time.sleep(1) or len(prometheus.query("cpu_idle")) == count, 180)
+        nodes = simulated_nodes(Path(folder), count)
+        timed("place, asking every node", place("--nodes", ",".join(nodes), "--client.timeout", "30s"), count, runs)
+        with scraping(Path(folder), nodes) as prometheus:
             source = "--prometheus.url", prometheus.url
             timed("place, from Prometheus", place(*source), count, runs)
             timed(f"place --count {count}", place(*source, "--count", str(count)), count, runs)

@@ -3,10 +3,13 @@
 import json
 import subprocess
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.cost import LOADVANE
+from loadvane.programs.contents import CONTENTS
+from loadvane.programs.elf import Unreadable, files_in
+from tests.support.processes import LOADVANE
 
 
 def cluster(*arguments: object) -> dict:
@@ -32,3 +35,10 @@ def group_votes(groups: list[dict], family: dict[str, str]) -> dict[str, str | N
             (label, most), (_, next_most), *_ = [*Counter(map(label_of, others)).most_common(), (None, 0), (None, 0)]
             answers[path] = label if most > next_most else None
     return answers
+
+
+def usable(folders):
+    for path in dict.fromkeys(path.resolve() for path in files_in(folders)):
+        with suppress(Unreadable):
+            CONTENTS["strings"](path)
+            yield path

@@ -5,14 +5,13 @@ python -m benchmarks.programs.speed FOLDER [--damicore PROGRAM] [--thousand FOLD
 
 import argparse
 import tempfile
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from statistics import median
 
-from benchmarks.cost import LOADVANE, Cost, cost
-from loadvane.programs.contents import CONTENTS
-from loadvane.programs.elf import Unreadable, files_in
+from benchmarks.cost import cost
+from benchmarks.programs.measures import usable
+from loadvane.programs.elf import files_in
+from tests.support.processes import LOADVANE
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="programs to cluster")
@@ -22,16 +21,9 @@ arguments = parser.parse_args()
 
 
 def report(title, *command, repeats=1):
-    typical = Cost(*map(median, zip(*(cost(*command) for _ in range(repeats)), strict=True)))
+    typical = cost(*command, repeats=repeats)
     print(f"{title:32} {typical.wall:8.3f} s wall {typical.cpu:8.3f} s CPU {typical.peak_mib:6.0f} MiB", flush=True)
     return typical
-
-
-def usable(folders):
-    for path in dict.fromkeys(path.resolve() for path in files_in(folders)):
-        with suppress(Unreadable):
-            CONTENTS["strings"](path)
-            yield path
 
 
 files = files_in([arguments.folder])

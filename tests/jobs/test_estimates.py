@@ -152,7 +152,7 @@ def test_a_timeout_raises_the_time():
 def test_failures_neither_teach_nor_hide_what_came_before():
     estimator = taught(runs(3) + runs(200, run_time=20.0, status="failed"))
     assert need(estimator).estimate == pytest.approx(600)
-    assert estimator.runs("align") == 203
+    assert estimator.estimate(Job(application="align")).runs == 203
 
 
 def test_a_resource_that_only_old_runs_recorded_is_still_answered():
@@ -217,6 +217,21 @@ def test_a_live_log_with_restarts_gives_a_replay_s_numbers():
     assert (asked.estimate, asked.upper) == pytest.approx((replay.chosen[-1, 0], replay.upper[-1, 0]), rel=1e-4)
 
 
+def test_learning_without_scores_leads_to_the_same_answers():
+    jobs, unscored = busy_site(3200), Estimator()
+    unscored.learn_unscored(jobs[:1])
+    unscored.learn_unscored(jobs[1:])
+    scored = taught(jobs[:1])
+    scored.learn(jobs[1:])
+    asked = [Job(application=job.application, user=job.user) for job in jobs[:20]]
+    ours, theirs = (
+        [(need.estimate, need.upper) for answer in estimator.estimate_each(asked) for need in answer.needs.values()]
+        for estimator in (unscored, scored)
+    )
+    assert len(ours) == 2 * len(asked)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+
+
 def test_old_runs_give_the_same_estimate_after_a_restart_and_none_once_forgotten():
     store = SqliteStore(sqlite3.connect(":memory:"))
     before = Estimator(store=store)
@@ -225,7 +240,8 @@ def test_old_runs_give_the_same_estimate_after_a_restart_and_none_once_forgotten
     assert need(after, "memory") == need(before, "memory")
     assert need(after, "memory").estimate == pytest.approx(2 * GIB)
     store.forget(1e9)
-    assert (after.runs("align"), after.estimate(Job(application="align")).needs) == (0, {})
+    forgotten = after.estimate(Job(application="align"))
+    assert (forgotten.runs, forgotten.needs) == (0, {})
 
 
 def test_damaged_weights_are_refused():
@@ -244,7 +260,7 @@ def test_weights_of_another_model_restart_from_the_prior_and_the_history_stays()
     upgraded = Estimator(store=SqliteStore(database))
     name = jobs[0].application
     times = [job.run_time for job in jobs[:600] if job.application == name]
-    assert upgraded.runs(name) == len(times)
+    assert upgraded.estimate(Job(application=name)).runs == len(times)
     assert min(times) <= need(upgraded, application=name).estimate <= max(times)
     upgraded.learn(jobs[600:])
     assert need(Estimator(store=SqliteStore(database)), application=name) == need(upgraded, application=name)

@@ -47,15 +47,27 @@ def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
 
 
 def replay_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | None) -> tuple["Estimator", "Replay"]:
+    estimator = _new_estimator(config_file, miss_rate)
+    with progress("Learning", len(jobs)) as advance:
+        return estimator, estimator.learn(jobs, advance)
+
+
+def learn_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | None) -> "Estimator":
+    """For advice, which needs no scores."""
+    estimator = _new_estimator(config_file, miss_rate)
+    with progress("Learning", len(jobs)) as advance:
+        estimator.learn_unscored(jobs, advance)
+    return estimator
+
+
+def _new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estimator":
     import msgspec
 
     from loadvane.jobs.config import load_jobs_config
     from loadvane.jobs.estimates.estimator import Estimator
 
     settings = load_jobs_config(config_file).estimates
-    estimator = Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))
-    with progress("Learning", len(jobs)) as advance:
-        return estimator, estimator.learn(jobs, advance)
+    return Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))
 
 
 def human_amount(resource: object, amount: object) -> str | None:

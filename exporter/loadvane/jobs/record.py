@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 
 Status = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
+MemoryScope = Literal["job", "task", "cpu"]
 Resource = Literal["run_time", "memory", "cpu"]
 RESOURCES: tuple[Resource, ...] = get_args(Resource)
 UNNAMED = "unnamed"  # the application of a job whose log has no name for it
@@ -38,7 +39,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     cpus: Count | None = None
     tasks: Count | None = None
     nodes: Count | None = None
-    memory_scope: Literal["job", "task", "cpu"] = "job"
+    memory_scope: MemoryScope = "job"
     requested_time: Amount | None = None
     requested_memory: Amount | None = None  # for the whole job
     arguments: tuple[str, ...] | None = None

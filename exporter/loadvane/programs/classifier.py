@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from loadvane.common.softmax import softmax
 from loadvane.programs.elf import Unreadable
 from loadvane.programs.examples import Example, common_terms, count_matrix
 from loadvane.programs.terms import Terms, read_terms
@@ -65,7 +66,7 @@ class Classifier:
         if np.linalg.norm(vector) < _MIN_LENGTH:
             return Verdict("unknown", reason="it has too few words and imports in common with the known programs")
         similarities = self._vectors @ vector
-        chances = _softmax(self._sharpness * (similarities + _INTERCEPT) @ self._coefficients)
+        chances = softmax(self._sharpness * (similarities + _INTERCEPT) @ self._coefficients)
         nearest = tuple(
             Neighbour(self._examples[index].name, self._examples[index].label, round(float(similarities[index]), 3))
             for index in np.argsort(-similarities)[:_NEAREST]
@@ -100,11 +101,5 @@ def _calibrate(scores: Floats, classes: NDArray[np.intp], weights: Floats) -> fl
     count, labels = scores.shape
     truth = (np.eye(labels)[classes] * count / labels + 1) / (count / labels + labels)
     factors = np.geomspace(0.1, 50, 100)
-    losses = [-weights @ (truth * np.log(_softmax(factor * scores))).sum(axis=1) for factor in factors]
+    losses = [-weights @ (truth * np.log(softmax(factor * scores))).sum(axis=1) for factor in factors]
     return float(factors[np.argmin(losses)])
-
-
-def _softmax(scores: Floats) -> Floats:
-    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    chances: Floats = powers / powers.sum(axis=-1, keepdims=True)
-    return chances

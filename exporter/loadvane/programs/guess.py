@@ -14,8 +14,6 @@ _KINDS = {"cpu": ("CPU-bound", 1.0), "io": ("IO-bound", 0.25)}
 
 class Guess(NamedTuple):
     cores: float | None
-    label: str
-    confidence: float | None
     basis: str
 
 
@@ -26,7 +24,6 @@ def likely_cpu(executable: Path | str) -> Guess:
         raise InputError(f"{executable}: no such file, and no such program on PATH")
     verdict = Classifier(examples.load()).classify(path)
     if verdict.confidence is None:
-        return Guess(None, verdict.label, None, f"no guess from {path.name}: {verdict.reason}")
+        return Guess(None, f"no guess from {path.name}: {verdict.reason}")
     kind, cores = _KINDS[verdict.label]
-    basis = f"a guess from the executable: {kind} ({verdict.confidence:.0%} sure)"
-    return Guess(cores, verdict.label, verdict.confidence, basis)
+    return Guess(cores, f"a guess from the executable: {kind} ({verdict.confidence:.0%} sure)")

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from loadvane.jobs.record import Resource
+from loadvane.jobs.record import MemoryScope, Resource
 from loadvane.jobs.settings import Method
 
 Basis = Literal["application", "similar_name", "user", "site", "executable", "none"]
@@ -33,5 +33,5 @@ class Answer(msgspec.Struct, kw_only=True):
     cpus: int | None = None
     tasks: int | None = None
     nodes: int | None = None
-    memory_scope: Literal["job", "task", "cpu"] = "job"
+    memory_scope: MemoryScope = "job"
     needs: dict[Resource, Need] = {}

@@ -4,10 +4,10 @@ import numpy as np
 
 from loadvane.jobs.estimates.evidence import kill_floors
 from loadvane.jobs.estimates.features import UNITS, Comparison
-from loadvane.jobs.estimates.learner import FIRST_STRETCH, STRETCHES, Learner, load_prior
+from loadvane.jobs.estimates.learner import FIRST_STRETCH, STRETCHES, Learner, calibration_weights, load_prior
 from loadvane.jobs.estimates.lessons import outcomes
 from loadvane.jobs.estimates.model import WEIGHTS, Prediction, bound_for
-from loadvane.jobs.estimates.neighbours import fetch, find_neighbours
+from loadvane.jobs.estimates.neighbours import fetch_neighbours
 from loadvane.jobs.estimates.runs import Array, is_short
 from loadvane.jobs.estimates.store import VERSION_KEY, WEIGHTS_KEY, Moment, Store
 from loadvane.jobs.record import RESOURCES
@@ -31,14 +31,19 @@ class Auto:
         """The estimates and then the safe requests, each by job and resource."""
         return self._predict(Comparison(jobs, past), miss_rate, finished=False)
 
-    def learn(self, runs: Array, miss_rate: float, clock: float) -> Array:
-        """What `estimate` gave at each run's submission. The runs are in the store; `clock` is from before them."""
-        numbers, parts, start = find_neighbours(self._store, runs), [], 0
+    def learn(self, runs: Array, miss_rate: float, clock: float, every: bool) -> Array:
+        """What `estimate` gave at each run's submission: if not for `every` run, then only for those that calibrate.
+
+        The runs are in the store, and `clock` is from before them.
+        """
+        figures, start = np.full((2, len(runs), len(RESOURCES)), np.nan), 0
+        wanted = every | (calibration_weights(runs) > 0)
         while start < len(runs):
             learned = int(runs["number"][start]) - 1
             block = slice(start, start := start + _LESSON - learned % _LESSON)
-            comparison = Comparison(runs[block], fetch(self._store, numbers[block]))
-            parts.append(self._predict(comparison, miss_rate, finished=True))
+            if len(rows := block.start + np.flatnonzero(wanted[block])):
+                comparison = Comparison(runs[rows], fetch_neighbours(self._store, runs[rows]))
+                figures[:, rows] = self._predict(comparison, miss_rate, finished=True)
             learned, clock = int(runs["number"][block][-1]), max(clock, float(runs["end"][block].max()))
             if learned % _LESSON == 0:
                 self._learner.take_lesson(learned)
@@ -47,7 +52,7 @@ class Auto:
                 self._store.record(WEIGHTS_KEY, (clock, learned), self._learner.release())
                 self._store.record(VERSION_KEY, (clock, learned), self._learner.mark + learned.to_bytes(8))
         self._learner.save()
-        return np.concatenate(parts, axis=1)
+        return figures
 
     def _predict(self, comparison: Comparison, miss_rate: float, finished: bool) -> Array:
         jobs = comparison.jobs
@@ -68,6 +73,7 @@ class Auto:
             quantiles = Prediction(weights, case).stretched(all_stretches[version[rows], resource, many], many == 0)
             if finished:
                 actual, importance = outcomes(comparison, case, resource)
+                importance = importance * calibration_weights(jobs)[rows]
                 self._learner.count_misses(resource, actual[:, None] > quantiles, importance, many)
             levels = np.array([quantiles[:, 0], bound_for(quantiles, miss_rate)])
             floors = np.array(kill_floors(comparison.past, comparison.own, resource))[:, rows]

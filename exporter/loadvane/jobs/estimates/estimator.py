@@ -1,12 +1,13 @@
 """The one estimator behind the sidecar, the advice and the backtest."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
 from loadvane.common.errors import InputError
+from loadvane.common.heap import keep_freed_pages
 from loadvane.jobs.estimates import neighbours
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.auto import Auto
@@ -15,19 +16,18 @@ from loadvane.jobs.estimates.explain import explain
 from loadvane.jobs.estimates.paper import counts_for_paper, learn_paper, paper_estimates
 from loadvane.jobs.estimates.runs import (
     COMPLETED,
-    MEMORY,
     RUN_TIME,
-    SCOPES,
     Array,
     as_runs,
     in_order_of_ending,
-    memory_shares,
 )
 from loadvane.jobs.estimates.scores import Scores
+from loadvane.jobs.estimates.shapes import complete_shapes
 from loadvane.jobs.estimates.store import PROGRESS_KEY, MemoryStore, Store
 from loadvane.jobs.record import RESOURCES, Job
 from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE, METHODS, EstimateSettings
 
+Advance = Callable[[int], None]
 _CHUNK, _ANSWERS_AT_ONCE = 2048, 128
 _AUTO, _MEDIAN, _MAX = map(METHODS.index, ("auto", "median", "max"))
 
@@ -67,31 +67,42 @@ class Estimator:
         saved = self.store.get(PROGRESS_KEY)
         return _Progress() if saved is None else msgspec.msgpack.decode(saved, type=_Progress)
 
-    def learn(self, jobs: Iterable[Job], advance: Callable[[int], None] | None = None) -> Replay:
+    def learn(self, jobs: Iterable[Job], advance: Advance | None = None) -> Replay:
         """Score finished jobs against what was known at their submission, and learn them. `advance` shows progress."""
         ordered = in_order_of_ending(jobs)
         used, requested, chosen, upper = np.empty((4, len(ordered), len(RESOURCES)))
         estimates = np.empty((len(ordered), len(RESOURCES), len(METHODS)))
-        progress = self._progress
-        for start in range(0, len(ordered), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            runs = as_runs(ordered[part], self.settings, progress.learned + 1, progress.clock)
-            self.store.add(runs, neighbours.filing_keys(runs))
-            learn_paper(self.store, runs, self.settings)
-            auto = self._auto.learn(runs, self.settings.miss_rate, progress.clock)
+        for part, runs, auto in self._take_in(ordered, advance, every=True):
             estimates[part], upper[part] = self._all_methods(runs, *auto)
             used[part], requested[part] = _on_own_node(runs, runs["used"]), _on_own_node(runs, runs["requested"])
             chosen[part] = self._choose(ordered[part], estimates[part])
             scored = np.where((runs["status"] == COMPLETED)[:, None], used[part], np.nan)
             comparable = counts_for_paper(runs, self.settings)
             self.scores.add(scored, comparable, estimates[part], upper[part], requested[part])
+        return Replay(ordered, used, requested, estimates, chosen, upper)
+
+    def learn_unscored(self, jobs: Iterable[Job], advance: Advance | None = None) -> None:
+        """Quicker than `learn`, and leads to the same answers."""
+        for _ in self._take_in(in_order_of_ending(jobs), advance, every=False):
+            pass
+
+    def _take_in(self, jobs: list[Job], advance: Advance | None, every: bool) -> Iterator[tuple[slice, Array, Array]]:
+        """Each part once it is learned, with its runs and what `auto` said of them. It is saved after the yield."""
+        progress = self._progress
+        if len(jobs) > _CHUNK:
+            keep_freed_pages()
+        for start in range(0, len(jobs), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            runs = as_runs(jobs[part], self.settings, progress.learned + 1, progress.clock)
+            self.store.add(runs, neighbours.filing_keys(runs))
+            learn_paper(self.store, runs, self.settings)
+            yield part, runs, self._auto.learn(runs, self.settings.miss_rate, progress.clock, every)
             progress.learned += len(runs)
             progress.clock = max(progress.clock, float(runs["end"].max()))
             progress.totals = self.scores.totals.astype("<f8").tobytes()
             self.store.put(PROGRESS_KEY, msgspec.msgpack.encode(progress))
             if advance:
                 advance(len(runs))
-        return Replay(ordered, used, requested, estimates, chosen, upper)
 
     def estimate(self, job: Job, miss_rate: float | None = None) -> Answer:
         """What a job that is yet to run will need. Only its application must be known."""
@@ -106,9 +117,11 @@ class Estimator:
         miss_rate = self.settings.miss_rate if miss_rate is None else miss_rate
         if not LOWEST_MISS_RATE <= miss_rate <= HIGHEST_MISS_RATE:
             raise InputError(f"the miss rate must be from {LOWEST_MISS_RATE} to {HIGHEST_MISS_RATE}, not {miss_rate:g}")
-        answers = [self._shape(job, miss_rate) for job in jobs]
-        runs = np.concatenate(list(map(self._next_run, jobs, answers)))
-        past = neighbours.fetch(self.store, neighbours.find_neighbours(self.store, runs))
+        progress = self._saved_progress()  # read afresh, since another connection may be the one that learns
+        # Without a submit time a job comes after all others, so that its answer does not depend on the clock.
+        runs = np.concatenate([as_runs([job], self.settings, progress.learned + 1, progress.clock) for job in jobs])
+        answers = complete_shapes(self.store, jobs, runs, miss_rate)
+        past = neighbours.fetch_neighbours(self.store, runs)
         estimates, upper = self._all_methods(runs, *self._auto.estimate(runs, past, miss_rate))
         chosen, given = self._choose(jobs, estimates), _on_own_node(runs, runs["requested"])
         for row, answer in enumerate(answers):
@@ -123,44 +136,6 @@ class Estimator:
                 if need.basis != "none" or need.given:
                     answer.needs[resource] = need
         return answers
-
-    def runs(self, application: str, user: str | None = None) -> int:
-        """How many runs of an application the history holds, by anyone or by one user."""
-        answer = self._shape(Job(application=application, user=user), self.settings.miss_rate)
-        return answer.runs if user is None else answer.user_runs
-
-    def _shape(self, job: Job, miss_rate: float) -> Answer:
-        """An answer with no needs yet. What the job leaves unsaid of its shape comes from its closest kin."""
-        keys = neighbours.keys_of(as_runs([job], self.settings, 0, 0))[0].tolist()
-        latest = self._latest(keys[kind] for kind in (neighbours.OWN, neighbours.APPLICATION, neighbours.STEM))
-        scope = (latest if latest["number"] else self._latest([keys[neighbours.SITE]]))["scope"]
-        count = self.store.count
-        return Answer(
-            application=job.application,
-            miss_rate=miss_rate,
-            runs=count(keys[neighbours.APPLICATION]) + count(keys[neighbours.APPLICATION_FAILED]),
-            user_runs=count(keys[neighbours.OWN]) + count(keys[neighbours.OWN_FAILED]) if job.user else 0,
-            cpus=job.cpus or int(latest["cpus"]) or None,
-            tasks=job.tasks or int(latest["tasks"]) or None,
-            nodes=job.nodes or int(latest["nodes"]) or None,
-            memory_scope=SCOPES[int(scope)],
-        )
-
-    def _latest(self, keys: Iterable[int]) -> Array:
-        """The latest run under the first key that has one, or a blank."""
-        found = (self.store.recent(key, (np.inf, 0), 1) for key in keys)
-        return self.store.runs(np.array(next(filter(None, found), [0]))).reshape(())
-
-    def _next_run(self, job: Job, shape: Answer) -> Array:
-        """Without a submit time the job comes after all others, so that its answer does not depend on the clock."""
-        progress = self._saved_progress()  # read afresh, since another connection may be the one that learns
-        run = as_runs([job], self.settings, progress.learned + 1, progress.clock)
-        run["scope"] = SCOPES.index(shape.memory_scope)
-        if job.requested_memory:
-            run["requested"][:, MEMORY] = job.requested_memory / memory_shares(
-                shape.memory_scope, shape.cpus, shape.tasks
-            )
-        return run
 
     def _all_methods(self, runs: Array, auto: Array, upper: Array) -> tuple[Array, Array]:
         estimates = np.dstack([auto, paper_estimates(self.store, runs)])

@@ -10,7 +10,7 @@ from loadvane.jobs.estimates import lessons
 from loadvane.jobs.estimates.evidence import needed
 from loadvane.jobs.estimates.features import Comparison
 from loadvane.jobs.estimates.model import MISS_RATES, WEIGHTS
-from loadvane.jobs.estimates.neighbours import fetch, find_neighbours
+from loadvane.jobs.estimates.neighbours import fetch_neighbours
 from loadvane.jobs.estimates.network import adam_step
 from loadvane.jobs.estimates.runs import Array
 from loadvane.jobs.estimates.store import LEARNER_KEY, SURPLUS_KEY, Store
@@ -27,6 +27,8 @@ _GROWN = 8192  # a shorter history takes smaller steps, or its accidents would u
 _AIM = np.array([0.4, 0.95])
 FIRST_STRETCH = np.broadcast_to(np.array([[0.4], [0.1]], np.float32), STRETCHES)
 _LEAST_STRETCH = np.outer([-0.1, -0.15], [1, 1, 1, 6])  # the rarest bound lies furthest out, so may come in most
+# Every run of a young history calibrates, and then one in so many. The golden ratio picks them in step with no cycle.
+_YOUNG, _CALIBRATING, _GOLDEN = 2048, 4, (1 + 5**0.5) / 2
 
 
 @cache
@@ -34,6 +36,12 @@ def load_prior() -> Array:
     """For each resource, the fitted weights and the optimiser's second moments."""
     prior: Array = np.load(PRIOR)
     return prior
+
+
+def calibration_weights(runs: Array) -> Array:
+    """How many runs each one's misses stand for. Most stand for none, so advice from a log need not score them."""
+    picked = runs["number"] * _GOLDEN % 1 < 1 / _CALIBRATING
+    return np.where(runs["number"] <= _YOUNG, 1, picked * _CALIBRATING)
 
 
 class Learner:
@@ -89,7 +97,7 @@ class Learner:
         if not len(jobs):
             return
         jobs, importance = np.concatenate([jobs, lessons.vaguer(vague)]), np.append(importance, vague_importance)
-        comparison = Comparison(jobs, fetch(self._store, find_neighbours(self._store, jobs)))
+        comparison = Comparison(jobs, fetch_neighbours(self._store, jobs))
         for resource in range(len(RESOURCES)):
             needs = needed(runs, resource)
             if not np.isnan(needs).all():

@@ -6,8 +6,9 @@ distribution. The second looks at that distribution and at how much stands behin
 
 import numpy as np
 
+from loadvane.common.softmax import softmax
 from loadvane.jobs.estimates.features import PAIR_FEATURES, SCALINGS, Case
-from loadvane.jobs.estimates.network import Network, softmax
+from loadvane.jobs.estimates.network import Network
 from loadvane.jobs.estimates.runs import Array
 
 MISS_RATES = np.array([0.5, 0.15, 0.05, 0.01])
@@ -35,7 +36,7 @@ class Prediction:
         case = self._case
         self._weighed = WEIGHER.forward(self._weights[0], case.pairs)
         outputs = self._weighed[-1]
-        self._shares = softmax(np.where(case.usable, outputs[:, 0], -1e9), axis=1)
+        self._shares = softmax(np.where(case.usable, outputs[:, 0], -1e9))
         levels = (case.levels + (outputs[:, 1:] * case.scalings).sum(axis=1)).clip(0, 50)
         self._order = np.argsort(levels, axis=1) + np.arange(len(levels))[:, None] * levels.shape[1]
         self._sorted_levels, self._sorted_shares = levels.take(self._order), self._shares.take(self._order)
@@ -63,7 +64,7 @@ class Prediction:
             self._weights[1], inputs.T[None] if self._weights[1].ndim == 1 else inputs[..., None]
         )
         outputs = self._placed[-1].swapaxes(1, 2).reshape(len(inputs), len(MISS_RATES), -1)
-        self._mix = softmax(outputs[..., :-1], axis=2)
+        self._mix = softmax(outputs[..., :-1])
         self._mixed = median + (self._mix * gaps[:, None]).sum(axis=2)
         self._headroom = np.logaddexp(0, outputs[..., -1]) * (MISS_RATES < 0.5)
         self.quantiles = self._mixed + self._headroom

@@ -85,9 +85,9 @@ def find_neighbours(store: Store, jobs: Array) -> Array:
     return -np.sort(-np.array(rows).reshape(len(jobs), NEIGHBOURS))
 
 
-def fetch(store: Store, numbers: Array) -> Array:
-    """Those runs, with the latest to end first even where an older log was read after a newer one."""
-    past = store.runs(numbers)
+def fetch_neighbours(store: Store, jobs: Array) -> Array:
+    """The runs themselves, with the latest to end first even where an older log was read after a newer one."""
+    past = store.runs(find_neighbours(store, jobs))
     ends = past["end"]
     if (ends[:, 1:] > ends[:, :-1]).any():
         return np.take_along_axis(past, np.argsort(-ends, axis=1, kind="stable"), axis=1)

@@ -29,7 +29,7 @@ class Network:
         values = [inputs]
         for matrix, bias in self.layers(weights):
             if len(values) > 1:
-                np.maximum(values[-1], 0, out=values[-1])
+                np.maximum(values[-1], np.zeros_like(values[-1][0]), out=values[-1])  # a lone 0 is far slower
             values.append(matrix @ values[-1])
             values[-1] += bias
         return values
@@ -52,10 +52,3 @@ def adam_step(weights: Array, moments: Array, gradient: Array, rate: float) -> N
     mean += 0.2 * (gradient - mean)
     square += 0.005 * (gradient**2 - square)
     weights -= rate * mean / (np.sqrt(square) + 1e-6)
-
-
-def softmax(scores: Array, axis: int) -> Array:
-    # The floor keeps denormal numbers, which are very slow, out of the gradients.
-    shares: Array = np.exp(np.maximum(scores - scores.max(axis=axis, keepdims=True), -30))
-    shares /= shares.sum(axis=axis, keepdims=True)
-    return shares

@@ -1,7 +1,9 @@
 """Firmo and Finger's estimates, from the successful runs of one application."""
 
 from bisect import insort
+from itertools import chain
 from math import exp, nan, sqrt
+from struct import Struct
 
 import msgspec
 import numpy as np
@@ -15,6 +17,7 @@ PAPER_METHODS = METHODS[1:]
 SAMPLE_LIMIT = 1024
 NEARLY_SHORT = 0.9
 _NORMAL_975 = 1.959964
+_PACKED = Struct(f"<{len(RESOURCES) * len(PAPER_METHODS)}d")
 _NONE = np.full((len(RESOURCES), len(PAPER_METHODS)), nan, "<f8").tobytes()
 
 
@@ -84,8 +87,8 @@ def learn_paper(store: Store, runs: Array, settings: EstimateSettings) -> None:
             if value >= 0:
                 summary.add(value, settings.decay_rate)
         if any(summary.count >= settings.min_runs for summary in own):
-            estimates = np.array([summary.estimates(settings) for summary in own], "<f8")
-            store.record(application, (end, number), estimates.tobytes())
+            estimates = chain.from_iterable(summary.estimates(settings) for summary in own)
+            store.record(application, (end, number), _PACKED.pack(*estimates))
     for application, own in summaries.items():
         store.put(application, msgspec.msgpack.encode(own))
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from math import inf, nan
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loadvane.jobs.estimates.names import argument_labels, label, name_labels
-from loadvane.jobs.record import RESOURCES, Job, Status
+from loadvane.jobs.record import RESOURCES, Job, MemoryScope, Status
 from loadvane.jobs.settings import EstimateSettings
 
 Array = NDArray[Any]
@@ -16,7 +16,7 @@ Array = NDArray[Any]
 RUN_TIME, MEMORY, CPU = range(len(RESOURCES))
 STATUSES: tuple[Status, ...] = get_args(Status)
 COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY = range(len(STATUSES))
-SCOPES: tuple[Literal["job", "task", "cpu"], ...] = "job", "task", "cpu"
+SCOPES: tuple[MemoryScope, ...] = get_args(MemoryScope)
 SHORT_RUN = 15  # seconds
 
 # Unknown is 0 in labels and counts, and NaN in amounts.
@@ -61,7 +61,7 @@ def is_short(runs: Array) -> Array:
     return short
 
 
-def memory_shares(scope: str, cpus: int | None, tasks: int | None) -> int:
+def memory_shares(scope: MemoryScope, cpus: int | None, tasks: int | None) -> int:
     """How many times a job holds the memory figure that its log records."""
     return {"job": 1, "task": tasks, "cpu": cpus}[scope] or 1
 

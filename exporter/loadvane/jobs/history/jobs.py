@@ -21,10 +21,8 @@ from loadvane.jobs.settings import EstimateSettings
 
 _OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
 _FORGOTTEN_AT_ONCE = 2000
-_SLACK_SECONDS, _SLACK_SHARE = (
-    3600,
-    0.0005,
-)  # forgetting has a fixed cost, so it waits until there is this much to forget
+# Forgetting has a fixed cost, so it waits until there is this much to forget.
+_SLACK_SECONDS, _SLACK_SHARE = 3600, 0.0005
 
 
 @dataclass
@@ -41,8 +39,12 @@ class History:
 
     def __init__(self, path: Path, settings: EstimateSettings) -> None:
         self._db = connect(path)
-        self._store, self.subjects = SqliteStore(self._db), Subjects(self._db)
-        self.estimator = Estimator(settings, self._store)
+        try:
+            self._store, self.subjects = SqliteStore(self._db), Subjects(self._db)
+            self.estimator = Estimator(settings, self._store)
+        except BaseException:
+            self._db.close()
+            raise
 
     def transaction(self) -> AbstractContextManager[None]:
         return transaction(self._db)

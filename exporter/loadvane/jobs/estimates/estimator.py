@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from loadvane.common.errors import InputError
+from loadvane.common.errors import DamagedStateError, InputError
 from loadvane.common.heap import keep_freed_pages
 from loadvane.jobs.estimates import neighbours
 from loadvane.jobs.estimates.answer import Answer
@@ -61,7 +61,7 @@ class Estimator:
             self.scores = Scores(np.frombuffer(self._progress.totals, "<f8").reshape(Scores.SHAPE))
             self._auto = Auto(self.store, prior)
         except (msgspec.DecodeError, ValueError) as error:
-            raise InputError(f"the estimator's saved state is damaged ({error}); move it away to start anew") from error
+            raise DamagedStateError(f"the estimator's saved state is damaged: {error}") from error
 
     def _saved_progress(self) -> _Progress:
         saved = self.store.get(PROGRESS_KEY)
@@ -108,10 +108,10 @@ class Estimator:
         """What a job that is yet to run will need. Only its application must be known."""
         return self._estimate([job], miss_rate)[0]
 
-    def estimate_each(self, jobs: Sequence[Job]) -> list[Answer]:
+    def estimate_each(self, jobs: Sequence[Job], miss_rate: float | None = None) -> list[Answer]:
         """The same for many jobs, several times faster than one by one."""
         batches = (jobs[first : first + _ANSWERS_AT_ONCE] for first in range(0, len(jobs), _ANSWERS_AT_ONCE))
-        return [answer for batch in batches for answer in self._estimate(batch, None)]
+        return [answer for batch in batches for answer in self._estimate(batch, miss_rate)]
 
     def _estimate(self, jobs: Sequence[Job], miss_rate: float | None) -> list[Answer]:
         miss_rate = self.settings.miss_rate if miss_rate is None else miss_rate

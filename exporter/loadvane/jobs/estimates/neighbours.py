@@ -90,5 +90,5 @@ def fetch_neighbours(store: Store, jobs: Array) -> Array:
     past = store.runs(find_neighbours(store, jobs))
     ends = past["end"]
     if (ends[:, 1:] > ends[:, :-1]).any():
-        return np.take_along_axis(past, np.argsort(-ends, axis=1, kind="stable"), axis=1)
+        return past.take(np.argsort(-ends, axis=1, kind="stable") + np.arange(len(jobs))[:, None] * NEIGHBOURS)
     return past

@@ -2,8 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from loadvane.common.config import load_config
 from loadvane.common.errors import InputError
+from loadvane.jobs.config import load_jobs_config
 from loadvane.serve.node.settings import read_settings
+from loadvane.serve.web.settings import WebSettings
 
 
 def read(tmp_path, content, **flags):
@@ -24,6 +27,25 @@ def test_a_template_may_quote_numbers(tmp_path):
     assert read(tmp_path, 'history: "4"\nspeed: "1.5"') == read(tmp_path, "history: 4\nspeed: 1.5")
 
 
+def test_the_schema_says_what_a_value_is(tmp_path):
+    (path := tmp_path / "jobs.yml").write_text(
+        "estimates:\n  method: MEDIAN\n  miss_rate:\n  min_runs: 010\n  max_plus_deviation: yes\n"
+        "  applications: {null: &same {cpu: Max}, 2024: *same}\npublish:\n  applications: [007, no]\n"
+    )
+    config = load_jobs_config(path)
+    estimates = config.estimates
+    assert (estimates.method, estimates.miss_rate, estimates.min_runs) == ("median", 0.05, 10)
+    assert estimates.max_plus_deviation is True
+    assert [estimates.method_for(name, "cpu") for name in ("null", "2024")] == ["max", "max"]
+    assert config.publish.applications == {"007", "no"}
+
+
+def test_a_user_without_a_password_does_not_turn_passwords_off(tmp_path):
+    (path := tmp_path / "web.yml").write_text("basic_auth_users:\n  ann:\n")
+    with pytest.raises(InputError, match=r"web\.yml:2: basic_auth_users\.ann: expected text, got nothing"):
+        load_config(path, WebSettings)
+
+
 def test_flags_win(tmp_path):
     assert read(tmp_path, "interval: 1m\nhistory: 4", interval=30.0, horizons=None).shape.horizons == (2, 10, 30, 120)
 
@@ -41,6 +63,9 @@ def test_the_usual_horizons_move_onto_the_interval(tmp_path):
         ("history: 3\nmethods:\n  load_avg: best", "node.yml:3: methods.load_avg: unknown method 'best'"),
         ("history: 3\nmethods: {load: last}", "node.yml:2: `methods`: unknown signal 'load'"),
         ("history: 3\ninterval: 1ms", "node.yml:2: `interval` must be between"),
+        ("methods:\n  free_mem: last\n  load_avg:", "node.yml:3: methods.load_avg: expected a single value"),
+        ("```yaml\nhistory: 3\n```", "node.yml:1: this line is Markdown"),
+        ("interval: !env INTERVAL", "node.yml:1: tags are not supported"),
         ("compare: [arima(1,1,2)]", "in quotes"),
         ("history: 0", "node.yml:1: history: expected a whole number >= 1"),
         ("horizons: 5m", "node.yml:1: horizons: expected a list, like [a, b], got text"),

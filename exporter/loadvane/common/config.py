@@ -1,21 +1,23 @@
-"""Strict YAML settings: unknown or repeated keys are errors, and every error names its line."""
+"""Strict YAML settings: unknown or repeated keys are errors, and every error names its line.
+
+The schema says what a value is, not YAML's guesses, under which `no` is false and `010` is 8.
+"""
 
 import difflib
 import re
-from collections.abc import Callable
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
-import msgspec.inspect
 import yaml
 
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_duration, parse_size
+from loadvane.common.units import parse_duration
+from loadvane.common.yaml_nodes import NodeError, is_empty, pairs, read_yaml
 
-MAX_BYTES = 1 << 20
-MAX_NESTING = 32
-_FALSE_SPACES = {rb"^ *\t": "a tab", rb"(^ *|:|-)\xc2\xa0": "a no-break space"}
 _KINDS = {
     "array": "a list, like [a, b]",
     "object": "keys with values",
@@ -37,122 +39,93 @@ class Duration(float):
     """Seconds, written like `15s` or `1h30m`."""
 
 
-class Size(float):
-    """Bytes, written like `512M` or `4GiB`."""
-
-
 def load_config(path: Path, schema: type[T]) -> T:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: a settings file may hold at most 1 MiB")
+    root = read_yaml(path)
     try:
-        loader = _StrictLoader(content)
-        root = loader.get_single_node()
-        document = loader.construct_document(root) if root else None
-        if isinstance(document, dict):  # a section whose lines are all commented out is a section left out
-            document = {key: value for key, value in document.items() if value is not None}
-        return msgspec.convert({} if document is None else document, schema, strict=False, dec_hook=_from_text)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{_false_space(content, line) or f'{line}: {error.problem}'}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{path}: this is not text: save it as UTF-8") from None
-    except msgspec.ValidationError as error:
-        raise InputError(_explain(path, root, str(error), schema)) from None
+        return schema() if root is None or is_empty(root) else cast(T, _read(root, schema, ""))
+    except NodeError as error:
+        raise InputError(f"{path}:{error}") from None
 
 
-def _false_space(content: bytes, line: int) -> str:
-    """A blank that YAML does not take for one. It may stumble only on the next line, and the eye sees nothing."""
-    for number, text in list(enumerate(content.splitlines(), 1))[max(line - 2, 0) : line]:
-        for pattern, name in _FALSE_SPACES.items():
-            if re.search(pattern, text):
-                return f"{number}: this line has {name} where YAML needs plain spaces"
-    return ""
+def _read(node: yaml.Node, annotation: Any, place: str) -> object:
+    kind = annotation
+    while get_origin(kind) in (Annotated, Union, UnionType):  # the only unions are with None
+        kind = get_args(kind)[0]
+    origin, inner = get_origin(kind), get_args(kind)
+    value: object
+    try:
+        if isinstance(node, yaml.ScalarNode):
+            value = None if is_empty(node) else _from_text(node.value, kind)
+        elif isinstance(node, yaml.SequenceNode):
+            items = node.value if origin in (tuple, frozenset) else []
+            value = [_read(item, inner[0], f"{place}[{index}]") for index, item in enumerate(items)]
+        elif _is_section(kind):
+            return _section(node, kind, place)
+        else:
+            entries = pairs(node) if origin is dict else []
+            value = {
+                _read(key, inner[0], place): _read(item, inner[1], f"{place}.{key.value}") for key, item in entries
+            }
+        return msgspec.convert(value, annotation, dec_hook=_as_it_is)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise NodeError(node, place, _in_plain_words(str(error))) from None
 
 
-class _StrictLoader(yaml.SafeLoader):
-    _depth = 0
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        self._depth += 1
-        if self._depth > MAX_NESTING:
-            raise yaml.MarkedYAMLError(None, None, f"nested deeper than {MAX_NESTING} levels", self.get_mark())
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        return node
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Keys stay text, be they `no` or `2024`."""
-        mapping: dict[str, Any] = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise yaml.MarkedYAMLError(None, None, "a key must be plain text", key.start_mark)
-            if key.value in mapping:
-                raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
-            mapping[key.value] = self.construct_object(value)
-        return mapping
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        try:
-            return super().construct_object(node, deep=True)
-        except (ValueError, LookupError, TypeError, AttributeError):  # such as a date that does not exist
-            kind = node.tag.rpartition(":")[2]
-            raise yaml.MarkedYAMLError(None, None, f"this is no valid {kind}", node.start_mark) from None
+def _is_section(kind: Any) -> bool:
+    return hasattr(kind, "__struct_fields__")
 
 
-def _from_text(kind: type, value: object) -> object:
-    """Any class in a schema that msgspec does not know is made from the text of a single value."""
-    if isinstance(value, list | dict):
+def _section(node: yaml.Node, schema: Any, place: str) -> object:
+    kinds = {field.encode_name: field.type for field in msgspec.structs.fields(schema)}
+    values, keys = {}, {}
+    for key, value in pairs(node):
+        if (name := key.value) not in kinds:
+            close = difflib.get_close_matches(name.lower(), _keys(schema))
+            hint = f": did you mean `{close[0]}`?" if close else ""
+            raise NodeError(key, place, f"unknown or unsupported key `{name}`{hint}")
+        if not is_empty(value):  # such as a section whose lines are all commented out
+            values[name], keys[name] = _read(value, kinds[name], f"{place}.{name}".lstrip(".")), key
+    try:
+        return schema(**values)
+    except ValueError as error:
+        about = str(error).partition("`")[2].partition("`")[0]  # a section's own check names the key
+        raise NodeError(keys.get(about, node), place, str(error)) from None
+
+
+def _keys(schema: Any) -> list[str]:
+    """With those of the sections in it, since a key may only lack its indent."""
+    keys = []
+    for field in msgspec.structs.fields(schema):
+        sections = filter(_is_section, (field.type, *get_args(field.type)))
+        keys += [field.encode_name, *(f"{field.encode_name}.{key}" for inner in sections for key in _keys(inner))]
+    return keys
+
+
+def _from_text(text: str, kind: Any) -> object:
+    """Any class in a schema that msgspec does not know is made from the text. What does not fit stays text."""
+    if kind is str or _is_section(kind) or get_origin(kind) not in (None, Literal):
+        return text
+    word = unicodedata.normalize("NFKC", text).strip()
+    if choices := get_args(kind):
+        if matches := [choice for choice in choices if choice.lower() == word.lower()]:
+            return matches[0]
+        raise ValueError(f"unknown value {text[:40]!r}: choose from {', '.join(sorted(filter(None, choices)))}")
+    if kind is bool:
+        return yaml.SafeLoader.bool_values.get(word.lower(), text)
+    if kind in (int, float):
+        with suppress(ValueError):
+            return int(number) if (number := float(word)).is_integer() else number
+        return text
+    return kind(parse_duration(word) if kind is Duration else word)
+
+
+def _as_it_is(kind: type, value: object) -> object:
+    if not isinstance(value, kind):
         raise TypeError("expected a single value")
-    parsers: dict[type, Callable[[str], object]] = {Duration: parse_duration, Size: parse_size}
-    return kind(parsers.get(kind, str)(str(value)))
+    return value
 
 
-def _explain(path: Path, node: yaml.Node | None, message: str, schema: type) -> str:
-    """Turn msgspec's "cause - at `$.a[0]`" into "file:line: a[0]: cause"."""
-    cause, _, place = message.partition(" - at `$")
-    place = place.strip(".`")
-    steps = re.findall(r"\.\.\.|\w+", place)
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
-        steps.append(unknown[1])
-        close = difflib.get_close_matches(unknown[1].lower(), _keys(msgspec.inspect.type_info(schema)) - {unknown[1]})
-        cause = f"unknown or unsupported key `{unknown[1]}`" + (f": did you mean `{close[0]}`?" if close else "")
-    elif cause.startswith("Invalid enum value") and (choices := _choices(msgspec.inspect.type_info(schema), steps)):
-        cause = f"unknown value{cause.removeprefix('Invalid enum value')}: choose from {', '.join(choices)}"
-    elif cause.startswith("Expected `"):
-        cause = "e" + re.sub(r"`(\w+)( \| null)?`", lambda kind: _KINDS.get(kind[1], kind[0]), cause[1:])
-    elif about := re.match(r"`(\w+)`", cause):  # a section's own check names the key first
-        steps.append(about[1])
-    line = node.start_mark.line if node else 0
-    for step in steps:
-        if isinstance(node, yaml.SequenceNode) and step.isdigit():
-            node = node.value[int(step)]
-            line = node.start_mark.line if node else line
-        elif isinstance(node, yaml.MappingNode):
-            # msgspec writes `...` for a key of the user's choosing, so we can follow it only where there is just one.
-            found = [pair for pair in node.value if step in (pair[0].value, "...")]
-            if len(found) != 1:
-                break
-            key, node = found[0]
-            line = key.start_mark.line
-            place = place.replace("[...]", f".{key.value}", step == "...")
-    return f"{path}:{line + 1}: {place + ': ' if place else ''}{cause}"
-
-
-def _choices(kind: msgspec.inspect.Type | None, steps: list[str]) -> list[str]:
-    """The values that are allowed at a place, if they can be listed."""
-    if kind is None:
-        return []
-    inner = [field.type for field in getattr(kind, "fields", ()) if field.encode_name in steps]
-    inner += [*getattr(kind, "types", ()), getattr(kind, "item_type", None), getattr(kind, "key_type", None)]
-    return [str(value) for value in getattr(kind, "values", ()) if value] + [
-        value for each in inner for value in _choices(each, steps)
-    ]
-
-
-def _keys(kind: msgspec.inspect.Type) -> set[str]:
-    """Of a section and of the sections in it."""
-    fields = getattr(kind, "fields", ())
-    inner = [field.type for field in fields] + list(getattr(kind, "types", ()))
-    return {field.encode_name for field in fields}.union(*map(_keys, inner))
+def _in_plain_words(cause: str) -> str:
+    if not cause.startswith("Expected `"):
+        return cause
+    return "e" + re.sub(r"`(\w+)( \| null)?`", lambda kind: _KINDS.get(kind[1], kind[0]), cause[1:])

@@ -67,7 +67,7 @@ class _BoundedLoader(yaml.SafeLoader):
         self._depth = self._size = 0  # the size counts what each alias stands for
         self._sizes: dict[yaml.Node, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event, before = self.peek_event(), self._size  # type: ignore[no-untyped-call]
         if getattr(event, "tag", None) not in (None, _TEXT):
             raise yaml.MarkedYAMLError(None, None, "tags are not supported: write the value itself", event.start_mark)

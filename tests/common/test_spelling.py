@@ -27,6 +27,7 @@ NOON = datetime(2024, 1, 31, 12, 34, 56, tzinfo=UTC).timestamp()
         ("45 %", 0.45),
         ("1.5 GiB", 1.5 * 2**30),
         ("2 kB", 2000),
+        ("\uff11\uff0c\uff12\uff13\uff14\uff0e\uff15", 1234.5),
         ("+Inf", math.inf),
     ],
 )
@@ -47,7 +48,7 @@ def test_the_files_decimal_mark_settles_what_a_cell_leaves_open():
     assert [spelling.decimal_mark(text) for text in ("0.5", "0,5", "1.234", "12", "a,b")] == [".", ",", "", "", ""]
 
 
-@pytest.mark.parametrize("text", ["about 5", "1,2,3", "12 34", "5 apples", "1.2.3"])
+@pytest.mark.parametrize("text", ["about 5", "1,2,3", "12 34", "5 apples", "1.2.3", "10²"])
 def test_other_text_is_no_number(text):
     with pytest.raises(ValueError, match="is not a number"):
         spelling.number(text)

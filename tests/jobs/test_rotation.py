@@ -19,9 +19,12 @@ class Writer:
 
     def act(self):
         lines = "".join(f'{{"application": "a", "run_time": {self.jobs + n}}}\n' for n in (1, 2, 3))
-        self.jobs, cut = self.jobs + 3, self.chance.randrange(len(lines))
-        self.write(lines[:cut], lines[cut:])
-        if self.chance.random() < 0.3 and self.log.read_text().lstrip().count("\n"):  # see the limit in docs/sidecar.md
+        if self.chance.random() < 0.7:
+            self.jobs, self._rest = self.jobs + 3, self._rest + lines
+        cut = self.chance.randint(0, self.chance.choice([25, len(self._rest)]))  # a file may hold no whole line
+        text, self._rest = self._rest[:cut], self._rest[cut:]
+        self._add(self.log, text.encode())
+        if self.chance.random() < 0.3:
             rotated = self.log.rename(f"{self.log}-2024-01-01-{next(self._rotations)}")
             if self.chance.random() < 0.5:
                 self._add(rotated.with_name(f"{rotated.name}.gz"), gzip.compress(rotated.read_bytes()))
@@ -29,9 +32,8 @@ class Writer:
             if self.chance.random() < 0.5:
                 self._add(self.log, b"")
 
-    def write(self, text, rest=""):
+    def write(self, text):
         self._add(self.log, (self._rest + text).encode())
-        self._rest = rest
 
     def _add(self, path, content):
         with path.open("ab") as file:
@@ -45,7 +47,6 @@ class Writer:
 def test_each_job_is_read_once(tmp_path, seed, whole_folder):
     chance = random.Random(seed)
     writer, positions, read = Writer(tmp_path / "jobs.log", chance), {}, {}
-    writer.write('{"application": "a", "run_time": 0}\n')
 
     def start():
         return FileSource(tmp_path if whole_folder else writer.log)
@@ -69,4 +70,4 @@ def test_each_job_is_read_once(tmp_path, seed, whole_folder):
     writer.write("")
     writer.now += 5
     poll(meddling=0)
-    assert sorted(read.values()) == list(range(writer.jobs + 1))
+    assert sorted(read.values()) == list(range(1, writer.jobs + 1))

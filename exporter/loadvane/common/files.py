@@ -12,16 +12,17 @@ from typing import IO, cast
 from loadvane.common.errors import InputError
 
 STDIN = Path("-")
+GZIP_MAGIC = b"\x1f\x8b"
 MAX_LINE = 1 << 20  # characters
 MAX_EXPANSION = 200  # logs and traces pack 5 to 30 times; only filler does better than this
-_ANY_EXPANSION = 16 << 20  # bytes up to which we don't ask
+_ANY_EXPANSION = 1 << 20  # bytes up to which we don't ask
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """The content of a file or of standard input (`-`), unpacked if it is gzip."""
     with nullcontext(cast(io.BufferedReader, sys.stdin.buffer)) if path == STDIN else path.open("rb") as file:
-        yield io.BufferedReader(_Unpacked(file, path), 1 << 16) if file.peek(2).startswith(b"\x1f\x8b") else file
+        yield io.BufferedReader(_Unpacked(file, path), 1 << 16) if file.peek(2).startswith(GZIP_MAGIC) else file
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -34,14 +35,24 @@ def read_lines(path: Path) -> Iterator[str]:
             yield line
 
 
+def has_more_lines(path: Path, limit: int) -> bool:
+    """Far quicker than parsing them. False for a pipe, which can be read only once."""
+    if path == STDIN or not path.is_file():
+        return False
+    with open_bytes(path) as file:
+        while limit >= 0 and (count := file.read(MAX_LINE).count(b"\n")):
+            limit -= count
+    return limit < 0
+
+
 class _Counted:
     """Counts what gzip takes, since a pipe cannot tell its position."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.count = file, 0
 
-    def read(self, size: int = -1) -> bytes:
-        data = self._file.read(size)
+    def read(self, size: int) -> bytes:
+        data = self._file.read(min(size, 4096))  # what is taken ahead would count as if it had been unpacked
         self.count += len(data)
         return data
 

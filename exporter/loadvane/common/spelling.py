@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import datetime
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ _WITH_MARK = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?"),
     ",": re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?"),
 }
+_RAISED = re.compile("[²³¹\u2070-\u2089]")
 _GROUPING_SPACE = re.compile(r"(?<=\d)['\s](?=\d{3}(?!\d))")
 
 _MINUTES = re.compile(r"(?<=\d):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
@@ -25,12 +27,12 @@ def is_blank(text: str) -> bool:
 
 def is_numeric(text: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
-    return bool((match := _AMOUNT.fullmatch(text.strip())) and _amounts(match[1]))
+    return bool((match := _amount(text)) and _amounts(match[1]))
 
 
 def decimal_mark(text: str) -> str:
     """The mark that this cell proves, as `0,5` and `1.234,5` do. Empty for `12`, for `1,234` and for text."""
-    amounts = _amounts(match[1]) if (match := _AMOUNT.fullmatch(text.strip())) else {}
+    amounts = _amounts(match[1]) if (match := _amount(text)) else {}
     return next(iter(amounts)) if len(amounts) == 1 else ""
 
 
@@ -43,8 +45,7 @@ def number(text: str, mark: str = "") -> float:
         return math.nan
     if "inf" in text.lower() and text.strip(" +-").lower() in ("inf", "infinity"):
         return float(text)
-    match = _AMOUNT.fullmatch(text.strip()) if len(text) < 100 else None
-    if not match or not (amounts := _amounts(match[1])):
+    if not (match := _amount(text)) or not (amounts := _amounts(match[1])):
         raise ValueError(f"{text[:40]!r} is not a number, such as 1234.5")
     if len(amounts) > 1 and not mark and "," in text:
         raise ValueError(f"{text!r} is ambiguous: write it as {amounts['.']} or {amounts[',']}")
@@ -52,6 +53,13 @@ def number(text: str, mark: str = "") -> float:
     if (unit := (match[3] or "b").lower()) == "%":
         return amount / 100
     return amount * math.pow(1024 if "i" in unit else 1000, "bkmgtp".index(unit[0]))
+
+
+def _amount(text: str) -> re.Match[str] | None:
+    """Full-width digits are digits, but `10²` is not 102."""
+    if len(text) >= 100 or _RAISED.search(text):
+        return None
+    return _AMOUNT.fullmatch(unicodedata.normalize("NFKC", text).strip())
 
 
 def _amounts(digits: str) -> dict[str, str]:

@@ -51,11 +51,16 @@ def numbers(cells: Sequence[str], lines: Sequence[int], mark: str) -> Floats:
     return values
 
 
+def are_serial_days(counts: Floats) -> bool:
+    in_range = _SERIAL_DAYS[0] < counts.min() and counts.max() < _SERIAL_DAYS[1]
+    return bool(in_range and np.diff(np.unique(counts)).min(initial=1) < 0.1)
+
+
 class Times:
     """Whether the day or the month comes first may show only in the last row, so both readings are kept."""
 
     def __init__(self) -> None:
-        self._readings: list[Floats] = []  # each [row, 2]
+        self._readings: list[Floats] = []  # each [row, reading]
         self._doubt: CellError | None = None
         self._counted = False
         self.local = False  # whether the times depend on this machine's zone
@@ -65,7 +70,7 @@ class Times:
             self._counted = spelling.is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
             self.local = not self._counted and not _ZONE.search(cells[0])
         if self._counted:
-            readings = numbers(cells, lines, mark)[:, None].repeat(2, axis=1)
+            readings = numbers(cells, lines, mark)[:, None]
             if (wrong := np.flatnonzero(~(readings[:, 0] >= 0))).size:
                 raise CellError(lines[wrong[0]], f"{cells[wrong[0]][:40]!r} is not a time")
         else:
@@ -86,8 +91,7 @@ class Times:
         return possible[0]
 
     def _from_counts(self, counts: Floats) -> Floats:
-        in_serial_range = _SERIAL_DAYS[0] < counts.min() and counts.max() < _SERIAL_DAYS[1]
-        if in_serial_range and np.diff(np.unique(counts)).min(initial=1) < 0.1:
+        if are_serial_days(counts):
             self.local, start = True, datetime(1899, 12, 30)
             return np.array([(start + timedelta(seconds=round(days * _DAY))).timestamp() for days in counts.tolist()])
         if spelling.epoch(counts.max()) == counts.max():

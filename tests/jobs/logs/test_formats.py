@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import re
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -80,6 +82,22 @@ def test_what_we_print_reads_back(name, tmp_path):
     assert read(tmp_path / "copy") == jobs
 
 
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".jsonl")])
+@pytest.mark.parametrize(
+    "save",
+    [
+        json.dumps,
+        lambda records: "\ufeff" + json.dumps(records, indent=2),
+        lambda records: "\n".join(json.dumps(record, indent="\t") for record in records),
+        lambda records: re.sub(r"(?<=: )\d+(?=,)", r"\g<0>.0", "\n".join(map(json.dumps, records))),
+    ],
+    ids=["array", "indented array", "indented objects", "whole numbers with a point"],
+)
+def test_json_reads_the_same_however_it_is_laid_out(name, save, tmp_path):
+    (tmp_path / name).write_text(save([json.loads(line) for line in (SAMPLES / name).read_text().splitlines()]))
+    assert read(tmp_path / name) == read(SAMPLES / name)
+
+
 def test_one_run_in_several_logs_counts_once():
     jobs = read(SAMPLES / "sacct.txt", SAMPLES / "jobcomp.txt", SAMPLES / "sacct.txt")
     assert [job.job_id for job in jobs] == ["7", "8", "8_3"]
@@ -110,6 +128,25 @@ def test_a_csv_as_people_write_it(tmp_path):
 def test_other_numbers_settle_what_a_thousands_mark_means(rows, tmp_path):
     (log := tmp_path / "log").write_text(f"application;run_time;cpu_time\r{rows}\r")
     assert [job.figures() for job in read(log)] == [(1800, None, 0.5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name;realtime;%cpu\na;3.000;107,5\n",
+        'name,realtime,%cpu\na,"3,000",107.5\n',
+        "Job ID;Job Name;Elapsed Raw;Max RSS\n7;a;3;1,5G\n",
+    ],
+)
+def test_any_table_may_have_been_through_a_spreadsheet(text, tmp_path):
+    (log := tmp_path / "log").write_text(text)
+    assert [(job.application, job.run_time) for job in read(log)] == [("a", 3)]
+
+
+@pytest.mark.parametrize(("later", "month", "day"), [("13/02/2024", 2, 1), ("01/13/2024", 1, 2)])
+def test_other_dates_settle_the_order_of_day_and_month(later, month, day, tmp_path):
+    (log := tmp_path / "log").write_text(f"JobID,Elapsed,Start\n7,01:00,01/02/2024 09:30\n8,01:00,{later} 10:00\n")
+    assert read(log)[0].start_time == datetime(2024, month, day, 9, 30).timestamp()
 
 
 def test_separators_in_a_nextflow_tag_shift_nothing(tmp_path):
@@ -147,7 +184,7 @@ def test_a_bad_record_is_skipped_and_explained(row, cause, tmp_path):
         (b"7|align|00:10:00|COMPLETED\n", "leave out -n"),
         (b"JobID   State\n------- ---------\n7       COMPLETED\n", "--parsable2"),
         (b"JobName|Elapsed\nalign|00:10:00\n", "needs the column JobID"),
-        (b'[{"application": "a", "run_time": 1}]', "one JSON object a line"),
+        (b'[{"application": "a", "run_time": -1}]', "no job could be read: .*log: record 1: run_time"),
         ("application,run_time\na,1\n".encode("utf-16"), "UTF-8"),
         (b"application,run_time\na,soon\n", "no job could be read: .*:2: run_time"),
         (gzip.compress(b"application,run_time\na,1\n")[:-9], "cut short"),

@@ -2,6 +2,8 @@
 
 import gzip
 import itertools
+import json
+import os
 import shutil
 import time
 
@@ -175,3 +177,30 @@ def test_a_line_cut_in_the_middle_of_a_poll_is_rejoined(tmp_path, folder):
     append(log, line(3)[20:], line(4))
     entries += [*poll, *source.entries(source.positions().get, time.time())]
     assert [job.job_id for _, job in entries] == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    "pieces",
+    [('{"app', 'lication": "a", "run_time": 12', "34}\n"), ("application,run_time\na,1", "23", "4\n")],
+    ids=["json", "csv"],
+)
+def test_a_line_may_be_cut_over_files_that_hold_nothing_else(rig, between, pieces, packed):
+    for number, piece in enumerate(pieces[:-1]):
+        append(rig.log, piece)
+        assert rig.jobs() == 0
+        between()
+        copy = rig.log.rename(rig.folder / f"jobs.log.{number}{'.gz' * packed}")
+        if packed:
+            copy.write_bytes(gzip.compress(piece.encode()))
+        os.utime(copy, (time.time() - 10 + number,) * 2)
+    append(rig.log, pieces[-1])
+    assert (rig.jobs(), rig.health("skipped")) == (1, 0)
+    assert rig.ask("runs", application="a")["resources"]["run_time"]["used"] == [1234]
+
+
+def test_an_array_that_is_saved_again_with_more_jobs(rig):
+    for count in (2, 3):
+        rig.log.write_text(json.dumps([{"application": "a", "run_time": 5}] * count))
+        rig.age(5)
+        assert rig.jobs() == count

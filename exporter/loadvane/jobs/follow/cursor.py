@@ -3,10 +3,12 @@
 import io
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from loadvane.common.errors import InputError
 from loadvane.common.files import MAX_LINE, open_bytes
 from loadvane.jobs.logs.reader import Place
 
@@ -31,10 +33,14 @@ class Cursor(msgspec.Struct):
     opening: _Digest = (0, 0)
     ending: _Digest = (0, 0)
 
-    def place(self) -> Place:
-        return Place(self.offset, self.line, self.header, self.fragment)
+    def place(self, piece: bytes) -> Place:
+        """`piece` is what lies between the last file with a whole line and this one."""
+        fragment = self.fragment if self.offset else (self.fragment + piece).rpartition(b"\n")[2]
+        return Place(self.offset, self.line, self.header, fragment)
 
     def move_to(self, place: Place) -> None:
+        if not place.offset:
+            return  # `fragment` stays that of the file before
         if place.offset != self.offset:
             self.opening, self.ending = _digest(place.opening[: place.offset]), _digest(place.ending)
         self.offset, self.line, self.header, self.fragment = place.offset, place.line, place.header, place.fragment
@@ -45,28 +51,39 @@ class Cursor(msgspec.Struct):
     def resumes_in(self, path: Path) -> bool:
         return self.opens(path) and _holds(path, self.offset - self.ending[0], self.ending)
 
+    def is_telling(self) -> bool:
+        """Not if all that was read is a header or the end of a cut line, with which many files may start."""
+        return self.line > 1 or not self.header
+
+    def is_copied_in(self, path: Path, may_have_grown: bool) -> bool:
+        if self.is_telling() or may_have_grown:
+            return self.resumes_in(path)
+        return self.resumes_in(path) and _holds(path, self.offset, _digest(self.fragment), to_the_end=True)
+
 
 def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool) -> Cursor:
     """One of `known`, which are oldest first, or else a new one."""
     if not known:
         return Cursor(0, inode)
     newest = max(reversed(known), key=lambda cursor: (cursor.generation, cursor.offset))
+    last_read = max(reversed(known), key=lambda cursor: (cursor.offset > 0, cursor.generation, cursor.offset))
     for cursor in sorted(known, key=lambda cursor: (cursor.offset == 0, cursor.inode != inode, -cursor.offset)):
         # A file of which nothing was read is known by its inode alone, which a later one may have taken.
         if cursor.inode == inode and (cursor.resumes_in(path) if cursor.offset else cursor is newest):
             return cursor
-        if cursor.inode != inode and cursor.resumes_in(path):
+        if cursor.inode != inode and cursor.is_copied_in(path, may_have_grown=rotated and cursor is last_read):
             return msgspec.structs.replace(cursor, inode=inode)
     for cursor in reversed(known if rotated else ()):
-        if cursor.opens(path):  # a copy made just before the last lines that we read
+        if cursor.is_telling() and cursor.opens(path):  # a copy made just before the last lines that we read
             return Cursor(cursor.generation, inode)
-    return Cursor(newest.generation + 1, inode, header=newest.header, fragment=newest.fragment)
+    return Cursor(newest.generation + 1, inode, header=last_read.header, fragment=last_read.fragment)
 
 
-def _holds(path: Path, offset: int, digest: _Digest) -> bool:
-    with open_bytes(path) as stream:
+def _holds(path: Path, offset: int, digest: _Digest, to_the_end: bool = False) -> bool:
+    with suppress(InputError), open_bytes(path) as stream:  # a damaged archive, as reading it will say
         _advance(stream, offset)
-        return _digest(stream.read(digest[0])) == digest
+        return _digest(stream.read(digest[0] + to_the_end)) == digest
+    return False
 
 
 def _advance(stream: io.BufferedReader, count: int) -> None:

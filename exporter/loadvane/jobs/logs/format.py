@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import ClassVar
 
+import msgspec
+
 from loadvane.jobs.record import Job
 
 
@@ -11,7 +13,7 @@ class Format:
     """A parser for one log. It gets lines without their line ends, and no blank ones."""
 
     name: ClassVar[str]
-    one_document: ClassVar[bool] = False  # the whole file is a single record
+    one_document = False  # its records are not on lines of their own: see `records_in`
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:
         self.path = path
@@ -29,6 +31,10 @@ class Format:
     def continues(self, record: Sequence[str], line: str) -> bool:
         """Whether `line` belongs to an unfinished record."""
         return True
+
+    def records_in(self, document: bytearray) -> Iterable[msgspec.Raw | ValueError]:
+        """Those of a whole file. What it says of its own faults is yielded as such."""
+        raise NotImplementedError
 
     def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
         """The finished jobs in a record. A bad record raises ValueError; a bad part of one is yielded as such."""

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from loadvane.jobs.logs.format import Format
+from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
 from loadvane.jobs.logs.values import count, moment, seconds, size, text
 from loadvane.jobs.record import Job, Status
 
@@ -61,7 +62,6 @@ class _Record(msgspec.Struct, gc=False):
 
 
 _JSON_FIELDS = [*((name, name) for name in _Record.__struct_fields__), *_JSON_NAMES.items()]
-_decode_json = msgspec.json.Decoder(dict[str, Any]).decode
 _Groups = dict[str, dict[str, Any]]
 
 
@@ -81,20 +81,17 @@ class Accounting(Format):
         return _jobs(_Record(*_pick(cells), *tail.groups("")))
 
 
-class JsonAccounting(Format):
+class JsonAccounting(JsonFormat):
     name = "gridengine-json"
-
-    @classmethod
-    def recognises(cls, head: Sequence[str]) -> bool:
-        return any(line[0] == "{" and '"job_number"' in line and '"qname"' in line for line in head)
+    keys = ("job_number", "qname")
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
         if record[0][0] == "#":
             return ()
-        fields = _decode_json(record[0])
+        fields = decode_fields(record[0])
         for group in msgspec.convert(fields.pop("usage", {}), _Groups).values():
             fields |= group
-        return _jobs(_named({name: str(fields[key]) for key, name in _JSON_FIELDS if key in fields}))
+        return _jobs(_named({name: str(value) for key, name in _JSON_FIELDS if (value := fields.get(key)) is not None}))
 
 
 class Qacct(Format):

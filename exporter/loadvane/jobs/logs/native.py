@@ -1,10 +1,7 @@
 """Loadvane's own logs: Job records as JSON Lines or CSV."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -12,11 +9,10 @@ import msgspec
 from loadvane.common import spelling
 from loadvane.common.tables import column_name
 from loadvane.jobs.logs import values
-from loadvane.jobs.logs.format import Format
+from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
 from loadvane.jobs.logs.table import Row, Table
 from loadvane.jobs.record import Job
 
-_APPLICATION_KEY = re.compile(r'"application"\s*:', re.IGNORECASE)
 _RESOURCE_COLUMNS = {"run_time", "memory", "cpu_time"}
 _decode = msgspec.json.Decoder(Job).decode
 _field_name = lru_cache(maxsize=256)(column_name)
@@ -41,8 +37,6 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("cpus", "tasks", "nodes"), values.count),
     **dict.fromkeys(("read_bytes", "written_bytes"), values.number),
 }
-_AMOUNTS = {name for name, read in _READERS.items() if read in (values.seconds, values.size, values.number)}
-_GROUPED = re.compile(r"\s*[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 
 
 def _from_fields(fields: dict[str, Any]) -> Job:
@@ -69,22 +63,15 @@ def _complete(job: Job) -> Job:
     return job
 
 
-class JsonLines(Format):
+class JsonLines(JsonFormat):
     name = "jsonl"
-
-    @classmethod
-    def recognises(cls, head: Sequence[str]) -> bool:
-        if head[0].lstrip()[0] == "[" or head[0].strip() == "{":
-            if any(map(_APPLICATION_KEY.search, head)):
-                raise ValueError("Job records must be one JSON object a line: convert with jq -c '.[]'")
-            return False
-        return any(line.lstrip()[0] == "{" and _APPLICATION_KEY.search(line) for line in head)
+    keys = ("application",)
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
         try:
             job = _decode(record[0])
         except msgspec.ValidationError:
-            fields = msgspec.json.decode(record[0], type=dict[str, Any])
+            fields = decode_fields(record[0])
             return (_from_fields({_field_name(name): value for name, value in fields.items()}),)
         job.submit_time, job.start_time, job.end_time = (
             moment and spelling.epoch(moment) for moment in (job.submit_time, job.start_time, job.end_time)
@@ -94,27 +81,11 @@ class JsonLines(Format):
 
 class Csv(Table):
     name = "csv"
-
-    def __init__(self, head: Sequence[str], path: PurePath) -> None:
-        super().__init__(head, path)
-        marks = set()
-        for line in head:
-            with suppress(ValueError):
-                marks |= {spelling.decimal_mark(cell) for name, cell in self.row(line).items() if name in _AMOUNTS}
-        marks.discard("")
-        self._decimal_mark = marks.pop() if len(marks) == 1 else ""
+    figures = frozenset(name for name, read in _READERS.items() if read in (values.seconds, values.size, values.number))
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
         return "application" in columns and bool(columns & _RESOURCE_COLUMNS or {"start_time", "end_time"} <= columns)
 
     def job(self, row: Row) -> Job:
-        if self._decimal_mark:
-            row = {name: self._plain(cell) if name in _AMOUNTS else cell for name, cell in row.items()}
         return _from_fields(row)
-
-    def _plain(self, cell: str) -> str:
-        """`1.800` and `1,800` mean what the file's other numbers say that they do."""
-        if not _GROUPED.match(cell):
-            return cell
-        return cell.replace("," if self._decimal_mark == "." else ".", "").replace(",", ".")

@@ -19,6 +19,7 @@ _KILLED: dict[str | None, Status] = {"137": "out_of_memory", "140": "timeout"}
 class Nextflow(Table):
     name = "nextflow"
     free_text = frozenset({"tag", "name"})
+    figures = frozenset({"realtime", "duration", "time", "%cpu", "peak_rss", "memory"})
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
@@ -35,7 +36,7 @@ class Nextflow(Table):
         if (status := _STATUS.get(state)) is None:
             raise ValueError(f"unknown status {state[:40]!r}")
         process, _, tag_in_name = get("name", "").strip().replace("\xa0", " ").partition(" (")
-        tag = text(get("tag", tag_in_name[:-1]))
+        tag = text(get("tag", tag_in_name.removesuffix(")")))
         submit, start = moment(get("submit")), moment(get("start"))
         end = moment(get("complete")) or after(submit, seconds(get("duration"), _MILLISECOND))
         run_time = seconds(row["realtime"], _MILLISECOND) if "realtime" in row else between(start, end)

@@ -3,11 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from io import BufferedReader, BytesIO
-from itertools import chain
+from io import BufferedReader
 from pathlib import PurePath
-from typing import IO
 
 import msgspec
 
@@ -16,14 +13,15 @@ from loadvane.common.files import MAX_LINE
 from loadvane.common.text import printable
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.formats import NotAJobLogError, recognise
+from loadvane.jobs.logs.lines import Lines, decode
 from loadvane.jobs.record import LARGEST_AMOUNT, Job, application_name
 
-MAX_RECORD_BYTES = 64 * 2**20
-MAX_DOCUMENT_BYTES = 2**30
+MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
 # How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
 RECORD_SETTLES, LINE_SETTLES = 2, 60
-_HEAD_LINES, _HEAD_BYTES, _OPENING_BYTES = 100, 2**16, 1024
+_OPENING_BYTES = 1024
 _NEWLINE = ord("\n")
+_FAULTS = (ValueError, msgspec.DecodeError, RecursionError)
 
 Skip = Callable[[str], None]
 # Its lines, the number of the first and of the last, the offset at which it ends, and the bytes just before that.
@@ -46,90 +44,76 @@ class LogReader:
     """`still` is for a log that may grow: the seconds since it last did."""
 
     def __init__(self, stream: BufferedReader, path: PurePath, skip: Skip, still: float | None = None) -> None:
-        start = stream.peek().rstrip(b"\r")
-        bare_returns = b"\r" in start and b"\n" not in start  # as spreadsheets on macOS may end lines
-        self._stream: IO[bytes] = BytesIO(stream.read().replace(b"\r", b"\n")) if bare_returns else stream
         self._path, self._skip = PurePath(printable(str(path))), skip
+        self._lines = Lines(stream, self._path)
         self._growing, self._still = still is not None, math.inf if still is None else still
         self.format_name = ""  # known by the first job
 
     def jobs(self, place: Place) -> Iterator[Job]:
         """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
-        head = self._head()
-        cut_off = [place.fragment + head[0]] if head and place.fragment and not place.offset else []
-        if (parser := self._recognise(head + cut_off, place.header)) is None:
+        head = self._lines.head
+        rejoined = decode(place.fragment + head[0]) if place.fragment and not place.offset and head else ""
+        if (parser := self._recognise(head, rejoined, place.header)) is None:
             return
         self.format_name, place.opening = parser.name, b"".join(head)[:_OPENING_BYTES]
         if parser.one_document:
-            yield from self._document(parser, head, place)
+            yield from self._document(parser, place)
             return
         if place.header:
             _parse(parser, [place.header])
-        if place.fragment and not place.offset and (jobs := _rejoined(parser, place.fragment, head[0])):
-            place.offset, place.line, place.ending = len(head[0]), 1, head[0]
+        if rejoined and _parse(parser, [decode(head[0]) or "?"])[1] and (jobs := _parse(parser, [rejoined])[0]):
+            place.offset, place.line, place.ending, place.fragment = len(head[0]), 1, head[0], b""
+            place.header = parser.header or rejoined  # it may be the only whole line to know the format by
             yield from jobs
         place.fragment = b""
-        for record, first_line, last_line, offset, ending in self._records(parser, self._after(head, place), place):
+        for record, first_line, last_line, offset, ending in self._records(
+            parser, self._lines.after(place.offset), place
+        ):
             jobs, causes = _parse(parser, record) if record else ([], [])
             for cause in causes:
                 if self._growing and not ending.endswith(b"\n"):
                     place.fragment = ending
                     return
                 self._skip(f"{self._path}:{first_line}: {cause}")
-            place.offset, place.line, place.ending, place.header = offset, last_line, ending, parser.header
+            place.offset, place.line, place.ending = offset, last_line, ending
+            place.header = parser.header or place.header
             yield from jobs
 
-    def _lines(self) -> Iterator[bytes]:
-        return iter(partial(self._stream.readline, MAX_LINE), b"")
-
-    def _head(self) -> list[bytes]:
-        head, size, filled = [], 0, 0
-        for line in self._lines():
-            head.append(line)
-            size, filled = size + len(line), filled + bool(line.strip())
-            if filled >= _HEAD_LINES or (filled and size >= _HEAD_BYTES):
-                break
-            if size >= MAX_LINE:
-                raise NotAJobLogError(f"{self._path}: not a job log: it starts with 1 MiB of blank space")
-        return head
-
-    def _recognise(self, head: list[bytes], earlier_header: str) -> Format | None:
-        if not (lines := [line for raw in head if self._is_whole(raw) and (line := _decode(raw))]):
+    def _recognise(self, head: list[bytes], rejoined: str, earlier_header: str) -> Format | None:
+        """Rotation may leave the header behind, or the start of the first line."""
+        whole = list(filter(self._is_whole, head))
+        if not whole or not ((lines := list(filter(None, map(decode, whole)))) or rejoined):
             return None
-        try:
-            return recognise(lines, self._path)
-        except NotAJobLogError:
-            if not earlier_header:
-                raise
-            return recognise([earlier_header, *lines], self._path)  # rotation may leave the header behind
+        refusals = []
+        for first in ("", rejoined, earlier_header):
+            try:
+                return recognise([first, *lines] if first else lines or [rejoined], self._path)
+            except NotAJobLogError as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
 
     def _is_whole(self, raw: bytes) -> bool:
         if raw.endswith(b"\n") or len(raw) == MAX_LINE or self._still >= LINE_SETTLES:
             return True
-        return raw.startswith(b"{") and raw.endswith(b"}")
+        return raw[:1] + raw[-1:] in (b"{}", b"[]")
 
-    def _document(self, parser: Format, head: list[bytes], place: Place) -> Iterator[Job]:
+    def _document(self, parser: Format, place: Place) -> Iterator[Job]:
         if self._still < RECORD_SETTLES:
             return
-        document = bytearray().join(head)
-        while more := self._stream.read(MAX_LINE):
-            if len(document) > MAX_DOCUMENT_BYTES:
-                raise InputError(f"{self._path}: a JSON document may hold 1 GiB: dump a shorter period into each file")
-            document += more
-        jobs, causes = _parse(parser, [document.decode("utf-8-sig", "backslashreplace")])
-        for cause in causes:
-            self._skip(f"{self._path}: {cause}")
-        yield from jobs
-        place.offset = len(document)
-
-    def _after(self, head: list[bytes], place: Place) -> Iterator[bytes]:
-        if place.offset and self._stream.seekable():
-            self._stream.seek(place.offset)
-            return self._lines()
-        lines, unwanted = chain(head, self._lines()), place.offset
-        while unwanted > 0 and (passed := next(lines, b"")):
-            unwanted -= len(passed)
-        return lines
+        document, place.line = self._lines.document(), 0
+        try:
+            for record in parser.records_in(document):
+                if isinstance(record, ValueError):
+                    self._skip(f"{self._path}: {str(record)[:200]}")
+                    continue
+                place.line += 1
+                jobs, causes = _parse(parser, [str(record, "utf-8", "backslashreplace")])
+                for cause in causes:
+                    self._skip(f"{self._path}: record {place.line}: {cause}")
+                yield from jobs
+        except _FAULTS as error:
+            self._skip(f"{self._path}: {_cause(error)}")
+        place.offset, place.opening = len(document), place.opening.rstrip(b"]\r\n ")  # an array may grow
 
     def _records(self, parser: Format, lines: Iterator[bytes], place: Place) -> Iterator[_Record]:
         offset, number, ending = place.offset, place.line, place.ending
@@ -144,8 +128,10 @@ class LogReader:
                     return
                 while len(raw) == MAX_LINE and not raw.endswith(b"\n"):
                     size += len(raw := next(lines, b""))
-            line = _decode(raw) if size < MAX_LINE else None
-            if record and (line is None or offset > full_at or (line and not continues(record, line))):
+                    if size > MAX_RECORD_BYTES and not self._growing:
+                        self._endless(number + 1)
+            line = decode(raw) if size < MAX_LINE else None
+            if record and (line is None or (line and not continues(record, line))):
                 yield record, first_line, number, offset, ending
                 record = []
             offset, number, ending = offset + size, number + 1, raw
@@ -154,6 +140,10 @@ class LogReader:
             elif line:
                 if not record:
                     first_line, full_at = number, offset + MAX_RECORD_BYTES
+                elif offset > full_at or number - first_line >= MAX_RECORD_LINES:
+                    self._endless(first_line)
+                    record = []
+                    continue
                 record.append(line)
                 if not unfinished(record):
                     yield record, first_line, number, offset, ending
@@ -161,17 +151,12 @@ class LogReader:
         if not record or self._still >= RECORD_SETTLES:
             yield record, first_line, number, offset, ending
 
-
-def _decode(line: bytes) -> str:
-    """Escapes keep apart two names that differ only in bytes that are not UTF-8. Truncation may leave NULs."""
-    text = line.decode("utf-8", "backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
-    return "" if text.isspace() else text
-
-
-def _rejoined(parser: Format, fragment: bytes, first_line: bytes) -> list[Job]:
-    """The job in a line that rotation cut in two."""
-    _, causes = _parse(parser, [_decode(first_line) or "?"])
-    return _parse(parser, [_decode(fragment + first_line) or "?"])[0] if causes else []
+    def _endless(self, line: int) -> None:
+        """It may never end, so only a daemon goes on."""
+        cause = f"{self._path}:{line}: the record goes on past the limit of 64 MiB or 200,000 lines"
+        if not self._growing:
+            raise InputError(cause)
+        self._skip(cause)
 
 
 def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]:
@@ -186,6 +171,10 @@ def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]
             else:
                 found.application = application_name(found.application)
                 jobs.append(found)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        causes.append(str(error)[:200])
+    except _FAULTS as error:
+        causes.append(_cause(error))
     return jobs, causes
+
+
+def _cause(error: Exception) -> str:
+    return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]

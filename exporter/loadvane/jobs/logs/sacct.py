@@ -38,6 +38,11 @@ _NUMERIC_COLUMNS = {
 class Sacct(Table):
     name = "sacct"
     free_text = frozenset({"jobname", "submitline", "workdir", "constraints", "comment", "admincomment", "extra"})
+    figures = frozenset({"elapsedraw", "timelimitraw", "maxrss", "reqmem"})
+
+    @classmethod
+    def column(cls, name: str) -> str:
+        return name.replace("_", "")
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
@@ -55,8 +60,8 @@ class Sacct(Table):
             raise ValueError(f"sacct output needs the column JobID, and Elapsed, MaxRSS or TotalCPU: {_REMEDY}")
         return False
 
-    def use_header(self, line: str, separator: str) -> None:
-        super().use_header(line, separator)
+    def use_header(self, line: str, separator: str, below: Sequence[str] = ()) -> None:
+        super().use_header(line, separator, below)
         self._id = next(column for column in ("jobid", "jobidraw") if column in self.columns)
         self._id_index = self.columns.index(self._id)
         self._has_state = "state" in self.columns

@@ -1,7 +1,7 @@
 """`sacct --json` and slurmrestd's job list, from Slurm 21.08 on."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -89,6 +89,9 @@ class _Document(msgspec.Struct):
     errors: list[object] = []
 
 
+_decode = msgspec.json.Decoder(_Record, strict=False).decode
+
+
 class SacctJson(Format):
     name = "sacct-json"
     one_document = True
@@ -97,17 +100,13 @@ class SacctJson(Format):
     def recognises(cls, head: Sequence[str]) -> bool:
         return bool(_OPENING.match("".join(head[:3])))
 
-    def parse(self, record: Sequence[str]) -> Iterator[Job | ValueError]:
-        document = msgspec.json.decode(record[0], type=_Document)
-        for error in document.errors:
-            yield ValueError(f"Slurm reported {error}")
-        decode = msgspec.json.Decoder(_Record).decode
-        for position, raw in enumerate(document.jobs):
-            try:
-                if job := _job(decode(raw)):
-                    yield job
-            except (ValueError, msgspec.DecodeError) as error:
-                yield ValueError(f"jobs[{position}]: {error}")
+    def records_in(self, document: bytearray) -> Iterator[msgspec.Raw | ValueError]:
+        parts = msgspec.json.decode(document, type=_Document)
+        yield from (ValueError(f"Slurm reported {error}") for error in parts.errors)
+        yield from parts.jobs
+
+    def parse(self, record: Sequence[str]) -> Iterable[Job]:
+        return (job,) if (job := _job(_decode(record[0]))) else ()
 
 
 def _value(number: _Number) -> float:

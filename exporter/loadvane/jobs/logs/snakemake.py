@@ -3,11 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import Any
 
-import msgspec
-
-from loadvane.jobs.logs.format import Format
+from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
 from loadvane.jobs.logs.table import Row, Table
 from loadvane.jobs.logs.values import count, number, size, text
 from loadvane.jobs.record import Job
@@ -15,12 +12,12 @@ from loadvane.jobs.record import Job
 _MIB = 2**20
 # The extended columns are Python dictionaries, printed.
 _ITEM = re.compile(r"""['"]([^'"]*)['"]: ['"]?([^,'"}]*)""")
-_decode_json = msgspec.json.Decoder(dict[str, Any]).decode
 _ENDINGS = re.compile(r"([._-](benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$")
 
 
 class Benchmark(Table):
     name = "snakemake"
+    figures = frozenset({"s", "max_rss", "cpu_time", "mean_load"})
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
@@ -30,15 +27,12 @@ class Benchmark(Table):
         return _job(row, self.path)
 
 
-class JsonBenchmark(Format):
+class JsonBenchmark(JsonFormat):
     name = "snakemake-json"
-
-    @classmethod
-    def recognises(cls, head: Sequence[str]) -> bool:
-        return any(line[0] == "{" and '"h:m:s"' in line for line in head)
+    keys = ("h:m:s",)
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
-        fields = _decode_json(record[0])
+        fields = decode_fields(record[0])
         return (_job({name: str(value) for name, value in fields.items()}, self.path),)
 
 

@@ -2,38 +2,43 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations_with_replacement, islice
 from pathlib import PurePath
 from typing import ClassVar
 
-from loadvane.common.tables import column_name, headers
+from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name, headers
 from loadvane.jobs.logs.format import Format
+from loadvane.jobs.logs.habits import Habits
 from loadvane.jobs.record import Job
 
 Row = dict[str, str]
 _DIGIT = re.compile(r"\d")
-_DATE_COLUMNS = ("submit", "start", "end", "complete", "submit_time", "start_time", "end_time")
-_DAY_NUMBER = re.compile(r"[45]\d{4}([.,]\d+)?")  # 2009 to 2064
+_DATE_COLUMNS = {"submit", "start", "end", "complete", "submit_time", "start_time", "end_time"}
 _MOST_GUESSES = 500
 
 
 class Table(Format):
     # Columns that the log's writer fills without quoting, so that they may hold the separator.
     free_text: ClassVar[frozenset[str]] = frozenset()
+    figures: ClassVar[frozenset[str]] = frozenset()  # columns of amounts
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:
         super().__init__(head, path)
         header, separator = next(self._headers(head))
         self.titles = set(head[: head.index(header)])
-        self.use_header(header, separator)
-        if self._has_day_numbers(head[head.index(header) + 1 :]):
-            raise ValueError("the dates look like a spreadsheet's day numbers: save them like 2024-01-31 12:00:00")
+        self.use_header(header, separator, head[head.index(header) + 1 :])
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
         """Whether a header with these columns is of this format."""
         raise NotImplementedError
+
+    @classmethod
+    def column(cls, name: str) -> str:
+        """The format's own spelling of a column's name."""
+        return name
 
     def job(self, row: Row) -> Job | None:
         raise NotImplementedError
@@ -48,19 +53,28 @@ class Table(Format):
 
     @classmethod
     def _headers(cls, lines: Sequence[str]) -> Iterator[tuple[str, str]]:
-        return headers((line for line in lines if line[0] != "{"), cls.fits)
+        return headers(
+            (line for line in lines if line[0] not in "{["), lambda names: cls.fits(set(map(cls.column, names)))
+        )
 
-    def _has_day_numbers(self, lines: Sequence[str]) -> bool:
-        """Read as Unix seconds, they would make every job 86,400 times too short."""
-        rows = (self.named(line.split(self.separator)) for line in lines)
-        dates = [cell for row in rows for column in _DATE_COLUMNS if _DIGIT.search(cell := row.get(column, ""))]
-        return all(map(_DAY_NUMBER.fullmatch, dates)) and not all(map(str.isdecimal, dates))
+    def _whole_rows(self, lines: Sequence[str]) -> Iterator[list[str]]:
+        for line in lines:
+            with suppress(ValueError):
+                if len(cells := self._split(line)) == len(self.columns):
+                    yield cells
 
-    def use_header(self, line: str, separator: str) -> None:
+    def _indices(self, names: Container[str]) -> list[int]:
+        return [index for index, column in enumerate(self.columns) if column in names]
+
+    def use_header(self, line: str, separator: str, below: Sequence[str] = ()) -> None:
+        if line.count(separator) >= MAX_COLUMNS:
+            raise ValueError(TOO_WIDE)
         self.header, self.separator = line, separator
-        self.columns = [column_name(cell) for cell in line.split(separator)]
+        self.columns = [self.column(column_name(cell)) for cell in line.split(separator)]
         self._quoted = separator in "\t;," or '"' in line
         self._header_start = line[:20]
+        habits = Habits(list(self._whole_rows(below)), self._indices(self.figures), self._indices(_DATE_COLUMNS))
+        self._habits = habits if habits.unusual else None
 
     def as_header(self, line: str) -> tuple[str, str] | None:
         """Joined files repeat the header, or change it."""
@@ -73,7 +87,8 @@ class Table(Format):
         if line[0].isdigit():
             return line not in self.titles
         if header := self.as_header(line):
-            self.use_header(*header)
+            if line != self.header:
+                self.use_header(*header)
             return False
         comment = line[0] == "#" and self.separator not in line
         return not comment and line not in self.titles and bool(line.strip(' "' + self.separator))
@@ -82,28 +97,31 @@ class Table(Format):
         return line.count(self.separator) < len(self.columns) - 1
 
     def unfinished(self, record: Sequence[str]) -> bool:
-        return self._quoted and '"' in record[0] and sum(line.count('"') for line in record) % 2 == 1
+        """The first line with an odd number of quotes opens a cell, and the next closes it."""
+        return self._quoted and (record[-1].count('"') % 2 == 1) == (len(record) == 1)
 
     def continues(self, record: Sequence[str], line: str) -> bool:
         return '"' in line or self.is_short(line)  # a stray quote must not swallow the rows below it
 
     def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
         line = "\n".join(record)
-        job = self.is_row(line) and self.job(self.row(line))
+        job = self.is_row(line) and self.job(self.named(self.cells(line)))
         return (job,) if job else ()
-
-    def row(self, line: str) -> Row:
-        return self.named(self.cells(line))
 
     def named(self, cells: list[str]) -> Row:
         return dict(zip(self.columns, cells))  # noqa: B905 (the keyword is slow)
 
     def cells(self, line: str) -> list[str]:
         """One for each column."""
-        cells = self._unquoted(line) if self._quoted and '"' in line else line.split(self.separator)
-        return cells if len(cells) == len(self.columns) else self._evened(cells)
+        if len(cells := self._split(line)) != len(self.columns):
+            cells = self._evened(cells)
+        if self._habits:
+            self._habits.make_plain(cells)
+        return cells
 
-    def _unquoted(self, line: str) -> list[str]:
+    def _split(self, line: str) -> list[str]:
+        if not self._quoted or '"' not in line:
+            return line.split(self.separator)
         try:
             return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
         except csv.Error as error:
@@ -113,7 +131,7 @@ class Table(Format):
         extra = len(cells) - len(self.columns)
         if extra < 0 and not any(self.columns[extra:]):
             return cells + [""] * -extra
-        free = [index for index, column in enumerate(self.columns) if column in self.free_text]
+        free = self._indices(self.free_text)
         guesses = list(islice(combinations_with_replacement(free, extra), _MOST_GUESSES)) if 0 < extra < 100 else []
         readings = [found for guess in guesses if self.plausible(self.named(found := self._rejoined(cells, guess)))]
         if len(guesses) < _MOST_GUESSES and readings and all(self._agree(readings[0], one) for one in readings[1:]):

@@ -118,8 +118,10 @@ class Estimator:
         if not LOWEST_MISS_RATE <= miss_rate <= HIGHEST_MISS_RATE:
             raise InputError(f"the miss rate must be from {LOWEST_MISS_RATE} to {HIGHEST_MISS_RATE}, not {miss_rate:g}")
         progress = self._saved_progress()  # read afresh, since another connection may be the one that learns
-        # Without a submit time a job comes after all others, so that its answer does not depend on the clock.
-        runs = np.concatenate([as_runs([job], self.settings, progress.learned + 1, progress.clock) for job in jobs])
+        runs = as_runs(jobs, self.settings, 0, progress.clock)
+        # Without a time a job comes right after all that were learned, so that its answer does not depend on the clock.
+        untimed, runs["number"] = runs["timed"] == 0, progress.learned + 1
+        runs["submit"][untimed] = runs["end"][untimed] = progress.clock
         answers = complete_shapes(self.store, jobs, runs, miss_rate)
         past = neighbours.fetch_neighbours(self.store, runs)
         estimates, upper = self._all_methods(runs, *self._auto.estimate(runs, past, miss_rate))

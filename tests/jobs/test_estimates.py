@@ -13,7 +13,8 @@ from loadvane.jobs.estimates.estimator import Estimator
 from loadvane.jobs.estimates.learner import load_prior
 from loadvane.jobs.estimates.network import Network
 from loadvane.jobs.estimates.sqlite_store import SqliteStore
-from loadvane.jobs.estimates.store import LEARNER_KEY, WEIGHTS_KEY
+from loadvane.jobs.estimates.store import LEARNER_KEY, PROGRESS_KEY, WEIGHTS_KEY
+from loadvane.jobs.history.jobs import History
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import METHODS, ApplicationMethods, EstimateSettings
 
@@ -250,6 +251,16 @@ def test_damaged_weights_are_refused():
     database.execute("UPDATE estimator_state SET value = substr(value, 1, 1000) WHERE length(value) > 100000")
     with pytest.raises(InputError, match="damaged"):
         Estimator(store=SqliteStore(database))
+
+
+def test_a_history_that_is_refused_is_closed(tmp_path):
+    history = History(tmp_path / "jobs.sqlite", EstimateSettings())
+    history.estimator.store.put(PROGRESS_KEY, b"damaged")
+    history.close()
+    with pytest.raises(InputError) as refusal:  # its traceback keeps the History alive
+        History(tmp_path / "jobs.sqlite", EstimateSettings())
+    assert "damaged" in str(refusal.value)
+    assert [path.name for path in tmp_path.iterdir()] == ["jobs.sqlite"]  # an open one has a journal beside it
 
 
 def test_weights_of_another_model_restart_from_the_prior_and_the_history_stays():

@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 import requests
 
+from benchmarks.cost import cpu_clock
 from loadvane.serve.node.history import CAPACITY
 from loadvane.serve.node.learner import Learner
 from loadvane.serve.node.settings import NodeSettings
@@ -36,8 +37,7 @@ class Subject:
         self.series = self.resident = 0
 
     def cpu(self) -> float:
-        """Of all threads, to the nanosecond: this is the id that clock_getcpuclockid gives."""
-        return time.clock_gettime(~self.process.pid << 3 | 2)
+        return cpu_clock(self.process.pid)
 
     def scrape(self) -> None:
         if self.process.poll() is not None:

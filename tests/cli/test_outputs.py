@@ -1,5 +1,7 @@
-"""A result never takes the place of an input, and a command that fails leaves an earlier report alone."""
+"""What commands write loses no file, and stays text."""
 
+import csv
+import json
 from contextlib import chdir
 from pathlib import Path
 
@@ -36,3 +38,15 @@ def test_no_file_is_lost(tmp_path, command, cause):
         result = CliRunner().invoke(main, command.split())
     assert (result.exit_code, contents()) == (2, before)
     assert cause in result.stderr
+
+
+def test_control_characters_stay_escaped_in_json_and_csv(tmp_path):
+    name, log = "a\r\x9b2J\u202e\\é", tmp_path / "jobs.jsonl"
+    log.write_text("".join(json.dumps({"job_id": name, "application": name, "run_time": n}) + "\n" for n in (60, 70)))
+    for command in "read", "estimate":
+        first = CliRunner().invoke(main, ["jobs", command, str(log), "--json"]).stdout.split("\n")[0]
+        assert first.isprintable()
+        assert json.dumps(name) in json.dumps(json.loads(first))
+    CliRunner().invoke(main, ["jobs", "backtest", str(log), "--predictions", str(tmp_path / "out.csv")])
+    with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
+        assert [row[0] for row in csv.reader(file)] == ["job_id", "a\\r\\x9b2J\\u202e\\é"]

@@ -18,7 +18,7 @@ from loadvane.common.prometheus_settings import PrometheusSettings
 from tests.support.processes import free_port, loadvane
 
 GOOD = {"status": "success", "data": {"resultType": "vector", "result": [{"metric": {"a": "b"}, "value": [1, "+Inf"]}]}}
-SILENCE, DRIPPING = (None, None), (200, ...)
+SILENCE, DRIPPING, DRIPPING_HEADERS = (None, None), (200, ...), (..., ...)
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +39,12 @@ def answering(*replies, authority=None):
             if status is None:
                 over.wait()
                 return
-            self.send_response(status)
-            self.send_header("Location", "/login?token=hush")
-            self.end_headers()
+            if status is ...:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nServer:")
+            else:
+                self.send_response(status)
+                self.send_header("Location", "/login?token=hush")
+                self.end_headers()
             with contextlib.suppress(OSError):
                 while body is ... and not over.wait(0.02):
                     self.wfile.write(b" ")
@@ -109,7 +112,7 @@ def test_each_warning_is_shown_once_and_a_long_query_is_posted():
 def test_of_a_long_query_that_is_refused_the_end_is_shown():
     with answering((400, {"status": "error", "error": "parse error"})) as (url, _):
         client = Prometheus(PrometheusSettings(url), print)
-        with pytest.raises(PrometheusError, match=r"query \.\.\..*up\{job=node\}: parse error"):
+        with pytest.raises(PrometheusError, match=r"query \.\.\..*up\{job=node\} with HTTP 400: parse error"):
             client.instant("up or " * 50 + "up{job=node}")
 
 
@@ -120,7 +123,10 @@ def test_of_a_long_query_that_is_refused_the_end_is_shown():
         ((404, ""), "without, /api/v1"),
         ((302, ""), "redirects to /login$"),
         ((200, "<html>hush"), "not with a query's result: is this URL a login page"),
-        ((422, {"status": "error", "error": "too many samples"}), "refused the query up: too many samples"),
+        (
+            (422, {"status": "error", "error": "too many samples"}),
+            "refused the query up with HTTP 422: too many samples",
+        ),
         ((200, "x" * 2000), "sent more than"),
         (SILENCE, "did not answer within"),
     ],
@@ -161,6 +167,7 @@ def test_the_flags_and_settings_do_without_requests():
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'requests' not in sys.modules"], check=True)
 
 
-def test_a_reply_that_drips_times_out_too():
-    with answering(DRIPPING) as (url, _), pytest.raises(PrometheusError, match="did not answer within"):
-        ask(url, timeout=0.5)
+@pytest.mark.parametrize("reply", [DRIPPING, DRIPPING_HEADERS], ids=["body", "headers"])
+def test_a_reply_that_drips_times_out_too(reply):
+    with answering(reply) as (url, _), pytest.raises(PrometheusError, match="did not answer within"):
+        ask(url, timeout=0.2)

@@ -7,6 +7,10 @@ import trustme
 from click.testing import CliRunner
 
 from loadvane.cli.main import main
+from loadvane.common.prometheus import Point, Prometheus
+from loadvane.common.prometheus_settings import PrometheusSettings
+from loadvane.placement.fleet import Fleet
+from loadvane.placement.survey import survey
 from loadvane.serve.web.replies import Reply
 from tests.support.fleet import GIB
 from tests.support.processes import daemon, eventually, free_port
@@ -88,6 +92,14 @@ def test_exporters_that_are_amiss_in_prometheus_are_reported(prometheus):
     causes = {node["name"]: node["cause"] for node in found["missing"]}
     assert causes.keys() == {"stalled", "dead:19876", "-oProxyCommand=x"}
     assert causes["stalled"].startswith("its last sample is 2h")
+
+
+def test_absurd_gauges_count_as_missing(prometheus):
+    class Inflated(Prometheus):
+        def instant(self, query):
+            return [Point(labels, value * 1e280) for labels, value in super().instant(query)]
+
+    assert survey(Fleet(Inflated(PrometheusSettings(prometheus.url), print), "", "node"), 3600)[0] == []
 
 
 def test_dead_silent_and_foreign_nodes_are_reported(calm, serving):

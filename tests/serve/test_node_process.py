@@ -1,7 +1,10 @@
 """`loadvane node` as a real process."""
 
 import os
+import resource
 import signal
+import socket
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -58,6 +61,18 @@ def test_no_signal_is_lost_during_the_start(tmp_path, number, logged):
         assert node.stop() == 0
     finally:
         node.process.kill()
+
+
+def test_silent_clients_cannot_use_up_its_files():
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    with daemon("node", "--interval=100ms", "--horizons=1s", preexec_fn=few_files) as node, ExitStack() as clients:
+        for _ in range(100):
+            clients.enter_context(socket.create_connection(("127.0.0.1", node.port)))
+        ticks = node.metrics()["loadvane_ticks_total"]
+        metrics = eventually(lambda: (now := node.metrics())["loadvane_ticks_total"] > ticks + 2 and now)
+        assert metrics['loadvane_source_up{source="memory"}'] == 1
 
 
 def test_it_stays_light_whatever_the_number_of_cores():

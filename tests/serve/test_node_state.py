@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from loadvane.common.errors import InputError
+from loadvane.common.state import Claim
 from loadvane.serve.node import learner
 from loadvane.serve.node.exporter import RETRY_TICKS
 from tests.support.node import FIXTURES, Node
@@ -109,6 +110,18 @@ def test_state_from_a_newer_version_is_refused_and_left_alone(tmp_path):
 def test_two_exporters_cannot_share_a_folder(tmp_path):
     with pytest.raises(InputError, match="in use by another"):
         Node(tmp_path).start()
+
+
+def test_a_deleted_folder_is_written_again(tmp_path):
+    node = Node(tmp_path)
+    node.tick(*LOADS[:10])
+    shutil.rmtree(node.state)
+    node.tick(*LOADS[:RETRY_TICKS])
+    with pytest.raises(InputError, match="in use by another"):
+        Claim(node.state, "node").renew()
+    node.crash()
+    node.start()
+    assert node.exporter.learner.history.count == 10 + RETRY_TICKS
 
 
 def test_only_the_owner_may_read_the_state(tmp_path):

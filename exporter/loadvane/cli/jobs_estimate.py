@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from loadvane.cli.jobs_replay import miss_rate_option, read_jobs, replay_jobs
+from loadvane.cli.jobs_replay import learn_jobs, miss_rate_option, read_jobs
 from loadvane.cli.options import RUN_TIME, SIZE, config_option, json_option, logs_argument, parsed, state_option
 from loadvane.cli.output import print_json, warn
 from loadvane.common.errors import InputError
@@ -81,7 +81,7 @@ def command(
         raise click.UsageError("--format sbatch is for one job: name it with --application")
     details = {name: as_logged(value) if isinstance(value, str) else value for name, value in details.items()}
     jobs = read_jobs(logs)
-    estimator, _ = replay_jobs(jobs, config_file, miss_rate)
+    estimator = learn_jobs(jobs, config_file, miss_rate)
     known = sorted({job.application for job in jobs})
     asked = known if application is None else [application_name(as_logged(application))]
     arguments = _as_in_log(arguments, jobs, asked, state_dir)

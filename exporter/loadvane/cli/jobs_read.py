@@ -8,6 +8,7 @@ import click
 
 from loadvane.cli.options import logs_argument
 from loadvane.cli.output import warn
+from loadvane.common.text import printable_json
 
 
 @click.command("read", epilog="Example: sacct --allusers --json -S now-7days | loadvane jobs read - > jobs.jsonl")
@@ -26,7 +27,7 @@ def command(logs: tuple[Path, ...]) -> None:
     skipped, encoder = Skipped(), msgspec.json.Encoder()
     jobs, found = read_records(logs, skipped), False
     while batch := list(islice(jobs, 500)):
-        sys.stdout.buffer.write(encoder.encode_lines(batch))
+        sys.stdout.buffer.write(printable_json(encoder.encode_lines(batch)))
         found = True
     sys.stdout.buffer.flush()
     for warning in skipped.warnings():

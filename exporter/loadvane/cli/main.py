@@ -95,6 +95,8 @@ class LazyGroup(click.Group):
             ctx.exit()
         except OSError as error:
             raise Refusal(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+        except MemoryError:
+            raise Refusal("out of memory: give it less input at a time, or more memory") from None
         except ModuleNotFoundError as error:
             if (error.name or "").partition(".")[0] not in ANALYSIS_EXTRA:
                 raise

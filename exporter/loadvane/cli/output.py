@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from loadvane.common.errors import InputError
-from loadvane.common.text import printable
+from loadvane.common.text import printable, printable_json
 
 _PATIENCE = 0.5  # seconds that work may take without a progress bar
 _BAR_STEPS = 1000
@@ -30,7 +30,7 @@ def print_json(value: object) -> None:
     """One line. NaN prints as null."""
     import msgspec
 
-    click.echo(msgspec.json.encode(value).decode())
+    click.echo(printable_json(msgspec.json.encode(value)).decode())
 
 
 def warn(message: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from loadvane.cli.fleet_options import match_option, node_label_option
-from loadvane.cli.jobs_replay import read_jobs, replay_jobs
+from loadvane.cli.jobs_replay import learn_jobs, read_jobs
 from loadvane.cli.options import DURATION, FILE, NAMES, RUN_TIME, json_option, parsed
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import prometheus_options
@@ -144,7 +144,7 @@ def _estimate(
 
         return published_needs(prometheus, application)
 
-    estimator, _ = replay_jobs(read_jobs(logs), config_file, None)
+    estimator = learn_jobs(read_jobs(logs), config_file, None)
     return from_answer(estimator.estimate(Job(application=application, user=user)))
 
 

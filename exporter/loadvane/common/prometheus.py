@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from requests.adapters import HTTPAdapter, Retry
 from urllib3.exceptions import HTTPError
 
+from loadvane.common.deadline import within
 from loadvane.common.errors import InputError
 from loadvane.common.prometheus_settings import PrometheusSettings
 
@@ -30,6 +32,7 @@ _RETRY = Retry(
     raise_on_status=False,
     respect_retry_after_header=False,  # it may ask for hours
 )
+_TIMEOUTS_IN_ALL, _BACKOFF = 4, 1  # for three tries and a body, and the seconds between the tries
 _REMEDIES = {
     401: "log in with --prometheus.bearer-token-file, or --prometheus.username and --prometheus.password-file",
     403: "these credentials may not query it",
@@ -115,7 +118,11 @@ class Prometheus:
 
     def _ask(self, endpoint: str, query: str, **times: float | None) -> list[_Entry]:
         fields = {"query": query, **{name: f"{value:.3f}" for name, value in times.items() if value is not None}}
-        response, body = self._fetch(f"{self.url}/api/v1/{endpoint}", fields)
+        try:
+            fetch = partial(self._fetch, f"{self.url}/api/v1/{endpoint}", fields)
+            response, body = within(_TIMEOUTS_IN_ALL * self._settings.timeout + _BACKOFF, fetch)
+        except (OSError, ValueError, HTTPError) as error:  # requests' own errors among them
+            raise self._error(self._cause(error)) from None
         status = response.status_code
         if response.is_redirect:
             raise self._error(f"redirects to {response.headers['Location'].partition('?')[0].rpartition('@')[2]}")
@@ -128,7 +135,7 @@ class Prometheus:
             raise self._error(f"answered HTTP {status}, and not with a query's result{doubt}") from None
         if reply.status != "success" or not reply.data:
             shown = query if len(query) <= 100 else f"...{query[-100:]}"  # a user's own matchers come last
-            raise self._error(f"refused the query {shown}: {reply.error[:500]}")
+            raise self._error(f"refused the query {shown} with HTTP {status}: {reply.error[:500]}")
         for warning in reply.warnings or ():
             if warning not in self._warned:
                 self._warned = [warning, *self._warned[:100]]
@@ -137,27 +144,24 @@ class Prometheus:
 
     def _fetch(self, url: str, fields: dict[str, str]) -> tuple[requests.Response, bytearray]:
         settings, short, body = self._settings, len(fields["query"]) <= _LONGEST_GET, bytearray()
-        try:
-            with self._session.request(
-                "GET" if short else "POST",
-                url,
-                params=fields if short else None,
-                data=None if short else fields,
-                auth=self._log_in,
-                verify=settings.ca_file or True,
-                timeout=settings.timeout,
-                allow_redirects=False,
-                stream=True,
-            ) as response:
-                deadline = time.monotonic() + settings.timeout
-                while chunk := response.raw.read1(1 << 16, decode_content=True):  # returns however little has come
-                    body += chunk
-                    if len(body) > MAX_REPLY:
-                        raise self._error(f"sent more than {MAX_REPLY >> 20} MiB in one reply")
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-        except (OSError, ValueError, HTTPError) as error:  # requests' own errors among them
-            raise self._error(self._cause(error)) from None
+        with self._session.request(
+            "GET" if short else "POST",
+            url,
+            params=fields if short else None,
+            data=None if short else fields,
+            auth=self._log_in,
+            verify=settings.ca_file or True,
+            timeout=settings.timeout,
+            allow_redirects=False,
+            stream=True,
+        ) as response:
+            deadline = time.monotonic() + settings.timeout
+            while chunk := response.raw.read1(1 << 16, decode_content=True):  # returns however little has come
+                body += chunk
+                if len(body) > MAX_REPLY:
+                    raise self._error(f"sent more than {MAX_REPLY >> 20} MiB in one reply")
+                if time.monotonic() > deadline:
+                    raise TimeoutError
         return response, body
 
     def _log_in(self, request: requests.PreparedRequest) -> requests.PreparedRequest:

@@ -21,16 +21,34 @@ def default_state_dir() -> Path:
         raise InputError("this user has no home folder to keep state in: set XDG_STATE_HOME to a folder") from None
 
 
-def claim(folder: Path, daemon: str) -> BinaryIO:
-    """Create the folder and lock it against a second such daemon, until the returned file closes or we die."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = os.fdopen(os.open(folder / f"{daemon}.lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        lock.close()
-        raise InputError(f"{folder} is in use by another `loadvane {daemon}`: give each its own --state.dir") from None
-    return lock
+class Claim:
+    """A folder, locked against a second such daemon until it is released or we die."""
+
+    def __init__(self, folder: Path, daemon: str) -> None:
+        self._path, self._daemon = folder / f"{daemon}.lock", daemon
+        self._lock: BinaryIO | None = None
+
+    def renew(self) -> None:
+        """Create the folder and take the lock, also if they have been deleted since."""
+        if self._lock and self._path.exists() and os.path.samestat(self._path.stat(), os.fstat(self._lock.fileno())):
+            return
+        self.release()
+        folder = self._path.parent
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = os.fdopen(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            raise InputError(
+                f"{folder} is in use by another `loadvane {self._daemon}`: give each its own --state.dir"
+            ) from None
+        self._lock = lock
+
+    def release(self) -> None:
+        if self._lock:
+            self._lock.close()
+        self._lock = None
 
 
 @contextmanager

@@ -1,11 +1,24 @@
 """Keeping other people's text harmless where we write it."""
 
+import re
+
+_UNESCAPED_CONTROL = re.compile("[\x80-\x9f\u202a-\u202e\u2066-\u2069]")  # C1, and those that reorder text
+
 
 def printable(text: str) -> str:
     """For a terminal or a log: control characters are spelled out, so none moves the cursor or adds a line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def printable_json(text: bytes) -> bytes:
+    """The same value. JSON must escape only the oldest control characters, and terminals obey others too."""
+    return (
+        text
+        if text.isascii()
+        else _UNESCAPED_CONTROL.sub(lambda char: f"\\u{ord(char[0]):04x}", text.decode()).encode()
+    )
 
 
 def csv_text(text: str) -> str:

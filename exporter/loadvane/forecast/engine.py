@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadvane.common.heap import keep_freed_pages
 from loadvane.forecast.block import MAX_BLOCK, Block, Floats, Ints, Shape, clamp
 from loadvane.forecast.methods import create_method
 from loadvane.forecast.outcomes import Outcomes
@@ -67,9 +68,7 @@ class Engine:
         long = len(slots) > _LONG_REPLAY
         size = MAX_BLOCK if long and self.shape.signals * self.shape.targets <= _FEW_SERIES else STRIDE
         if long:
-            # Once a block this large has been freed, glibc keeps our temporaries' pages instead of giving them back
-            # after each use (see mallopt(3)). That saves a fifth of the CPU time, and this block is never touched.
-            np.empty(24 * 2**20, np.uint8)
+            keep_freed_pages()
         tick, expected = self.position.tolist()
         missed = np.diff(slots, prepend=expected - 1 if tick else slots[0] - 1) - 1
         jumps = (missed < 0) | (missed > self._long_gap)

@@ -7,7 +7,7 @@ from typing import TextIO
 import msgspec
 import numpy as np
 
-from loadvane.common.text import csv_text
+from loadvane.common.text import csv_text, printable
 from loadvane.jobs.estimates.estimator import Estimator, Replay
 from loadvane.jobs.estimates.runs import MEMORY, RUN_TIME, Array, memory_shares
 from loadvane.jobs.estimates.scores import BoundScore, ErrorScore
@@ -95,7 +95,7 @@ def write_predictions(file: TextIO, replay: Replay, methods: Sequence[Method]) -
     """A row for each estimate that was made. Only `auto` has an upper bound."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(("job_id", "resource", "method", "estimate", "upper"))
-    safe_ids = [csv_text(job.job_id or "") for job in replay.jobs]
+    safe_ids = [csv_text(printable(job.job_id or "")) for job in replay.jobs]
     for index, resource in enumerate(RESOURCES):
         for method in methods:
             estimates = replay.estimates[:, index, METHODS.index(method)]

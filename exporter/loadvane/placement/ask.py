@@ -15,6 +15,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
+from loadvane.common.deadline import within
 from loadvane.common.errors import InputError
 from loadvane.placement.nodes import HOST_NAME, Missing, Node
 from loadvane.placement.room import Room
@@ -60,6 +61,12 @@ class Client:
 
     def get(self, address: Address, path: str, query: Mapping[str, str], kind: type[T]) -> T:
         """InputError with the bare cause."""
+        try:
+            return within(2 * self._timeout, lambda: self._get(address, path, query, kind))  # to connect, and to answer
+        except TimeoutError:
+            raise InputError(self._late) from None
+
+    def _get(self, address: Address, path: str, query: Mapping[str, str], kind: type[T]) -> T:
         connection = (
             http.client.HTTPSConnection(address.host, address.port, timeout=self._timeout, context=self._tls)
             if address.secure
@@ -91,7 +98,7 @@ class Client:
 
         def ask(address: Address) -> None:
             try:
-                answers[address] = self.get(address, "/api/v1/availability", {"run_time": f"{run_time:.3f}"}, Room)
+                answers[address] = self._get(address, "/api/v1/availability", {"run_time": f"{run_time:.3f}"}, Room)
             except InputError as error:
                 answers[address] = str(error)
 

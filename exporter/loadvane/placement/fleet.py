@@ -13,6 +13,7 @@ from loadvane.placement.nodes import Missing, host_of
 
 _TICK, _INTERVAL = "loadvane_last_tick_timestamp_seconds", "loadvane_interval_seconds"
 _OWN_LABELS = ("signal", "window", "chance")  # the others tell which exporter it is
+_LARGEST = 1e18
 _STALLED = 300  # seconds, beyond two ticks, after which a sample is too old
 
 
@@ -82,7 +83,7 @@ class Fleet:
         found = defaultdict[tuple[tuple[str, str], ...], dict[tuple[str, ...], float]](dict)
         for labels, value in points:
             key = (labels.pop("__name__", ""), *[labels.pop(name) for name in _OWN_LABELS if name in labels])
-            if math.isfinite(value):
+            if abs(value) <= _LARGEST:  # NaN is not
                 found[tuple(sorted(labels.items()))][key] = value
         for target, series in found.items():
             self._members.setdefault(target, Member(self._identity(dict(target)))).series.update(series)

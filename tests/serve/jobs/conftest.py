@@ -33,13 +33,15 @@ class Rig:
         for path in self.folder.glob("*.log*"):
             os.utime(path, (path.stat().st_mtime - seconds,) * 2)
 
-    def metrics(self):
+    def metrics(self, history_up=True):
         if not self.sidecar:
             self.start()
         time.sleep(2e-3)
         while self.sidecar.step() == 0 or self.sidecar._intake.busy:
             time.sleep(0.01)
-        return parse_metrics(self.get("/metrics").body.decode())
+        metrics = parse_metrics(self.get("/metrics").body.decode())
+        assert history_up in (None, metrics["loadvane_job_history_up"])
+        return metrics
 
     def jobs(self):
         return self.metrics()["loadvane_job_history_jobs"]

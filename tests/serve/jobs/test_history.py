@@ -1,5 +1,6 @@
 import contextlib
 import gzip
+import shutil
 import sqlite3
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from loadvane.common.config import Duration
 from loadvane.common.errors import InputError
+from loadvane.common.state import Claim
 from loadvane.jobs.config import HistorySettings, JobsConfig, PublishSettings
 from loadvane.jobs.history.database import VERSION
 from loadvane.jobs.settings import EstimateSettings
@@ -43,10 +45,39 @@ def test_damaged_history_is_set_aside_and_the_log_read_again(rig):
     rig.log.rename(rig.folder / "away")
     content = (rig.state / "jobs.sqlite").read_bytes()
     (rig.state / "jobs.sqlite").write_bytes(content[:8192] + b"?" * (len(content) - 8192))
-    assert not [name for name in rig.metrics() if "estimate" in name]
+    assert not [name for name in rig.metrics(history_up=None) if "estimate" in name]
     assert len(list(rig.state.glob("*.damaged-*"))) == 1
     append(rig.log, line(1))
     assert rig.jobs() == 1
+
+
+def test_text_that_has_rotted_counts_as_damage(rig):
+    append(rig.log, line(1))
+    rig.jobs()
+    rig.stop()
+    with contextlib.closing(sqlite3.connect(rig.state / "jobs.sqlite")) as database, database:
+        database.execute("UPDATE jobs SET status = CAST(x'ff' AS TEXT)")
+    append(rig.log, line(2))
+    rig.metrics(history_up=False)
+    assert rig.metrics()['loadvane_job_runs{application="align"}'] == 2
+    assert len(list(rig.state.glob("*.damaged-*"))) == 1
+
+
+@pytest.mark.parametrize("steps_on", [True, False], ids=["while it runs", "just before it stops"])
+@pytest.mark.parametrize("delete", [shutil.rmtree, lambda state: (state / "jobs.sqlite").unlink()], ids=["all", "file"])
+def test_a_deleted_history_is_written_back(rig, delete, steps_on):
+    append(rig.log, *map(line, range(20)))
+    rig.jobs()
+    rig.log.unlink()
+    delete(rig.state)
+    if steps_on:
+        append(rig.log, line(20))
+        assert rig.jobs() == 21
+        with pytest.raises(InputError, match="in use by another"):
+            Claim(rig.state, "jobs serve").renew()
+    rig.start()
+    assert rig.jobs() == rig.ask("estimate", application="align")["runs"] == 20 + steps_on
+    assert {path.stat().st_mode & 0o077 for path in (rig.state, *rig.state.iterdir())} == {0}
 
 
 def test_a_newer_release_s_history_is_refused_and_left_alone(rig):

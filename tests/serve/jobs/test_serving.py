@@ -71,6 +71,12 @@ def test_names_that_are_not_utf8_stay_apart(rig):
     assert [value for name, value in rig.metrics().items() if "job_runs" in name] == [1, 1]
 
 
+def test_a_name_that_was_cut_is_found_by_its_whole(rig):
+    append(rig.log, line(1, name := "n" * 5000))
+    rig.jobs()
+    assert (rig.ask("estimate", application=name)["runs"], len(rig.ask("runs", application=name)["times"])) == (1, 1)
+
+
 def test_the_api_keeps_the_user_s_own_figure(rig):
     append(rig.log, *RUNS)
     rig.jobs()
@@ -127,6 +133,18 @@ def test_a_full_disk_delays_jobs_but_loses_none(tmp_path):
         second = loadvane("jobs", "serve", log, "--state.dir", tmp_path / "state")
         assert (second.returncode, "in use" in second.stderr) == (2, True)
         assert server.stop() == 0
+
+
+def test_a_start_on_a_full_disk_waits_for_room(tmp_path):
+    append(log := tmp_path / "jobs.log", *RUNS)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with sidecar(
+        tmp_path, log, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    ) as server:
+        assert server.metrics()["loadvane_job_history_up"] == 0
+        assert "is the disk full" in server.log
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+        assert holds(server, 40)["loadvane_job_history_up"] == 1
 
 
 def test_a_state_folder_that_cannot_be_written_is_refused_with_the_remedy(tmp_path):

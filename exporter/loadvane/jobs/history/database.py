@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from loadvane.common.errors import InputError
+import msgspec
+
+from loadvane.common.errors import DamagedStateError, InputError
 
 FILE_NAME = "jobs.sqlite"
 VERSION = 1  # covers the estimator's tables too
@@ -23,11 +25,7 @@ _SCHEMA = (
     "INDEX subjects_by_rank ON subjects (own, runs, seen)",
     "INDEX subjects_by_age ON subjects (seen)",
 )
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-class NewerStateError(InputError):
-    pass
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -37,7 +35,7 @@ def connect(path: Path) -> sqlite3.Connection:
     try:
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
-            raise NewerStateError(f"{path} is from a newer Loadvane: upgrade, or choose another --state.dir")
+            raise InputError(f"{path} is from a newer Loadvane: upgrade, or choose another --state.dir")
         # A power cut may lose the last commits, but their positions go with them, so those jobs are read again.
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
@@ -64,6 +62,7 @@ def transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 def is_damage(error: Exception) -> bool:
     """As opposed to a disk that is full, read-only or failing, which may pass."""
-    if isinstance(error, sqlite3.Error):
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
-    return not isinstance(error, NewerStateError)
+    if code := getattr(error, "sqlite_errorcode", 0):
+        return code & 0xFF in _DAMAGE or str(error).startswith(("no such column", "no such table"))
+    # Python's own OperationalError, without a code, is for stored text that is not UTF-8.
+    return isinstance(error, sqlite3.OperationalError | UnicodeDecodeError | msgspec.DecodeError | DamagedStateError)

@@ -1,8 +1,9 @@
 """Each job once, with what had been predicted for it."""
 
 import math
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -51,6 +52,12 @@ class History:
 
     def close(self) -> None:
         self._db.close()
+
+    def copy_to(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        path.touch(0o600)
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
 
     def size(self) -> int:
         return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])

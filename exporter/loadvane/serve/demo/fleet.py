@@ -33,6 +33,7 @@ class Fleet:
             done(1)
         self.sidecar = SimulatedSidecar(times[0], folder)
         self.members: list[Member] = [*self.hosts, self.sidecar]
+        self._routes = {one.path + path[1:]: route for one in self.members for path, route in one.routes().items()}
 
     def catch_up(self) -> Iterator[float]:
         """Tick through the last hours, and yield each moment."""
@@ -48,7 +49,7 @@ class Fleet:
             member.advance(now)
 
     def routes(self) -> Mapping[str, Route]:
-        return {member.path + path[1:]: route for member in self.members for path, route in member.routes().items()}
+        return self._routes
 
     def targets(self) -> list[dict[str, str]]:
         return [{**_labels(member), "__metrics_path__": f"{member.path}metrics"} for member in self.members]
@@ -66,7 +67,7 @@ class Fleet:
     def scrapes(self, moment: float) -> Iterator[str]:
         """Every member's metrics, for a backfill."""
         for member in self.members:
-            yield stamped(member.routes()["/metrics"]({}).body.decode(), _labels(member), moment)
+            yield stamped(self._routes[f"{member.path}metrics"]({}).body.decode(), _labels(member), moment)
 
     def close(self) -> None:
         for member in self.members:

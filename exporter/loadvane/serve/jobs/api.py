@@ -30,7 +30,7 @@ def estimate(history: History, query: Query) -> object:
 
 
 def runs(history: History, query: Query) -> object:
-    latest = history.latest(query["application"], PLOTTED_RUNS)
+    latest = history.latest(application_name(query["application"]), PLOTTED_RUNS)
     outcomes = latest.outcomes
     return {
         "times": latest.times,

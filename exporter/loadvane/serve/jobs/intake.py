@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Sequence
 
 from loadvane.common.errors import InputError
-from loadvane.jobs.follow.source import Entry, Source
+from loadvane.jobs.follow.source import Entry, SavedPosition, Source
 from loadvane.jobs.history.jobs import History
 
 BATCH = 128  # 600 would be a sixth faster, for 20 MiB more at the peak
@@ -17,11 +17,11 @@ class Intake:
         self._polls: dict[Source, Generator[Entry | None]] = {}
         self._due = dict.fromkeys(sources, 0.0)
 
-    def check(self, history: History) -> None:
+    def check(self, saved: SavedPosition) -> None:
         """Raises InputError for a source that can never be followed, alone or beside the others."""
         claims: dict[str, bytes] = {}
         for source in self.sources:
-            source.check(lambda key: claims.get(key) or history.position(key))
+            source.check(lambda key: claims.get(key) or saved(key))
             claims.update(source.claims)
 
     def advance(self, history: History) -> float:

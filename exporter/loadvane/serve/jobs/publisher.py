@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import msgspec
 
@@ -14,7 +15,7 @@ from loadvane.serve.jobs import slurm_table
 from loadvane.serve.jobs.metrics import Learned, health_families, learned_families
 from loadvane.serve.jobs.summary import Summary, summarise
 from loadvane.serve.process import process_families
-from loadvane.serve.web.replies import metrics_reply
+from loadvane.serve.web.replies import Reply, json_reply, metrics_reply
 
 _decode_summary = msgspec.msgpack.Decoder(Summary).decode
 _LOG_FIELDS = ("name", "up", "jobs", "skipped", "last_job")
@@ -60,7 +61,8 @@ class Publisher:
 
     def show_health(self) -> None:
         self.metrics = metrics_reply(self._learned_text + self._health_exposition.render(self._health_families, None))
+        self.overview = cache(self._overview)  # made when it is first asked for
 
-    def overview(self) -> object:
+    def _overview(self) -> Reply:
         logs = [{field: getattr(source, field) for field in _LOG_FIELDS} for source in self._sources]
-        return {**vars(self._learned), "logs": logs}
+        return json_reply({**vars(self._learned), "logs": logs})

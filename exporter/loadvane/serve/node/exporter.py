@@ -21,7 +21,7 @@ from loadvane.serve.node.warmup import WarmUp
 from loadvane.serve.process import process_families
 from loadvane.serve.web.replies import Route, metrics_reply
 
-SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between tries while they fail
+SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between looks at whether the last one stands
 _FIRST_LOOK_SECONDS = 0.1  # the CPU time behind the figures that are shown until the first tick
 
 
@@ -107,7 +107,7 @@ class Exporter:
         self._store.note(*self.learner.last_fed)
         if self._recorder:
             self._recorder.write(now, sample)
-        if health.ticks % (RETRY_TICKS if self._store.trouble.present else SAVE_TICKS) == 0:
+        if health.ticks % SAVE_TICKS == 0 or (health.ticks % RETRY_TICKS == 0 and not self._store.sound):
             self._save()
 
     def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:

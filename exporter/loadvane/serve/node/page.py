@@ -20,10 +20,8 @@ class NodePage:
         self._report, self._history, self._host = report, history, host
 
     def routes(self) -> Mapping[str, Route]:
-        return {"/": self._page, "/api/v1/forecast": self._forecast}
-
-    def _page(self, _: Query) -> Reply:
-        return html_reply(render_page(self._host, Path(__file__).with_suffix(".js")))
+        page = html_reply(render_page(self._host, Path(__file__).with_suffix(".js")))
+        return {"/": lambda _: page, "/api/v1/forecast": self._forecast}
 
     def _forecast(self, _: Query) -> Reply:
         report, history = self._report(), self._history()

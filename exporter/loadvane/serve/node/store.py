@@ -17,7 +17,7 @@ import numpy as np
 
 from loadvane.common.errors import InputError
 from loadvane.common.logs import Trouble
-from loadvane.common.state import claim, replacing, set_aside
+from loadvane.common.state import Claim, replacing, set_aside
 from loadvane.forecast.block import Floats
 from loadvane.forecast.learned import Arrays
 
@@ -32,14 +32,19 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._checkpoint, self._journal_path = folder / "node.npz", folder / "node.journal"
-        self._lock: BinaryIO | None = None
+        self._claim = Claim(folder, "node")
         self._journal: BinaryIO | None = None
         self._serial = 0  # seeds the journal's checksums, so that it is never read onto the wrong checkpoint
         self.trouble = Trouble(f"keeping state in {folder}")
         try:
-            self._lock = claim(folder, "node")
+            self._claim.renew()
         except OSError as error:
             self.trouble.report(error)
+
+    @property
+    def sound(self) -> bool:
+        """False if the last save failed, or if someone has deleted what was saved."""
+        return not self.trouble.present and all(map(os.path.exists, (self._checkpoint, self._journal_path)))
 
     def load(self, resume: Callable[[Arrays, Floats], None]) -> None:
         """Hand `resume` the checkpoint's arrays and the journal's rows, if there is sound state."""
@@ -59,7 +64,7 @@ class Store:
     def save(self, arrays: Arrays) -> None:
         serial = time.time_ns() % (1 << 32)
         try:
-            self._lock = self._lock or claim(self._checkpoint.parent, "node")
+            self._claim.renew()
             with replacing(self._checkpoint) as file:
                 np.savez(file, format=FORMAT, serial=serial, **arrays)  # type: ignore[arg-type]
             self._close_journal()
@@ -82,8 +87,7 @@ class Store:
 
     def close(self) -> None:
         self._close_journal()
-        if self._lock:
-            self._lock.close()
+        self._claim.release()
 
     def _close_journal(self) -> None:
         if journal := self._journal:

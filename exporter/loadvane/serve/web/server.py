@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import resource
 import socket
 import ssl
 import threading
@@ -26,6 +27,8 @@ class WebServer:
         self._site = Site(Guard(config))
         self._listeners: list[socket.socket] = []
         self._connections: set[Connection] = set()
+        open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._most = min(MAX_CONNECTIONS, open_files // 2)  # the daemon's own work needs files too
         self._complaints = Bucket(60, 5)  # so that clients cannot fill the log
 
     @property
@@ -52,7 +55,7 @@ class WebServer:
         while listener.fileno() >= 0:
             try:
                 client, (peer, *_) = listener.accept()
-                if len(self._connections) >= MAX_CONNECTIONS:
+                if len(self._connections) >= self._most:
                     self._make_room()
                 threading.Thread(target=self._converse, args=[client, peer], daemon=True).start()
             except (OSError, RuntimeError):  # out of descriptors or threads, or the client has gone already

@@ -1,0 +1,24 @@
+"""A limit on a whole exchange. A socket's timeout is for each read, so a peer that drips its bytes never meets it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """Its result or its error, or TimeoutError. Work that is late is left to end by itself, and delays no exit."""
+    outcome = Future[T]()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return outcome.result(timeout=0)

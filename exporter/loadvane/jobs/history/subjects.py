@@ -13,6 +13,7 @@ from loadvane.jobs.record import Job
 
 _FRESHENED_AT_ONCE = 25  # and one a second on average
 _SECONDS_AT_ONCE = 0.5
+_BATCH = 32
 _LISTED = "own = :own AND (:names IS NULL OR application IN (SELECT value FROM json_each(:names)))"
 
 
@@ -22,6 +23,9 @@ class Subject(NamedTuple):
     # The most that the scheduler ever allowed it, with memory in the log's scope. Infinite if there was no limit.
     longest_grant: float
     largest_grant: float
+
+
+Summarise = Callable[[list[Subject]], Iterable[bytes]]
 
 
 class Selection(NamedTuple):
@@ -74,7 +78,7 @@ class Subjects:
             self._db.execute(f"SELECT count(*) FROM subjects WHERE {_LISTED}", selection.parameters()).fetchone()[0]
         )
 
-    def summaries(self, selection: Selection, summarise: Callable[[Subject], bytes]) -> tuple[list[bytes], bool]:
+    def summaries(self, selection: Selection, summarise: Summarise) -> tuple[list[bytes], bool]:
         """Also says whether some that have new runs are still to be done.
 
         What is learned from one application moves the others' estimates a little, so those are redone a few at a time.
@@ -92,10 +96,13 @@ class Subjects:
         freshened = min(int(time.monotonic() - since), len(due) - changed)
         self._freshened_until[selection.own] = since + freshened
         deadline, done = time.monotonic() + _SECONDS_AT_ONCE, 0
-        for _, rowid, _, *subject in due[: changed + freshened]:
-            summaries[rowid] = summary = summarise(Subject(*subject))
-            self._db.execute("UPDATE subjects SET revision = ?, summary = ? WHERE rowid = ?", (current, summary, rowid))
-            done += 1
-            if time.monotonic() > deadline:
-                break
+        while done < changed + freshened and time.monotonic() <= deadline:
+            batch = due[done : min(done + _BATCH, changed + freshened)]
+            made = dict(zip((row[1] for row in batch), summarise([Subject(*row[3:]) for row in batch]), strict=True))
+            self._db.executemany(
+                "UPDATE subjects SET revision = ?, summary = ? WHERE rowid = ?",
+                ((current, summary, rowid) for rowid, summary in made.items()),
+            )
+            summaries |= made
+            done += len(batch)
         return [summary for summary in summaries.values() if summary], done < changed

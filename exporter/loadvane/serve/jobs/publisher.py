@@ -39,11 +39,11 @@ class Publisher:
         with history.transaction():
             subjects.expire(now - config.publish.expiry)
             summaries, more = subjects.summaries(
-                selection, lambda subject: msgspec.msgpack.encode(summarise(history, subject.application))
+                selection, lambda due: map(msgspec.msgpack.encode, summarise(history, due))
             )
             if self._table:
                 everyone = Selection(True, None, slurm_table.MAX_ROWS)
-                rows, more_rows = subjects.summaries(everyone, lambda subject: slurm_table.row(estimator, subject))
+                rows, more_rows = subjects.summaries(everyone, lambda due: slurm_table.rows_for(estimator, due))
         if self._table:
             self._table.write(rows, now)
         learned = Learned(

@@ -27,10 +27,13 @@ _TITLE = b"loadvane-slurm-table"
 _ESCAPED = re.compile(rb"[^\w.-]")
 
 
-def row(estimator: Estimator, subject: Subject) -> bytes:
+def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
+    jobs = [Job(application=subject.application, user=subject.user) for subject in subjects]
+    return map(_row, subjects, estimator.estimate_each(jobs), estimator.estimate_each(jobs, FILL_MISS_RATE))
+
+
+def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
     """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none."""
-    job = Job(application=subject.application, user=subject.user)
-    advice, careful = estimator.estimate(job), estimator.estimate(job, FILL_MISS_RATE)
     longest, largest = max(subject.longest_grant, _MODEST_SECONDS), max(subject.largest_grant, _MODEST_BYTES)
     advised = _request(advice, _bound(advice, "run_time", 1), _bound(advice, "memory", 1))
     filled = _request(

@@ -4,8 +4,10 @@ import msgspec
 import numpy as np
 
 from loadvane.jobs.advice import memory_unit
+from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.runs import Array
-from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.jobs import History, Runs
+from loadvane.jobs.history.subjects import Subject
 from loadvane.jobs.record import RESOURCES, Job, Resource
 
 RECENT_RUNS = 100
@@ -28,9 +30,12 @@ class Summary(msgspec.Struct):
     memory_unit: str = ""
 
 
-def summarise(history: History, application: str) -> Summary:
-    answer = history.estimator.estimate(Job(application=application))
-    recent = history.latest(application, RECENT_RUNS)
+def summarise(history: History, subjects: list[Subject]) -> list[Summary]:
+    answers = history.estimator.estimate_each([Job(application=subject.application) for subject in subjects])
+    return [_summary(answer, history.latest(answer.application, RECENT_RUNS)) for answer in answers]
+
+
+def _summary(answer: Answer, recent: Runs) -> Summary:
     outcomes = recent.outcomes[np.array([status == "completed" for status in recent.statuses], bool)]
     resources = {}
     for index, resource in enumerate(RESOURCES):
@@ -41,7 +46,7 @@ def summarise(history: History, application: str) -> Summary:
             resources[resource] = Figures(
                 need.estimate, need.upper, miss_ratio, upper_waste, _fared(requested, used)[1]
             )
-    return Summary(application, answer.runs, resources, memory_unit(answer))
+    return Summary(answer.application, answer.runs, resources, memory_unit(answer))
 
 
 def _fared(bounds: Array, used: Array) -> tuple[float | None, float | None]:

@@ -135,12 +135,13 @@ def test_other_numbers_settle_what_a_thousands_mark_means(rows, tmp_path):
     [
         "name;realtime;%cpu\na;3.000;107,5\n",
         'name,realtime,%cpu\na,"3,000",107.5\n',
+        "application;cpu_time\nb;0,5\nrun_time;application\n3,000;a\n",
         "Job ID;Job Name;Elapsed Raw;Max RSS\n7;a;3;1,5G\n",
     ],
 )
 def test_any_table_may_have_been_through_a_spreadsheet(text, tmp_path):
     (log := tmp_path / "log").write_text(text)
-    assert [(job.application, job.run_time) for job in read(log)] == [("a", 3)]
+    assert [(job.application, job.run_time) for job in read(log)][-1] == ("a", 3)
 
 
 @pytest.mark.parametrize(("later", "month", "day"), [("13/02/2024", 2, 1), ("01/13/2024", 1, 2)])

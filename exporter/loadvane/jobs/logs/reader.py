@@ -66,9 +66,7 @@ class LogReader:
             place.header = parser.header or rejoined  # it may be the only whole line to know the format by
             yield from jobs
         place.fragment = b""
-        for record, first_line, last_line, offset, ending in self._records(
-            parser, self._lines.after(place.offset), place
-        ):
+        for record, first_line, last_line, offset, ending in self._records(parser, place):
             jobs, causes = _parse(parser, record) if record else ([], [])
             for cause in causes:
                 if self._growing and not ending.endswith(b"\n"):
@@ -115,7 +113,8 @@ class LogReader:
             self._skip(f"{self._path}: {_cause(error)}")
         place.offset, place.opening = len(document), place.opening.rstrip(b"]\r\n ")  # an array may grow
 
-    def _records(self, parser: Format, lines: Iterator[bytes], place: Place) -> Iterator[_Record]:
+    def _records(self, parser: Format, place: Place) -> Iterator[_Record]:
+        lines = self._lines.after(place.offset)
         offset, number, ending = place.offset, place.line, place.ending
         record: list[str] = []
         first_line = full_at = 0

@@ -60,8 +60,8 @@ class Sacct(Table):
             raise ValueError(f"sacct output needs the column JobID, and Elapsed, MaxRSS or TotalCPU: {_REMEDY}")
         return False
 
-    def use_header(self, line: str, separator: str, below: Sequence[str] = ()) -> None:
-        super().use_header(line, separator, below)
+    def use_header(self, line: str, separator: str) -> None:
+        super().use_header(line, separator)
         self._id = next(column for column in ("jobid", "jobidraw") if column in self.columns)
         self._id_index = self.columns.index(self._id)
         self._has_state = "state" in self.columns

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations_with_replacement, islice
 from pathlib import PurePath
@@ -15,7 +15,6 @@ from loadvane.jobs.record import Job
 
 Row = dict[str, str]
 _DIGIT = re.compile(r"\d")
-_DATE_COLUMNS = {"submit", "start", "end", "complete", "submit_time", "start_time", "end_time"}
 _MOST_GUESSES = 500
 
 
@@ -28,7 +27,10 @@ class Table(Format):
         super().__init__(head, path)
         header, separator = next(self._headers(head))
         self.titles = set(head[: head.index(header)])
-        self.use_header(header, separator, head[head.index(header) + 1 :])
+        self.use_header(header, separator)
+        self._habits: Habits | None = None
+        if (habits := Habits(list(self._rows(head[head.index(header) + 1 :])), self.figures)).unusual:
+            self._habits = habits
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
@@ -57,24 +59,18 @@ class Table(Format):
             (line for line in lines if line[0] not in "{["), lambda names: cls.fits(set(map(cls.column, names)))
         )
 
-    def _whole_rows(self, lines: Sequence[str]) -> Iterator[list[str]]:
+    def _rows(self, lines: Sequence[str]) -> Iterator[Row]:
         for line in lines:
             with suppress(ValueError):
-                if len(cells := self._split(line)) == len(self.columns):
-                    yield cells
+                yield self.named(self.cells(line))
 
-    def _indices(self, names: Container[str]) -> list[int]:
-        return [index for index, column in enumerate(self.columns) if column in names]
-
-    def use_header(self, line: str, separator: str, below: Sequence[str] = ()) -> None:
+    def use_header(self, line: str, separator: str) -> None:
         if line.count(separator) >= MAX_COLUMNS:
             raise ValueError(TOO_WIDE)
         self.header, self.separator = line, separator
         self.columns = [self.column(column_name(cell)) for cell in line.split(separator)]
         self._quoted = separator in "\t;," or '"' in line
         self._header_start = line[:20]
-        habits = Habits(list(self._whole_rows(below)), self._indices(self.figures), self._indices(_DATE_COLUMNS))
-        self._habits = habits if habits.unusual else None
 
     def as_header(self, line: str) -> tuple[str, str] | None:
         """Joined files repeat the header, or change it."""
@@ -87,8 +83,7 @@ class Table(Format):
         if line[0].isdigit():
             return line not in self.titles
         if header := self.as_header(line):
-            if line != self.header:
-                self.use_header(*header)
+            self.use_header(*header)
             return False
         comment = line[0] == "#" and self.separator not in line
         return not comment and line not in self.titles and bool(line.strip(' "' + self.separator))
@@ -113,15 +108,12 @@ class Table(Format):
 
     def cells(self, line: str) -> list[str]:
         """One for each column."""
-        if len(cells := self._split(line)) != len(self.columns):
+        cells = self._unquoted(line) if self._quoted and '"' in line else line.split(self.separator)
+        if len(cells) != len(self.columns):
             cells = self._evened(cells)
-        if self._habits:
-            self._habits.make_plain(cells)
-        return cells
+        return list(map(self._habits.plain, self.columns, cells)) if self._habits else cells
 
-    def _split(self, line: str) -> list[str]:
-        if not self._quoted or '"' not in line:
-            return line.split(self.separator)
+    def _unquoted(self, line: str) -> list[str]:
         try:
             return next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
         except csv.Error as error:
@@ -131,7 +123,7 @@ class Table(Format):
         extra = len(cells) - len(self.columns)
         if extra < 0 and not any(self.columns[extra:]):
             return cells + [""] * -extra
-        free = self._indices(self.free_text)
+        free = [index for index, column in enumerate(self.columns) if column in self.free_text]
         guesses = list(islice(combinations_with_replacement(free, extra), _MOST_GUESSES)) if 0 < extra < 100 else []
         readings = [found for guess in guesses if self.plausible(self.named(found := self._rejoined(cells, guess)))]
         if len(guesses) < _MOST_GUESSES and readings and all(self._agree(readings[0], one) for one in readings[1:]):

@@ -66,6 +66,8 @@ def test_the_usual_horizons_move_onto_the_interval(tmp_path):
         ("methods:\n  free_mem: last\n  load_avg:", "node.yml:3: methods.load_avg: expected a single value"),
         ("```yaml\nhistory: 3\n```", "node.yml:1: this line is Markdown"),
         ("interval: !env INTERVAL", "node.yml:1: tags are not supported"),
+        ('history: 3\ninterval: "\\U99999999"', "node.yml:2: an escape here stands for no character"),
+        ('compare: ["\\ud800"]', "node.yml:1: an escape here stands for no character"),
         ("compare: [arima(1,1,2)]", "in quotes"),
         ("history: 0", "node.yml:1: history: expected a whole number >= 1"),
         ("horizons: 5m", "node.yml:1: horizons: expected a list, like [a, b], got text"),

@@ -114,7 +114,7 @@ def _from_text(text: str, kind: Any) -> object:
         return yaml.SafeLoader.bool_values.get(word.lower(), text)
     if kind in (int, float):
         with suppress(ValueError):
-            return int(number) if (number := float(word)).is_integer() else number
+            return int(number) if (number := float(word)).is_integer() and number < 2**53 else number
         return text
     return kind(parse_duration(word) if kind is Duration else word)
 

@@ -10,6 +10,7 @@ from loadvane.common.errors import InputError
 
 MAX_BYTES = 1 << 20
 MAX_NESTING = 32
+MAX_VALUES = 50_000  # PyYAML takes about two seconds for these
 _NULL, _TEXT = "tag:yaml.org,2002:null", "tag:yaml.org,2002:str"
 _SLIPS = {
     rb"^ *\t": "this line has a tab where YAML needs plain spaces",
@@ -29,12 +30,14 @@ def read_yaml(path: Path) -> yaml.Node | None:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: a settings file may hold at most 1 MiB")
     try:
-        return _BoundedLoader(content).get_single_node()
+        return (loader := _BoundedLoader(content)).get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{_slip(content, line) or f'{line}: {error.problem}'}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: this is not text: save it as UTF-8") from None
+    except (ValueError, OverflowError):
+        raise InputError(f"{path}:{loader.line + 1}: an escape here stands for no character") from None
 
 
 def is_empty(node: yaml.Node) -> bool:
@@ -64,20 +67,23 @@ def _slip(content: bytes, line: int) -> str:
 class _BoundedLoader(yaml.SafeLoader):
     def __init__(self, content: bytes) -> None:
         super().__init__(content)
-        self._depth = self._size = 0  # the size counts what each alias stands for
+        self._depth = self._count = self._size = 0  # the size counts what each alias stands for
         self._sizes: dict[yaml.Node, int] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event, before = self.peek_event(), self._size  # type: ignore[no-untyped-call]
-        if getattr(event, "tag", None) not in (None, _TEXT):
-            raise yaml.MarkedYAMLError(None, None, "tags are not supported: write the value itself", event.start_mark)
-        if self._depth >= MAX_NESTING:
-            raise yaml.MarkedYAMLError(None, None, f"nested deeper than {MAX_NESTING} levels", event.start_mark)
-        self._depth += 1
+        self._depth, self._count = self._depth + 1, self._count + 1
+        _refuse(getattr(event, "tag", None) not in (None, _TEXT), event, "tags are not supported: write the value")
+        _refuse(self._depth > MAX_NESTING, event, f"nested deeper than {MAX_NESTING} levels")
+        _refuse(self._count > MAX_VALUES, event, f"a settings file may hold at most {MAX_VALUES:,} keys and values")
         node = super().compose_node(parent, index)
         self._depth -= 1
-        self._size += self._sizes.get(node, 0) or len(getattr(event, "value", "")) or 1
+        self._size += self._sizes.get(node, 0) or len(getattr(event, "value", "").encode()) or 1
         self._sizes[node] = self._size - before
-        if self._size > MAX_BYTES:
-            raise yaml.MarkedYAMLError(None, None, "aliases expand the file to more than 1 MiB", event.start_mark)
+        _refuse(self._size > MAX_BYTES, event, "aliases expand the file to more than 1 MiB")
         return node
+
+
+def _refuse(wrong: bool, event: Any, cause: str) -> None:
+    if wrong:
+        raise yaml.MarkedYAMLError(None, None, cause, event.start_mark)

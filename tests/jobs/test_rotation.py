@@ -43,7 +43,7 @@ class Writer:
 
 
 @pytest.mark.parametrize("whole_folder", [False, True])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(8), 146, 341, 484, 590, 953])  # the last are rare meetings of short files
 def test_each_job_is_read_once(tmp_path, seed, whole_folder):
     chance = random.Random(seed)
     writer, positions, read = Writer(tmp_path / "jobs.log", chance), {}, {}

@@ -10,7 +10,7 @@ import msgspec
 
 from loadvane.common.errors import InputError
 from loadvane.common.files import MAX_LINE, open_bytes
-from loadvane.jobs.logs.reader import Place
+from loadvane.jobs.logs.reader import OPENING_BYTES, Place
 
 _Digest = tuple[int, int]  # the length and CRC of some bytes
 
@@ -56,25 +56,31 @@ class Cursor(msgspec.Struct):
         return self.line > 1 or not self.header
 
     def is_copied_in(self, path: Path, may_have_grown: bool) -> bool:
-        if self.is_telling() or may_have_grown:
+        if self.is_telling():
             return self.resumes_in(path)
-        return self.resumes_in(path) and _holds(path, self.offset, _digest(self.fragment), to_the_end=True)
+        return self.resumes_in(path) and _holds(
+            path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown
+        )
 
 
-def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool) -> Cursor:
-    """One of `known`, which are oldest first, or else a new one."""
+def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, passed: Cursor | None) -> Cursor:
+    """One of `known`, which are oldest first, or else a new one. `passed` is that of the file just read to its end."""
     if not known:
         return Cursor(0, inode)
     newest = max(reversed(known), key=lambda cursor: (cursor.generation, cursor.offset))
     last_read = max(reversed(known), key=lambda cursor: (cursor.offset > 0, cursor.generation, cursor.offset))
     for cursor in sorted(known, key=lambda cursor: (cursor.offset == 0, cursor.inode != inode, -cursor.offset)):
+        same_file = cursor.inode == inode
         # A file of which nothing was read is known by its inode alone, which a later one may have taken.
-        if cursor.inode == inode and (cursor.resumes_in(path) if cursor.offset else cursor is newest):
+        if same_file and not cursor.offset and cursor is newest:
+            cursor.header, cursor.fragment = last_read.header, last_read.fragment  # that one may have grown since
             return cursor
-        if cursor.inode != inode and cursor.is_copied_in(path, may_have_grown=rotated and cursor is last_read):
-            return msgspec.structs.replace(cursor, inode=inode)
+        may_have_grown = cursor is last_read and (same_file or (rotated and cursor is not passed))
+        if cursor.is_copied_in(path, may_have_grown):
+            return cursor if same_file else msgspec.structs.replace(cursor, inode=inode)
+    # A copy made just before the last lines that we read. The opening is short if the file grew while it was read.
     for cursor in reversed(known if rotated else ()):
-        if cursor.is_telling() and cursor.opens(path):  # a copy made just before the last lines that we read
+        if cursor.is_telling() and cursor.opening[0] >= min(cursor.offset, OPENING_BYTES) and cursor.opens(path):
             return Cursor(cursor.generation, inode)
     return Cursor(newest.generation + 1, inode, header=last_read.header, fragment=last_read.fragment)
 

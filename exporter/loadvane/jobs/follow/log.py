@@ -33,6 +33,7 @@ class Log:
         self.cursors = _decode_cursors(position) if (position := saved(self.key)) else []
         self.moved = False
         self._place: Place | None = None  # in the file that is being read
+        self._passed: Cursor | None = None
         self._pieces: list[bytes] = []  # of a cut line, from the files just passed that hold no whole one
 
     def take_position(self) -> bytes:
@@ -63,7 +64,7 @@ class Log:
             packed = file.read(2) == GZIP_MAGIC
             if packed and still < RECORD_SETTLES:
                 raise _OutOfOrderError
-            cursor = cursor_for(content, status.st_ino, self.cursors, rotated)
+            cursor = cursor_for(content, status.st_ino, self.cursors, rotated, self._passed)
             if self.cursors and not cursor.offset and not rotated and not set(copies_of(path)) <= set(listed):
                 raise _OutOfOrderError  # it was rotated since the files were listed
             # In a rotated file, a line without an end is one that the rotation cut.
@@ -73,7 +74,7 @@ class Log:
             if settled or cursor.problem or cursor.offset == status.st_size:
                 cursor.finished_at = state
         if cursor.offset:
-            self._pieces = []
+            self._passed, self._pieces = cursor, []
         elif rotated:
             self._add_piece(content)
 

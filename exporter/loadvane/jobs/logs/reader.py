@@ -19,7 +19,7 @@ from loadvane.jobs.record import LARGEST_AMOUNT, Job, application_name
 MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
 # How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
 RECORD_SETTLES, LINE_SETTLES = 2, 60
-_OPENING_BYTES = 1024
+OPENING_BYTES = 1024
 _NEWLINE = ord("\n")
 _FAULTS = (ValueError, msgspec.DecodeError, RecursionError)
 
@@ -55,7 +55,7 @@ class LogReader:
         rejoined = decode(place.fragment + head[0]) if place.fragment and not place.offset and head else ""
         if (parser := self._recognise(head, rejoined, place.header)) is None:
             return
-        self.format_name, place.opening = parser.name, b"".join(head)[:_OPENING_BYTES]
+        self.format_name, place.opening = parser.name, b"".join(head)[:OPENING_BYTES]
         if parser.one_document:
             yield from self._document(parser, place)
             return
@@ -80,15 +80,17 @@ class LogReader:
     def _recognise(self, head: list[bytes], rejoined: str, earlier_header: str) -> Format | None:
         """Rotation may leave the header behind, or the start of the first line."""
         whole = list(filter(self._is_whole, head))
-        if not whole or not ((lines := list(filter(None, map(decode, whole)))) or rejoined):
-            return None
+        lines = list(filter(None, map(decode, whole)))
+        heads = [lines, *([first, *lines] for first in (rejoined, earlier_header) if first)] if whole else []
         refusals = []
-        for first in ("", rejoined, earlier_header):
+        for candidate in filter(None, heads):
             try:
-                return recognise([first, *lines] if first else lines or [rejoined], self._path)
+                return recognise(candidate, self._path)
             except NotAJobLogError as refusal:
                 refusals.append(refusal)
-        raise refusals[0]
+        if refusals:
+            raise refusals[0]
+        return None
 
     def _is_whole(self, raw: bytes) -> bool:
         if raw.endswith(b"\n") or len(raw) == MAX_LINE or self._still >= LINE_SETTLES:

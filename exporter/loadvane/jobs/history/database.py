@@ -41,6 +41,8 @@ def connect(path: Path) -> sqlite3.Connection:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY;"
             "PRAGMA cache_size = -6000; PRAGMA journal_size_limit = 33554432"
         )
+        # One batch of jobs can change a thousand pages of a large history, and by default each would be a checkpoint.
+        connection.execute("PRAGMA wal_autocheckpoint = 7000")
         if version == 0:
             with transaction(connection):
                 for statement in _SCHEMA:

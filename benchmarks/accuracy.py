@@ -14,7 +14,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-# isort: split
 import numpy as np
 
 from loadvane.forecast.block import Block, Floats

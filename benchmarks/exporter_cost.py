@@ -6,7 +6,6 @@ Each is scraped as Prometheus would: every 15 s, on one connection, with gzip. L
 import argparse
 import contextlib
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -23,14 +22,14 @@ from loadvane.serve.node.history import CAPACITY
 from loadvane.serve.node.learner import Learner
 from loadvane.serve.node.settings import NodeSettings
 from loadvane.serve.node.store import Store
+from tests.support.processes import free_port
 
 INTERVAL = 15
 
 
 class Subject:
     def __init__(self, command: list[str]) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         self.process = subprocess.Popen([*command, f"--web.listen-address=127.0.0.1:{port}"], stderr=subprocess.DEVNULL)
         self._url, self._session = f"http://127.0.0.1:{port}/metrics", requests.Session()
         self.scrapes: list[float] = []

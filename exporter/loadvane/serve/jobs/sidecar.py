@@ -21,7 +21,7 @@ from loadvane.serve.jobs.slurm_table import SlurmTable
 from loadvane.serve.web.replies import Query, Reply, Route, error_reply, html_reply, json_reply
 
 _STEP_SECONDS = 0.5
-_BACKLOG_PUBLISH_SECONDS = 5
+_BACKLOG_PUBLISH_SECONDS = 15
 _MAY_PASS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 

@@ -35,6 +35,29 @@ def need(estimator, resource="run_time", application="align", **fields):
     return estimator.estimate(Job(application=application, **fields)).needs[resource]
 
 
+@pytest.mark.parametrize(
+    "asked", [{"requested_time": 2700, "requested_memory": 3.5 * GIB, "cpus": 5}, {"requested_time": 1500}]
+)
+def test_a_lower_request_does_not_shrink_a_job_that_has_always_been_alike(asked):
+    usual = {"requested_time": 86_400, "requested_memory": 32 * GIB, "cpus": 16, "memory": 3 * GIB}
+    estimator = taught([runs(1, run_time=1700.0 + n * 37 % 200, cpu_time=7200, **usual)[0] for n in range(40)])
+    time, memory = need(estimator, **asked), need(estimator, "memory", **asked)
+    assert 1700 <= time.estimate <= 1900 <= time.upper
+    assert memory.upper >= memory.estimate == pytest.approx(3 * GIB, rel=0.01)
+    assert time.given_is_low == ("more than your own figure" in time.explanation) == (asked["requested_time"] == 1500)
+    assert need(estimator, requested_time=60).given_is_low
+
+
+def test_advice_that_is_taken_does_not_feed_on_itself():
+    chance, estimator, missed = np.random.default_rng(0), Estimator(), []
+    for number in range(100):
+        limit = need(estimator).upper if number >= 40 else 86_400
+        replay = estimator.learn(runs(1, run_time=1800 * chance.lognormal(0, 0.3), requested_time=limit))
+        missed.append(replay.used[0, 0] > replay.upper[0, 0])
+        assert number < 40 or 1200 < replay.chosen[0, 0] < 2700
+    assert sum(missed[40:]) <= 6
+
+
 def busy_site(count, seed=1):
     """Overlapping jobs of thirty applications, in order of submission."""
     rng = np.random.default_rng(seed)

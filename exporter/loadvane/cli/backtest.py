@@ -71,8 +71,10 @@ def command(
         raise click.UsageError("--since and --match need --prometheus.url")
     if len(paths) > 1 and Path("-") in paths:
         raise click.UsageError("standard input must be the only trace")
-    if since == 0 or (interval is not None and interval < 0.001):
-        raise click.UsageError("--since and --interval must be at least 1ms")
+    if interval is not None and interval < 0.001:
+        raise click.UsageError("--interval must be at least 1ms")
+    if since is not None and since < 2 * (interval or _USUAL_STEP):
+        raise click.UsageError("--since must cover two samples: write it like 14d, since a bare number is seconds")
     files, warn_once = trace_files(paths), cache(warn)
     plan = Plan(methods or Plan.methods, horizons or (), None if prometheus else interval)
     check_outputs((predictions, html), files)

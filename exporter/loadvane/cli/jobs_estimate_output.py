@@ -15,12 +15,27 @@ from loadvane.jobs.record import RESOURCES
 def print_advice(answers: list[Answer], form: str) -> None:
     """Flags for sbatch or a Nextflow config, after a warning for each figure that rests on little."""
     for answer in answers:
-        weak = (need for need in answer.needs.values() if need.basis != "application" or need.estimate is None)
-        for explanation in dict.fromkeys(need.explanation for need in weak if need.given is None):
+        needs = answer.needs.values()
+        weak = (need for need in needs if need.given is None and (need.basis != "application" or need.estimate is None))
+        for explanation in dict.fromkeys(need.explanation for need in weak):
             warn(f"{answer.application}: {explanation}")
-    if form == "sbatch" and "memory" in answers[0].needs and advice.tasks_unknown(answers[0]):
+        _warn_of_low_figures(answer)
+    click.echo(_sbatch(answers[0]) if form == "sbatch" else advice.nextflow_config(answers))
+
+
+def _warn_of_low_figures(answer: Answer) -> None:
+    for resource, need in answer.needs.items():
+        if need.given_is_low:
+            warn(f"many runs of {answer.application} needed more {resource} than you give: it fits only a smaller job")
+
+
+def _sbatch(answer: Answer) -> str:
+    flags = " ".join(advice.sbatch_flags(answer))
+    if "memory" in answer.needs and advice.tasks_unknown(answer):
         warn("the log has no NTasks column, so each CPU is given a whole task's memory: say --tasks to need less")
-    click.echo(" ".join(advice.sbatch_flags(answers[0])) if form == "sbatch" else advice.nextflow_config(answers))
+    if answer.needs.get("cpu", Need()).given and "--cpus-per-task" not in flags:
+        warn("no flag sets your --cpus, since this job may have several tasks: lay them out yourself, or say --tasks 1")
+    return flags
 
 
 def print_one(answer: Answer) -> None:
@@ -38,6 +53,7 @@ def print_one(answer: Answer) -> None:
     print_table(("resource", "estimate", "safe request", "your own", "method", "rests on"), rows, "<>>><<")
     if any(need.upper is not None for need in answer.needs.values()):
         click.echo(f"\nAbout {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
+    _warn_of_low_figures(answer)
 
 
 def print_all(answers: list[Answer]) -> None:

@@ -8,7 +8,7 @@ import click
 from loadvane.cli.options import parsed
 from loadvane.cli.output import progress, warn
 from loadvane.common.errors import InputError
-from loadvane.common.units import human_duration, human_size
+from loadvane.common.units import human_duration, human_size, parse_share
 
 if TYPE_CHECKING:
     from loadvane.jobs.estimates.estimator import Estimator, Replay
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 def _parse_miss_rate(text: str) -> float:
     from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE
 
-    number = text.strip().removesuffix("%")
-    rate = float(number) / (100 if "%" in text else 1)
+    rate = parse_share(text)
     if not LOWEST_MISS_RATE <= rate <= HIGHEST_MISS_RATE:
         raise ValueError(f"give a share from {LOWEST_MISS_RATE:.1%} to {HIGHEST_MISS_RATE:.0%}, like 1% or 0.01")
     return rate
@@ -43,6 +42,8 @@ def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
         raise InputError("no finished jobs: the log is empty, or its jobs are still waiting or running")
     if all(job.memory is None and job.memory_scope == "task" for job in jobs):
         warn("the log has no memory use: Slurm gives it only to sacct, as MaxRSS on the steps that -X leaves out")
+    if 0 < max(job.memory or 0 for job in jobs) < 1 << 20:
+        warn("no job used even 1 MiB: a bare number is bytes, so write 4096M, or name the column memory_mb")
     return jobs
 
 

@@ -15,7 +15,7 @@ import msgspec
 import yaml
 
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_duration
+from loadvane.common.units import parse_duration, parse_share
 from loadvane.common.yaml_nodes import NodeError, is_empty, pairs, read_yaml
 
 _KINDS = {
@@ -114,7 +114,7 @@ def _from_text(text: str, kind: Any) -> object:
         return yaml.SafeLoader.bool_values.get(word.lower(), text)
     if kind in (int, float):
         with suppress(ValueError):
-            return int(number) if (number := float(word)).is_integer() and number < 2**53 else number
+            return int(number) if (number := parse_share(word)).is_integer() and number < 2**53 else number
         return text
     return kind(parse_duration(word) if kind is Duration else word)
 

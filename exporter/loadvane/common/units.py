@@ -63,3 +63,11 @@ def human_size(size: float) -> str:
     scaled = size / 1024**power
     digits = f"{scaled:.0f}" if abs(scaled) >= 100 else f"{scaled:.3g}"
     return f"{digits} {_SIZE_PREFIXES[power - 1].upper()}iB" if power else f"{digits} B"
+
+
+def parse_share(text: str) -> float:
+    """0.01 for `1%` or `0.01`."""
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a share: write it like 1% or 0.01") from None

@@ -18,7 +18,9 @@ class HistorySettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if self.retention < 3600:
-            raise ValueError("retention must be at least 1h: a bare number is seconds")
+            raise ValueError(
+                "retention must be at least 1h: write it like 180d, since m is minutes and a bare number seconds"
+            )
 
 
 class PublishSettings(Section, frozen=True):

@@ -112,6 +112,22 @@ def test_a_folder_names_snakemake_rules_and_explains_strangers(tmp_path):
     assert "README: not a job log" in skipped.causes[0]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Application,Runtime,Memory (GB)\nalign,1:30:00,4\n",
+        "application;run time [min];memory_mb\nalign;90;4096\n",
+        "application,run_time_hours,memory_gb\nalign,1.5,4096M\n",
+        "application,runtime,run_time,memory_kb,memory\nalign,python,5400,1,4G\n",
+        '{"jobs": [{"application": "align", "runtime_s": 5400, "memory": "4G"}]}',
+        '{\n "jobs": [\n  {"job_id": null,\n "application": "align", "run_time": 5400, "memory": "4G"}\n ]\n}\n',
+    ],
+)
+def test_a_column_may_name_its_unit_and_a_list_its_jobs(text, tmp_path):
+    (log := tmp_path / "log").write_text(text)
+    assert [(job.run_time, job.memory) for job in read_logs([log])] == [(5400, 4 * 2**30)]
+
+
 def test_a_csv_as_people_write_it(tmp_path):
     (log := tmp_path / "log").write_text(
         'Our jobs, May\n;;;\nNote;Run Time;APPLICATION;Memory;Status\n"two\nlines";1,5;"a;b";2 GB;Out of memory\n'

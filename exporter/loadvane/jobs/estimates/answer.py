@@ -21,6 +21,7 @@ class Need(msgspec.Struct, kw_only=True):
     basis: Basis = "none"
     runs: int = 0  # recent runs of that basis which were weighed
     own_runs: int = 0  # recent successful runs of this application by this user
+    given_is_low: bool = False  # over a fifth of those, or of the application's, needed more than `given`
     explanation: str = ""
 
 

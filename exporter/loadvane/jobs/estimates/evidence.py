@@ -3,7 +3,7 @@
 import numpy as np
 
 from loadvane.jobs.estimates.answer import Basis
-from loadvane.jobs.estimates.runs import COMPLETED, MEMORY, OUT_OF_MEMORY, RUN_TIME, TIMEOUT, Array
+from loadvane.jobs.estimates.runs import COMPLETED, CPU, MEMORY, OUT_OF_MEMORY, RUN_TIME, TIMEOUT, Array, is_short
 
 BASES: tuple[Basis, ...] = "application", "similar_name", "user", "site", "none"
 SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE, UNRELATED = range(len(BASES))
@@ -12,6 +12,7 @@ _KILLED_FOR = {RUN_TIME: TIMEOUT, MEMORY: OUT_OF_MEMORY}
 KILLED_NEEDED = 1.25
 # The safe request stays this far above a kill until so many more runs of the application have ended.
 KILL_HEADROOM, KILL_MEMORY_RUNS = 1.5, 10
+_CUT, _TRIALS, _ALIKE_RUNS = 1.5, 10, 5
 
 
 def killed(runs: Array, resource: int) -> Array:
@@ -49,6 +50,29 @@ def own_runs(jobs: Array, past: Array, kin: Array) -> Array:
     user = jobs["user"][:, None]
     own: Array = (kin == SAME_APPLICATION) & ((past["user"] == user) | (user == 0))
     return own
+
+
+def without_untried_cuts(jobs: Array, past: Array, own: Array) -> Array:
+    """The jobs, less the requests that are far below their application's usual ones for no sign of a smaller job.
+
+    A lower request usually means a smaller job. Not if it still holds four runs in five, as when someone takes our
+    advice, nor if it is near runs that have all been alike. Then it says nothing until enough runs have tried it.
+    """
+    own = own & ~is_short(past)
+    higher = (past["requested"] > _CUT * jobs["requested"][:, None]) & own[..., None]
+    counts = higher.sum(axis=1)
+    tried = own.sum(axis=1)[:, None] - counts
+    if not (untried := (tried < _TRIALS) & (tried < counts)).any():
+        return jobs
+    jobs = jobs.copy()
+    for row, resource in np.argwhere(untried).tolist():
+        needs = np.sort(needed(past[row, own[row]], resource))
+        if count := np.count_nonzero(needs == needs):
+            low, high = needs[count // 5], needs[count * 4 // 5]
+            alike = resource != CPU and count >= _ALIKE_RUNS and high < 1.5 * low
+            if jobs["requested"][row, resource] >= (0.8 * low if alike else high):
+                jobs["requested"][row, resource] = np.nan
+    return jobs
 
 
 def kill_floors(past: Array, own: Array, resource: int) -> tuple[Array, Array]:

@@ -52,10 +52,10 @@ class Comparison:
     """Does once the part that is the same for every resource."""
 
     def __init__(self, jobs: Array, past: Array) -> None:
-        self.jobs, self.past = jobs, past
-        job = jobs[:, None]
-        self.kin = evidence.kinship(jobs, past)
-        self.own = evidence.own_runs(jobs, past, self.kin)
+        self.own = evidence.own_runs(jobs, past, kin := evidence.kinship(jobs, past))
+        self.jobs, self.past = evidence.without_untried_cuts(jobs, past, self.own), past
+        self.kin = kin if self.jobs is jobs else evidence.kinship(self.jobs, past)
+        job = self.jobs[:, None]
         self.same_application = self.kin == evidence.SAME_APPLICATION
         stem, user, group, queue, arguments = (
             agreement(past[name] == job[name], job[name] != 0)

@@ -1,8 +1,9 @@
 """Loadvane's own logs: Job records as JSON Lines or CSV."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -11,15 +12,22 @@ from loadvane.common.tables import column_name
 from loadvane.jobs.logs import values
 from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
 from loadvane.jobs.logs.table import Row, Table
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, Status
 
 _RESOURCE_COLUMNS = {"run_time", "memory", "cpu_time"}
+_STATUSES = get_args(Status)
 _decode = msgspec.json.Decoder(Job).decode
 _field_name = lru_cache(maxsize=256)(column_name)
 
 
 def _word(value: str) -> str | None:
     return _field_name(value) if values.text(value) else None
+
+
+def _status(value: str) -> str | None:
+    if (word := _word(value)) and word not in _STATUSES:
+        raise ValueError(f"{value[:40]!r} is none of {', '.join(_STATUSES)}")
+    return word
 
 
 def _arguments(value: str) -> list[str] | None:
@@ -30,25 +38,49 @@ _READERS: dict[str, Callable[[str], object]] = {
     "application": str.strip,
     "arguments": _arguments,
     **dict.fromkeys(("job_id", "user", "group", "queue", "host", "executable"), values.text),
-    **dict.fromkeys(("status", "memory_scope"), _word),
+    "status": _status,
+    "memory_scope": _word,
     **dict.fromkeys(("run_time", "cpu_time", "requested_time", "user_time", "system_time"), values.seconds),
     **dict.fromkeys(("memory", "requested_memory", "input_size"), values.size),
     **dict.fromkeys(("submit_time", "start_time", "end_time"), values.moment),
     **dict.fromkeys(("cpus", "tasks", "nodes"), values.count),
     **dict.fromkeys(("read_bytes", "written_bytes"), values.number),
 }
+_BY_LETTERS = {name.replace("_", ""): name for name in _READERS}
+_UNITS: dict[object, dict[str, str]] = {
+    values.size: {unit: unit for prefix in "kmgt" for unit in (f"{prefix}b", f"{prefix}ib")} | {"bytes": ""},
+    values.seconds: {
+        **dict.fromkeys(("s", "sec", "secs", "seconds"), "s"),
+        **dict.fromkeys(("min", "mins", "minutes"), "m"),
+        **dict.fromkeys(("h", "hrs", "hours"), "h"),
+        "ms": "ms",
+    },
+}
+
+
+@lru_cache(maxsize=256)
+def _field_and_unit(column: str) -> tuple[str, str]:
+    """`run_time` for `runtime`, and `memory` with its unit for `memory_(gb)`. Empty for a column of the user's own."""
+    *start, last = re.findall(r"[^\W_]+", column) or [""]
+    field = _BY_LETTERS.get("".join(start), "")
+    if field and last in (units := _UNITS.get(_READERS[field], {})):
+        return field, units[last]
+    return _BY_LETTERS.get("".join(start) + last, ""), ""
 
 
 def _from_fields(fields: dict[str, Any]) -> Job:
     """A record as people write it: with units, dates and fields of their own."""
     known = {}
-    for name, value in fields.items():
-        if value is not None and (read := _READERS.get(name)):
+    for column, value in fields.items():
+        name, unit = _field_and_unit(column)
+        if name and value is not None and (name == column or name not in fields):
+            if unit and str(value).rstrip()[-1:].isdigit() and ":" not in str(value):
+                value = f"{value}{unit}"
             try:
-                if (found := value if isinstance(value, list) else read(str(value))) is not None:
+                if (found := value if isinstance(value, list) else _READERS[name](str(value))) is not None:
                     known[name] = found
             except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
+                raise ValueError(f"{column}: {error}") from None
     return _complete(msgspec.convert(known, Job, strict=False))
 
 
@@ -72,7 +104,13 @@ class JsonLines(JsonFormat):
             job = _decode(record[0])
         except msgspec.ValidationError:
             fields = decode_fields(record[0])
-            return (_from_fields({_field_name(name): value for name, value in fields.items()}),)
+            listed = fields.get("jobs")
+            objects = (
+                msgspec.convert(listed, list[dict[str, Any]])
+                if isinstance(listed, list) and len(fields) == 1
+                else [fields]
+            )
+            return [_from_fields({_field_name(name): value for name, value in one.items()}) for one in objects]
         job.submit_time, job.start_time, job.end_time = (
             moment and spelling.epoch(moment) for moment in (job.submit_time, job.start_time, job.end_time)
         )
@@ -85,7 +123,8 @@ class Csv(Table):
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
-        return "application" in columns and bool(columns & _RESOURCE_COLUMNS or {"start_time", "end_time"} <= columns)
+        fields = {_field_and_unit(column)[0] for column in columns}
+        return "application" in fields and bool(fields & _RESOURCE_COLUMNS or {"start_time", "end_time"} <= fields)
 
     def job(self, row: Row) -> Job:
         return _from_fields(row)

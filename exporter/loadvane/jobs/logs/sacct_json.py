@@ -11,6 +11,7 @@ from loadvane.jobs.logs.values import after
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
 
 _OPENING = re.compile(r'\s*\{\s*"(meta|jobs|errors|warnings)"\s*:')
+_OWN_RECORDS = re.compile(r'\s*\{\s*"jobs"\s*:\s*\[\s*\{[^{]*"application"\s*:')
 _NO_VALUE = 2**32 - 2  # and one more is "infinite"; older releases print both as they are
 
 
@@ -98,7 +99,7 @@ class SacctJson(Format):
 
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
-        return bool(_OPENING.match("".join(head[:3])))
+        return bool(_OPENING.match("".join(head[:3]))) and not _OWN_RECORDS.match("".join(head))
 
     def records_in(self, document: bytearray) -> Iterator[msgspec.Raw | ValueError]:
         parts = msgspec.json.decode(document, type=_Document)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from loadvane.common.units import parse_duration, parse_size
+from loadvane.common.units import parse_duration, parse_share, parse_size
 from loadvane.jobs.history.jobs import History
-from loadvane.jobs.logs.values import count, number
+from loadvane.jobs.logs.values import count
 from loadvane.jobs.record import RESOURCES, Job, application_name
+from loadvane.placement.amounts import parse_memory
 from loadvane.serve.web.replies import Query, parameters
 
 PLOTTED_RUNS = 300
@@ -18,8 +19,8 @@ _PARAMETERS: dict[str, Callable[[str], object]] = {
     "arguments": lambda text: tuple(text.split()),
     "input_size": parse_size,
     "requested_time": parse_duration,
-    "requested_memory": parse_size,
-    "miss_rate": number,
+    "requested_memory": parse_memory,
+    "miss_rate": parse_share,
 }
 
 

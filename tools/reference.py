@@ -1,5 +1,6 @@
 """Writes the reference pages that are made from the code: python -m tools.reference"""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
@@ -38,15 +39,20 @@ increase(loadvane_forecast_squared_error_total[1d])
 
 def commands(parent: click.Context | None = None) -> Iterator[click.Context]:
     """Every command that does something, in the order of --help."""
-    parent = parent or click.Context(main, info_name="loadvane", terminal_width=110, **main.context_settings)
+    parent = parent or click.Context(main, info_name="loadvane", terminal_width=110)
     for name in parent.command.list_commands(parent):
         command = parent.command.get_command(parent, name)
         context = click.Context(command, parent, name)
         yield from commands(context) if isinstance(command, click.Group) else [context]
 
 
+def _help(context: click.Context) -> str:
+    """Without the line for --help itself, which click spells as the command's first caller asked."""
+    return re.sub(r"\n.*Show this message and exit\.", "", context.get_help())
+
+
 def commands_page() -> str:
-    sections = [f"## {each.command_path}\n\n```text\n{each.get_help()}\n```\n" for each in commands()]
+    sections = [f"## {each.command_path}\n\n```text\n{_help(each)}\n```\n" for each in commands()]
     return "\n".join([_NOTICE, _COMMANDS, *sections])
 
 

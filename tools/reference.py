@@ -1,6 +1,6 @@
 """Writes the reference pages that are made from the code: python -m tools.reference"""
 
-import re
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
@@ -48,7 +48,9 @@ def commands(parent: click.Context | None = None) -> Iterator[click.Context]:
 
 def _help(context: click.Context) -> str:
     """Without the line for --help itself, which click spells as the command's first caller asked."""
-    return re.sub(r"\n.*Show this message and exit\.", "", context.get_help())
+    command = copy.copy(context.command)
+    command.add_help_option = False
+    return command.get_help(context)
 
 
 def commands_page() -> str:

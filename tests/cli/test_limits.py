@@ -10,7 +10,7 @@ from tests.support.processes import loadvane
 
 MIB = 2**20
 TRACE, LOG = b"timestamp,x\n", b"application,run_time\n"
-DEEP = b"[" * 100_000 + b"]" * 100_000
+DEEP = b"[" * 500_000 + b"]" * 500_000  # from Python 3.14 on, only the size of the stack limits the depth
 COMMANDS = {"trace": ["backtest"], "log": ["jobs", "read"], "config": ["node", "--config.check", "--config.file"]}
 
 
@@ -44,7 +44,7 @@ CASES = {
     "trace: endless line": (sparse(TRACE), ":2: the line is longer than the limit of 1 MiB"),
     "trace: columns": (plain(columns(TRACE, 10_001)), "more than 10,000 columns"),
     "trace: cells": (plain(columns(TRACE, 10_000), b"1\n", 5001), "more than 50,000,000 cells"),
-    "log: gzip of rows": (packed(LOG, b"a" * 200 + b",1\n"), "expands more than 200 times"),
+    "log: gzip of rows": (packed(LOG, b"a" * 60 + b",1\n"), "expands more than 200 times"),
     "log: gzip of one line": (packed(LOG, b"1"), "expands more than 200 times"),
     "log: zeros": (sparse(b""), "starts with 1 MiB of blank space"),
     "log: endless line": (sparse(LOG), ":2: the record goes on past the limit"),

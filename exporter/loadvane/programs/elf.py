@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from elftools.common.exceptions import ELFError
-from elftools.construct import ConstructError
 from elftools.elf.elffile import ELFFile
 
 MAX_SECTION_BYTES = 8 * 2**20
@@ -54,7 +53,9 @@ def read_strings(path: Path) -> Strings:
             raise Unreadable("packed with UPX: unpack a copy with `upx -d`")
         try:
             return _parse(file, path.stat().st_size)
-        except (ELFError, ConstructError, struct.error, ArithmeticError, ValueError, RecursionError) as error:
+        except (Unreadable, OSError):
+            raise
+        except Exception as error:  # pyelftools raises whatever its parsers run into
             raise Unreadable("a truncated or damaged ELF file") from error
 
 

@@ -128,6 +128,11 @@ def test_a_column_may_name_its_unit_and_a_list_its_jobs(text, tmp_path):
     assert [(job.run_time, job.memory) for job in read_logs([log])] == [(5400, 4 * 2**30)]
 
 
+def test_a_whole_id_loses_its_point(tmp_path):
+    (log := tmp_path / "log").write_text("job_id,application,run_time\n7.0,a,1\n7.1,a,1\nv1.0,a,1\n")
+    assert [job.job_id for job in read_logs([log])] == ["7", "7.1", "v1.0"]
+
+
 def test_a_csv_as_people_write_it(tmp_path):
     (log := tmp_path / "log").write_text(
         'Our jobs, May\n;;;\nNote;Run Time;APPLICATION;Memory;Status\n"two\nlines";1,5;"a;b";2 GB;Out of memory\n'

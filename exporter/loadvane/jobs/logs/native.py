@@ -24,6 +24,11 @@ def _word(value: str) -> str | None:
     return _field_name(value) if values.text(value) else None
 
 
+def _job_id(value: str) -> str | None:
+    """pandas writes 7 as 7.0 if another id is missing."""
+    return values.text(value.removesuffix(".0") if value[:-2].isdecimal() else value)
+
+
 def _status(value: str) -> str | None:
     if (word := _word(value)) and word not in _STATUSES:
         raise ValueError(f"{value[:40]!r} is none of {', '.join(_STATUSES)}")
@@ -37,7 +42,8 @@ def _arguments(value: str) -> list[str] | None:
 _READERS: dict[str, Callable[[str], object]] = {
     "application": str.strip,
     "arguments": _arguments,
-    **dict.fromkeys(("job_id", "user", "group", "queue", "host", "executable"), values.text),
+    "job_id": _job_id,
+    **dict.fromkeys(("user", "group", "queue", "host", "executable"), values.text),
     "status": _status,
     "memory_scope": _word,
     **dict.fromkeys(("run_time", "cpu_time", "requested_time", "user_time", "system_time"), values.seconds),

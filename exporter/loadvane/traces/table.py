@@ -128,6 +128,7 @@ def _tidied(name: str, signals: list[str], times: Floats, values: Floats, warn: 
     times, firsts = np.unique(times, return_index=True)
     if repeats := len(values) - len(times):
         warn(f"{name}: left out {repeats} row(s) that repeat the time of an earlier one")
-    filled = ~np.isnan(values[firsts]).all(axis=0)
+    values = values[firsts]
+    filled = ~np.isnan(values).all(axis=0)
     if len(times) > 1 and filled.any():
-        yield Trace(name, tuple(compress(signals, np.array(filled))), times, values[firsts][:, filled])
+        yield Trace(name, tuple(compress(signals, np.array(filled))), times, values[:, filled])

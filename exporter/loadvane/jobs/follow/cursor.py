@@ -56,11 +56,9 @@ class Cursor(msgspec.Struct):
         return self.line > 1 or not self.header
 
     def is_copied_in(self, path: Path, may_have_grown: bool) -> bool:
-        if self.is_telling():
-            return self.resumes_in(path)
-        return self.resumes_in(path) and _holds(
-            path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown
-        )
+        if not self.resumes_in(path):
+            return False
+        return self.is_telling() or _holds(path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown)
 
 
 def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, passed: Cursor | None) -> Cursor:

@@ -40,7 +40,7 @@ def _sbatch(answer: Answer) -> str:
 
 def print_one(answer: Answer) -> None:
     click.echo(f"{printable(answer.application)}: {answer.runs:,} run{'s' * (answer.runs != 1)} in the log\n")
-    scope = {"job": "", "task": " per task", "cpu": " per CPU"}[answer.memory_scope]
+    scope = {"job": "", "task": " per task", "cpu": " per CPU", "node": " per node"}[answer.memory_scope]
     rows = [
         (
             resource + scope * (resource == "memory"),

@@ -64,7 +64,7 @@ def savings(replay: Replay) -> list[Saving]:
     names: dict[str, int] = {}
     application = np.array([names.setdefault(job.application, len(names)) for job in replay.jobs], np.intp)
     completed = np.array([job.status == "completed" for job in replay.jobs], bool)
-    shares = np.array([memory_shares(job.memory_scope, job.cpus, job.tasks) for job in replay.jobs])
+    shares = np.array([memory_shares(job.memory_scope, job.cpus, job.tasks, job.nodes) for job in replay.jobs])
     used, requested, upper = (amounts[:, : MEMORY + 1] for amounts in (replay.used, replay.requested, replay.upper))
     counted = completed[:, None] & ~np.isnan(used + requested + upper)
     killed = counted & (used > upper) & (used <= requested)

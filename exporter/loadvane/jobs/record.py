@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 
 Status = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
-MemoryScope = Literal["job", "task", "cpu"]
+MemoryScope = Literal["job", "task", "cpu", "node"]  # the whole job's, or that of its largest task, CPU or node
 Resource = Literal["run_time", "memory", "cpu"]
 RESOURCES: tuple[Resource, ...] = get_args(Resource)
 UNNAMED = "unnamed"  # the application of a job whose log has no name for it
@@ -45,6 +45,13 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     arguments: tuple[str, ...] | None = None
     input_size: Amount | None = None
     host: str | None = None
+    job_name: str | None = None  # the scheduler's, where `application` is a workflow's process or rule instead
+    memory_sampled: bool = False  # the scheduler looked only now and then, so it may have missed a short peak
+    # What only Slurm tells.
+    requested_memory_scope: Literal["node", "cpu"] | None = None  # --mem or --mem-per-cpu
+    memory_per_cpu: Amount | None = None  # the least --mem-per-cpu that every node and step would have fitted in
+    reserved_memory: Amount | None = None  # on a node, by steps that had a --mem of their own
+    parallel_steps: bool = False
     # What only `loadvane run` measures.
     executable: str | None = None
     user_time: Amount | None = None
@@ -64,7 +71,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
             return None
         if self.job_id is None or moment is None:
             return msgspec.json.encode((self.application, self.job_id, moment, self.host, self.figures())).decode()
-        return f"{self.job_id} {moment:.0f} {self.application}"  # ids alone are reused
+        return f"{self.job_id} {moment:.0f} {self.job_name or self.application}"  # ids alone are reused
 
     def figures(self) -> tuple[float | None, float | None, float | None]:
         return self.run_time, self.memory, self.cpu_time

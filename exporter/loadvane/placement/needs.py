@@ -43,7 +43,9 @@ def from_answer(answer: Answer) -> Figures:
     for resource, need in answer.needs.items():
         value = need.estimate if resource == "cpu" else need.upper
         if value is not None and resource == "memory":
-            value *= memory_shares(answer.memory_scope, answer.cpus, answer.tasks)  # all of it, on one node
+            value *= memory_shares(
+                answer.memory_scope, answer.cpus, answer.tasks, answer.nodes
+            )  # all of it, on one node
         if value is not None:
             own = need.basis == "application"
             source = f"{answer.runs} runs" if own else _OTHERS.get(need.basis, need.basis)

@@ -10,19 +10,32 @@ from loadvane.jobs.settings import Method
 Basis = Literal["application", "similar_name", "user", "site", "executable", "none"]
 
 
+class SizeLine(msgspec.Struct):
+    """A safe request for any input: `base` + `slope` * its bytes. No run had an input above `largest`."""
+
+    base: float
+    slope: float
+    largest: float
+
+
 class Need(msgspec.Struct, kw_only=True):
     """One resource, in seconds, bytes or cores."""
 
     estimate: float | None = None
-    upper: float | None = None  # exceeded by the answer's `miss_rate` of jobs
+    upper: float | None = None  # the model's bound, exceeded by the answer's `miss_rate` of jobs
+    safe: float | None = None  # that bound within the rules of `jobs.advice`, or None where we cannot vouch for one
     given: float | None = None  # the user's own figure
-    request: float | None = None  # what to ask for: `given` if there is one, else `upper`
+    request: float | None = None  # what to ask for: `given` if there is one, else `safe`
     method: Method = "auto"
     basis: Basis = "none"
     runs: int = 0  # recent runs of that basis which were weighed
     own_runs: int = 0  # recent successful runs of this application by this user
     given_is_low: bool = False  # over a fifth of those, or of the application's, needed more than `given`
-    explanation: str = ""
+    explanation: str = ""  # of `estimate` and `upper`
+    reason: str = ""  # for `safe`, or for its absence
+    peak: float | None = None  # the most that the runs behind `safe` used
+    limit: float | None = None  # the most that they had asked for
+    by_input: SizeLine | None = None
 
 
 class Answer(msgspec.Struct, kw_only=True):

@@ -4,15 +4,18 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
+from loadvane.jobs.families import family_of
+
 # What schedulers, shells and habit call a job when nobody names it.
 _GENERIC = re.compile(
     r"(.*/)?((ba|z|c|tc|k|da)?sh|wrap|sbatch|srun|salloc|qsub|qlogin|qrsh|bsub|stdin|interactive|allocation|noname|unnamed"
+    r"|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}"  # Snakemake gives all of a workflow's rules one UUID
     r"|\(null\)|python[\d.]*|rscript|perl|java|julia|matlab|mpirun|mpiexec|env"
     r"|(my_?)?(job|run|submit|script|test|batch|slurm|main))(\.(sh|slurm|sbatch|pbs|job|sub|py))?",
     re.IGNORECASE,
 )
-# A hexadecimal id, or any number.
-_SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{6,}(?![a-z])|\d+(\.\d+)?")
+# A hexadecimal id, any number, or what stands for one in a family's name.
+_SERIAL = re.compile(r"(?<![a-z])(?=[a-f]*\d)[\da-f]{6,}(?![a-z])|\d+(\.\d+)?|\*")
 _WORD = re.compile(r"[^\W_]+")
 _MOST_WORDS = 64
 
@@ -28,12 +31,12 @@ def _digest(text: str) -> int:
 
 
 @lru_cache(maxsize=4096)
-def name_labels(name: str) -> tuple[int, int, bool]:
-    """The labels of a name and of its stem, which `align_17` shares with `align_18`, and whether it says nothing."""
+def name_labels(name: str) -> tuple[int, int, int, bool]:
+    """The labels of a name, its family and its stem (`vasp` for `VASP4` too), and whether the name says nothing."""
     generic = _GENERIC.fullmatch(name) is not None
     stem = _SERIAL.sub("", name.lower()).strip("_-. ")
     telling = not generic and any(map(str.isalpha, stem)) and not _GENERIC.fullmatch(stem)
-    return label(name), label(stem) if telling else 0, generic
+    return label(name), label(family_of(name)), label(stem) if telling else 0, generic
 
 
 @lru_cache(maxsize=256)

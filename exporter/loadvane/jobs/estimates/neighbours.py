@@ -23,9 +23,12 @@ NEIGHBOURS = 56
     SHAPE,
     SITE,
     APPLICATION_FAILED,
-) = range(14)
+    OWN_FAMILY,
+    FAMILY,
+    FAMILY_FAILED,
+) = range(17)
 # How many of its latest runs each kind offers.
-_OFFERS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0
+_OFFERS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0, 0, 0, 0
 # These kinds file only one run in so many, so that no burst of jobs can hide all that came before it.
 _SPARSENESS = {OWN_SPARSE: 8, OWN_SPARSER: 64, OWN_SPARSEST: 512}
 _SCATTER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
@@ -39,9 +42,9 @@ def keys_of(jobs: Array) -> Array:
     shape = _mixed(anyone, jobs["cpus"], time_limit, memory_limit, jobs["queue"])
     own = _mixed(application, user)
     twin = _mixed(application, user, jobs["arguments"], shape)
-    limit, stem = _mixed(anyone, user, time_limit), jobs["stem"]
+    limit, stem, family = _mixed(anyone, user, time_limit), jobs["stem"], jobs["family"]
     kin = own, twin, twin, own, own, own, own, limit, application, user, stem, shape, anyone, application
-    keys = _mixed(np.column_stack(kin), np.arange(len(kin)))
+    keys = _mixed(np.column_stack([*kin, _mixed(family, user), family, family]), np.arange(len(_OFFERS)))
     keys[:, APPLICATION] = application
     return keys
 
@@ -58,7 +61,8 @@ def filing_keys(runs: Array) -> Array:
     """The keys that finished runs are filed under. Failures and very short runs are kept from crowding out the rest."""
     failed, short = (runs["status"] == FAILED) | (runs["status"] == CANCELLED), is_short(runs)
     filed = np.repeat(~failed[:, None], len(_OFFERS), axis=1)
-    filed[:, [OWN_FAILED, APPLICATION_FAILED]] = failed[:, None]
+    filed[:, [OWN_FAILED, APPLICATION_FAILED, FAMILY_FAILED]] = failed[:, None]
+    filed[:, [OWN_FAMILY, FAMILY, FAMILY_FAILED]] &= (runs["family"] != runs["application"])[:, None]
     filed[:, [LONG_TWIN, USER_LIMIT, *_SPARSENESS]] &= ~short[:, None]
     filed[:, SHORT_TWIN] &= short
     filed[:, list(_SPARSENESS)] &= runs["number"][:, None] % list(_SPARSENESS.values()) == 0

@@ -22,7 +22,7 @@ SHORT_RUN = 15  # seconds
 # Unknown is 0 in labels and counts, and NaN in amounts.
 RUN = np.dtype(
     [
-        *((name, "<i8") for name in ("number", "application", "stem", "user", "group", "queue", "arguments")),
+        *((name, "<i8") for name in ("number", "application", "family", "stem", "user", "group", "queue", "arguments")),
         ("words", "<u8"),
         ("submit", "<f8"),
         ("end", "<f8"),
@@ -30,8 +30,10 @@ RUN = np.dtype(
         ("requested", "<f8", len(RESOURCES)),  # in the units of `used`
         ("input_size", "<f4"),
         ("speed", "<f4"),
+        ("memory_per_cpu", "<f4"),
+        ("reserved_memory", "<f4"),
         *((name, "<u4") for name in ("cpus", "tasks", "nodes")),
-        *((name, "u1") for name in ("status", "scope", "generic", "timed")),
+        *((name, "u1") for name in ("status", "scope", "generic", "timed", "sampled", "parallel_steps")),
     ]
 )
 
@@ -61,9 +63,9 @@ def is_short(runs: Array) -> Array:
     return short
 
 
-def memory_shares(scope: MemoryScope, cpus: int | None, tasks: int | None) -> int:
+def memory_shares(scope: MemoryScope, cpus: int | None, tasks: int | None, nodes: int | None) -> int:
     """How many times a job holds the memory figure that its log records."""
-    return {"job": 1, "task": tasks, "cpu": cpus}[scope] or 1
+    return {"job": 1, "task": tasks, "cpu": cpus, "node": nodes}[scope] or 1
 
 
 def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, clock: float) -> Array:
@@ -77,22 +79,21 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
         submit = job.start_time if job.submit_time is None else job.submit_time
         if submit is None:
             submit = end - (job.run_time or 0) * timed
-        application, stem, generic = name_labels(job.application)
+        application, family, stem, generic = name_labels(job.application)
         speed = settings.speed(job.host)
-        shares = memory_shares(job.memory_scope, job.cpus, job.tasks)
-        labels = number, application, stem, label(job.user), label(job.group), label(job.queue)
+        shares = memory_shares(job.memory_scope, job.cpus, job.tasks, job.nodes)
+        labels = number, application, family, stem, label(job.user), label(job.group), label(job.queue)
         used = job.run_time, job.memory or None, job.used("cpu")
         requested = job.requested_time or nan, (job.requested_memory or nan) / shares, job.cpus or nan
         counts = (min(max(count or 0, 0), 2**31) for count in (job.cpus, job.tasks, job.nodes))
         kinds = STATUSES.index(job.status), SCOPES.index(job.memory_scope), generic, timed
-        times = min(submit, end), end
-        rows.append(
-            (*labels, *argument_labels(job.arguments), *times, used, requested, job.input_size, speed, *counts, *kinds)
-        )
+        amounts = used, requested, job.input_size, speed, job.memory_per_cpu, job.reserved_memory
+        times, hints = (min(submit, end), end), (job.memory_sampled, job.parallel_steps)
+        rows.append((*labels, *argument_labels(job.arguments), *times, *amounts, *counts, *kinds, *hints))
     with np.errstate(over="ignore"):
         runs = np.array(rows, RUN)
-    for amounts in runs["used"], runs["requested"], runs["input_size"]:
-        amounts[~((amounts >= 0) & (amounts < 1e20))] = nan
-    for amounts in runs["used"], runs["requested"]:
-        amounts[:, RUN_TIME] *= runs["speed"]
+    for column in runs["used"], runs["requested"], runs["input_size"]:
+        column[~((column >= 0) & (column < 1e20))] = nan
+    for column in runs["used"], runs["requested"]:
+        column[:, RUN_TIME] *= runs["speed"]
     return runs

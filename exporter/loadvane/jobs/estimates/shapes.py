@@ -17,7 +17,7 @@ def complete_shapes(store: Store, jobs: Sequence[Job], runs: Array, miss_rate: f
     for row, (job, shape) in enumerate(zip(jobs, answers, strict=True)):
         runs["scope"][row] = SCOPES.index(shape.memory_scope)
         if job.requested_memory:
-            shares = memory_shares(shape.memory_scope, shape.cpus, shape.tasks)
+            shares = memory_shares(shape.memory_scope, shape.cpus, shape.tasks, shape.nodes)
             runs["requested"][row, MEMORY] = job.requested_memory / shares
     return answers
 

@@ -50,7 +50,9 @@ class Subjects:
     def note(self, jobs: Iterable[Job], now: float) -> None:
         seen: dict[tuple[str, str], tuple[int, float, float]] = {}
         for job in jobs:
-            memory = (job.requested_memory or math.inf) / memory_shares(job.memory_scope, job.cpus, job.tasks)
+            memory = (job.requested_memory or math.inf) / memory_shares(
+                job.memory_scope, job.cpus, job.tasks, job.nodes
+            )
             for user in {"", job.user or ""}:
                 runs, longest, largest = seen.get((user, job.application), (0, 0, 0))
                 seen[user, job.application] = (

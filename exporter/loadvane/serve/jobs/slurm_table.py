@@ -41,7 +41,7 @@ def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
         min(_bound(careful, "run_time", FILL_RUNS), longest),
         min(_bound(careful, "memory", FILL_RUNS), largest),
     )
-    _, _, generic = name_labels(subject.application)  # the next `wrap` may be anything
+    *_, generic = name_labels(subject.application)  # the next `wrap` may be anything
     if generic or not any(advised):
         return b""
     figures = (advice.user_runs, advice.cpus or 0, advice.tasks or 1, *advised, *filled)
@@ -55,7 +55,9 @@ def _bound(answer: Answer, resource: Resource, least_runs: int) -> float:
 
 def _request(answer: Answer, seconds: float, memory: float) -> tuple[int, int]:
     """Memory is per node for one task, and per CPU for several, since they may be spread over any number of nodes."""
-    mebibytes = max(memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks) / MIB, LEAST_MEBIBYTES)
+    mebibytes = max(
+        memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes) / MIB, LEAST_MEBIBYTES
+    )
     if (answer.tasks or 1) > 1:
         mebibytes /= answer.cpus or answer.tasks or 1
     return max(math.ceil(seconds / 60), LEAST_MINUTES) if seconds else 0, math.ceil(mebibytes) if memory else 0

@@ -25,7 +25,7 @@ def sbatch_flags(answer: Answer) -> list[str]:
 def memory_unit(answer: Answer) -> str:
     """What to write after a memory figure that is not the whole job's."""
     one_share = answer.cpus == 1 or (answer.memory_scope == "task" and answer.tasks == 1)
-    return "" if one_share else {"job": "", "task": "/task", "cpu": "/CPU"}[answer.memory_scope]
+    return "" if one_share else {"job": "", "task": "/task", "cpu": "/CPU", "node": "/node"}[answer.memory_scope]
 
 
 def tasks_unknown(answer: Answer) -> bool:
@@ -90,7 +90,7 @@ def _mebibytes(answer: Answer, share: float) -> int | None:
     memory, given = _request(answer, "memory")
     if memory is None:
         return None
-    whole = memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks)
+    whole = memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
     return max(_round_up(whole * share / MIB), 1 if given else LEAST_MEBIBYTES)
 
 

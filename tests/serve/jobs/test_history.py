@@ -12,6 +12,9 @@ from loadvane.common.errors import InputError
 from loadvane.common.state import Claim
 from loadvane.jobs.config import HistorySettings, JobsConfig, PublishSettings
 from loadvane.jobs.history.database import VERSION
+from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.subjects import Selection
+from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 from tests.support.sidecar import append, line
 
@@ -114,7 +117,12 @@ def test_jobs_without_times_neither_expire_nor_age_others(rig):
 
 def test_series_are_capped_and_expire(rig):
     rig.config = JobsConfig(publish=PublishSettings(max_applications=10))
-    append(rig.log, line(0), line(1), *(line(n, f"once{n}") for n in range(2, 2002)))
+    append(
+        rig.log,
+        line(0),
+        line(1),
+        *(line(n, f"once{n:o}".translate(str.maketrans("01234567", "ghijklmn"))) for n in range(2, 2002)),
+    )
     metrics = rig.metrics()
     assert sum(name.startswith("loadvane_job_runs") for name in metrics) == 10
     assert metrics['loadvane_job_runs{application="align"}'] == 2
@@ -123,6 +131,24 @@ def test_series_are_capped_and_expire(rig):
     rig.sidecar.reload()
     assert not [name for name in rig.metrics() if "application=" in name]
     assert rig.ask("estimate", application="align")["runs"] == 2
+
+
+def test_numbered_names_share_their_family_s_series_unless_they_are_listed(rig):
+    append(rig.log, *(line(n, f"sample_{n:04}") for n in range(300)))
+    assert [name for name in rig.metrics() if "job_runs" in name] == ['loadvane_job_runs{application="sample_*"}']
+    assert [len(rig.ask("runs", application=name)["times"]) for name in ("sample_*", "sample_0007")] == [300, 1]
+    rig.config = JobsConfig(publish=PublishSettings(applications=frozenset({"sample_0007"})))
+    rig.sidecar.reload()
+    assert [name for name in rig.metrics() if "job_runs" in name] == ['loadvane_job_runs{application="sample_0007"}']
+
+
+def test_a_user_s_exact_name_is_offered_beside_its_family_from_its_third_run(tmp_path):
+    offered = []
+    with contextlib.closing(History(tmp_path / "jobs.sqlite", EstimateSettings())) as history:
+        for names in ["run_1", "run_1", "run_2", "run_2", "align"], ["run_1"]:
+            history.subjects.note([Job(application=name, user="ann") for name in names], now=1)
+        history.subjects.summaries(Selection(True, None, 10), lambda due: offered.extend(due) or [b""] * len(due))
+    assert offered == [("ann", "run_*"), ("ann", "run_1"), ("ann", "align")]
 
 
 def test_a_reload_changes_the_method(rig):

@@ -13,16 +13,17 @@ FILE_NAME = "jobs.sqlite"
 VERSION = 1  # covers the estimator's tables too
 _SCHEMA = (
     # `key` is a hash of the job's identity, and `outcome` what it used, asked for and was told.
-    "TABLE jobs (number INTEGER PRIMARY KEY, key INTEGER UNIQUE, application TEXT, time REAL, status TEXT,"
-    " outcome BLOB, record BLOB)",
-    "INDEX jobs_by_application ON jobs (application, time)",
+    "TABLE jobs (number INTEGER PRIMARY KEY, key INTEGER UNIQUE, application TEXT, family TEXT, time REAL,"
+    " status TEXT, outcome BLOB, record BLOB)",
+    "INDEX jobs_by_family ON jobs (family, time)",
+    "INDEX jobs_by_application ON jobs (application, time) WHERE application != family",
     "INDEX jobs_by_time ON jobs (time)",
     "TABLE positions (source TEXT PRIMARY KEY, position BLOB)",
     "TABLE totals (jobs INTEGER, revision INTEGER, forgotten_before REAL, settings TEXT)",
-    # What is active enough to publish. `user` is '' for an application as a whole.
-    "TABLE subjects (user TEXT, application TEXT, own INTEGER, seen REAL, runs INTEGER, longest_grant REAL,"
-    " largest_grant REAL, revision INTEGER, summary BLOB, PRIMARY KEY (user, application))",
-    "INDEX subjects_by_rank ON subjects (own, runs, seen)",
+    # What is active enough to publish. `user` is '' for all users, and `offered` is 0 if it must be asked for by name.
+    "TABLE subjects (user TEXT, application TEXT, own INTEGER, offered INTEGER, seen REAL, runs INTEGER,"
+    " revision INTEGER, summary BLOB, PRIMARY KEY (user, application))",
+    "INDEX subjects_by_rank ON subjects (own, offered, runs, seen)",
     "INDEX subjects_by_age ON subjects (seen)",
 )
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)

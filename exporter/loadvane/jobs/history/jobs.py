@@ -15,6 +15,7 @@ from loadvane.jobs.config import HistorySettings
 from loadvane.jobs.estimates.estimator import Estimator
 from loadvane.jobs.estimates.runs import Array, ending
 from loadvane.jobs.estimates.sqlite_store import SqliteStore
+from loadvane.jobs.families import family_of
 from loadvane.jobs.history.database import connect, transaction
 from loadvane.jobs.history.subjects import Subjects
 from loadvane.jobs.record import RESOURCES, Job, Status
@@ -89,9 +90,17 @@ class History:
             outcomes["estimate"], outcomes["upper"] = replay.chosen, replay.upper
         times = _times(replay.jobs, self._newest())
         self._db.executemany(
-            "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             (
-                (keys[id(job)], job.application, time, job.status, outcome.tobytes(), _record(job))
+                (
+                    keys[id(job)],
+                    job.application,
+                    family_of(job.application),
+                    time,
+                    job.status,
+                    outcome.tobytes(),
+                    _record(job),
+                )
                 for job, time, outcome in zip(replay.jobs, times, outcomes, strict=True)
             ),
         )
@@ -118,10 +127,12 @@ class History:
         self._store.forget(cutoff)
         return True
 
-    def latest(self, application: str, count: int) -> Runs:
+    def latest(self, name: str, count: int) -> Runs:
+        """The last runs of one exact name, or of a family."""
+        named = "family = ?" if name == family_of(name) else "application = ? AND application != family"
         rows = self._db.execute(
-            "SELECT time, status, outcome FROM jobs WHERE application = ? ORDER BY time DESC, number DESC LIMIT ?",
-            (application, count),
+            f"SELECT time, status, outcome FROM jobs WHERE {named} ORDER BY time DESC, number DESC LIMIT ?",
+            (name, count),
         ).fetchall()
         times, statuses, outcomes = zip(*reversed(rows), strict=True) if rows else ((), (), ())
         return Runs(times, statuses, np.frombuffer(b"".join(outcomes), _OUTCOME))

@@ -3,37 +3,40 @@
 import math
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import msgspec
 
-from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.families import family_of
 from loadvane.jobs.record import Job
 
 _FRESHENED_AT_ONCE = 25  # and one a second on average
 _SECONDS_AT_ONCE = 0.5
 _BATCH = 32
-_LISTED = "own = :own AND (:names IS NULL OR application IN (SELECT value FROM json_each(:names)))"
+_RUNS_OF_ITS_OWN = 3  # from then on, a user's exact name is offered beside its family
 
 
 class Subject(NamedTuple):
     user: str
-    application: str
-    # The most that the scheduler ever allowed it, with memory in the log's scope. Infinite if there was no limit.
-    longest_grant: float
-    largest_grant: float
+    application: str  # a family, or an exact name
 
 
 Summarise = Callable[[list[Subject]], Iterable[bytes]]
 
 
 class Selection(NamedTuple):
-    """The `most` subjects with the most runs: users' own if `own`, else whole applications."""
+    """The `most` subjects with the most runs: users' own if `own`. Without `applications`, names go by family."""
 
     own: bool
     applications: Collection[str] | None
     most: int
+
+    def condition(self) -> str:
+        if self.applications is None:
+            return "own = :own AND offered = 1"
+        return f"user {'!=' if self.own else '='} '' AND application IN (SELECT value FROM json_each(:names))"
 
     def parameters(self) -> dict[str, object]:
         names = None if self.applications is None else msgspec.json.encode(self.applications).decode()
@@ -48,24 +51,17 @@ class Subjects:
         self._freshened_until = dict.fromkeys((False, True), -math.inf)
 
     def note(self, jobs: Iterable[Job], now: float) -> None:
-        seen: dict[tuple[str, str], tuple[int, float, float]] = {}
-        for job in jobs:
-            memory = (job.requested_memory or math.inf) / memory_shares(
-                job.memory_scope, job.cpus, job.tasks, job.nodes
-            )
-            for user in {"", job.user or ""}:
-                runs, longest, largest = seen.get((user, job.application), (0, 0, 0))
-                seen[user, job.application] = (
-                    runs + 1,
-                    max(longest, job.requested_time or math.inf),
-                    max(largest, memory),
-                )
+        runs = Counter(
+            (user, name)
+            for job in jobs
+            for user in {"", job.user or ""}
+            for name in {job.application, family_of(job.application)}
+        )
         self._db.executemany(
-            "INSERT INTO subjects VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL) ON CONFLICT (user, application) DO UPDATE"
-            " SET seen = excluded.seen, runs = runs + excluded.runs, revision = NULL,"
-            " longest_grant = max(longest_grant, excluded.longest_grant),"
-            " largest_grant = max(largest_grant, excluded.largest_grant)",
-            ((user, application, bool(user), now, *figures) for (user, application), figures in seen.items()),
+            f"INSERT INTO subjects VALUES (?1, ?2, ?1 != '', ?3 OR (?1 != '' AND ?5 >= {_RUNS_OF_ITS_OWN}), ?4, ?5,"
+            " NULL, NULL) ON CONFLICT (user, application) DO UPDATE SET seen = ?4, runs = runs + ?5, revision = NULL,"
+            f" offered = ?3 OR (own AND runs + ?5 >= {_RUNS_OF_ITS_OWN})",
+            ((user, name, name == family_of(name), now, count) for (user, name), count in runs.items()),
         )
 
     def expire(self, before: float) -> None:
@@ -77,7 +73,9 @@ class Subjects:
 
     def count(self, selection: Selection) -> int:
         return int(
-            self._db.execute(f"SELECT count(*) FROM subjects WHERE {_LISTED}", selection.parameters()).fetchone()[0]
+            self._db.execute(
+                f"SELECT count(*) FROM subjects WHERE {selection.condition()}", selection.parameters()
+            ).fetchone()[0]
         )
 
     def summaries(self, selection: Selection, summarise: Summarise) -> tuple[list[bytes], bool]:
@@ -87,8 +85,8 @@ class Subjects:
         """
         (current,) = self._db.execute("SELECT revision FROM totals").fetchone()
         rows = self._db.execute(
-            "SELECT coalesce(revision, -1), rowid, summary, user, application, longest_grant, largest_grant"
-            f" FROM subjects WHERE {_LISTED} ORDER BY runs DESC, seen DESC LIMIT :most",
+            "SELECT coalesce(revision, -1), rowid, summary, user, application"
+            f" FROM subjects WHERE {selection.condition()} ORDER BY runs DESC, seen DESC LIMIT :most",
             selection.parameters(),
         ).fetchall()
         summaries = {row[1]: row[2] for row in rows}

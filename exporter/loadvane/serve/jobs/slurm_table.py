@@ -34,7 +34,7 @@ def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
 
 def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
     """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none."""
-    longest, largest = max(subject.longest_grant, _MODEST_SECONDS), max(subject.largest_grant, _MODEST_BYTES)
+    longest, largest = _MODEST_SECONDS, _MODEST_BYTES
     advised = _request(advice, _bound(advice, "run_time", 1), _bound(advice, "memory", 1))
     filled = _request(
         careful,

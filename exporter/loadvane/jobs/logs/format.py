@@ -13,6 +13,7 @@ class Format:
     """A parser for one log. It gets lines without their line ends, and no blank ones."""
 
     name: ClassVar[str]
+    from_scheduler = True  # its applications are a scheduler's job names
     one_document = False  # its records are not on lines of their own: see `records_in`
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:

@@ -10,8 +10,9 @@ import msgspec
 
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
+from loadvane.jobs.logs.kills import limit_that_killed
 from loadvane.jobs.logs.values import count, moment, seconds, size, text
-from loadvane.jobs.record import Job, Status
+from loadvane.jobs.record import Job
 
 _ROW = re.compile(r"([^:]*:){5}\d+:[^:]*:-?\d+(:\d+){5}:")
 _BANNER = re.compile("# DO NOT MODIFY THIS FILE MANUALLY")  # all that a new file holds
@@ -133,7 +134,6 @@ def _jobs(record: _Record) -> Iterable[Job]:
     job = Job(
         job_id=f"{record.jobnumber}.{task}" if task else record.jobnumber,
         application=record.jobname,
-        status=_status(record.failed, record.exit_status, bool(run_time and limit and run_time >= limit)),
         run_time=run_time,
         memory=size(record.maxrss) or _main_task_memory(record, cpu_time) or size(record.maxvmem),
         cpu_time=cpu_time or None,
@@ -148,6 +148,9 @@ def _jobs(record: _Record) -> Iterable[Job]:
         requested_memory=per_slot * (slots or 1) if per_slot else None,
         host=text(record.hostname),
     )
+    failed, exit_status = record.failed.partition(" ")[0], record.exit_status.partition(" ")[0]
+    if failed != "0" or exit_status != "0":
+        job.status = limit_that_killed(job) if failed == _OVER_A_LIMIT else "failed"
     return (job,)
 
 
@@ -157,14 +160,6 @@ def _requests(category: str) -> tuple[float | None, float | None]:
     requests = dict(_REQUEST.findall(category))
     limit = min(filter(None, (seconds(requests.pop(name, None)) for name in ("h_rt", "s_rt"))), default=None)
     return limit, max(filter(None, map(size, requests.values())), default=None)
-
-
-@lru_cache(maxsize=256)
-def _status(failed: str, exit_status: str, timed_out: bool) -> Status:
-    failed, exit_status = failed.partition(" ")[0], exit_status.partition(" ")[0]
-    if failed == exit_status == "0":
-        return "completed"
-    return "timeout" if timed_out else "out_of_memory" if failed == _OVER_A_LIMIT else "failed"
 
 
 def _main_task_memory(record: _Record, cpu_time: float | None) -> float | None:

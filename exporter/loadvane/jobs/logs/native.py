@@ -103,6 +103,7 @@ def _complete(job: Job) -> Job:
 
 class JsonLines(JsonFormat):
     name = "jsonl"
+    from_scheduler = False
     keys = ("application",)
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
@@ -125,6 +126,7 @@ class JsonLines(JsonFormat):
 
 class Csv(Table):
     name = "csv"
+    from_scheduler = False
     figures = frozenset(name for name, read in _READERS.items() if read in (values.seconds, values.size, values.number))
 
     @classmethod

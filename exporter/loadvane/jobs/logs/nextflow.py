@@ -1,5 +1,6 @@
 """Nextflow's trace file, raw or in human units."""
 
+from loadvane.jobs.logs.kills import limit_that_killed
 from loadvane.jobs.logs.table import Row, Table
 from loadvane.jobs.logs.values import after, between, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
@@ -12,12 +13,13 @@ _STATUS: dict[str, Status] = {
     "ABORTED": "cancelled",
 }
 _UNFINISHED = ("NEW", "SUBMITTED", "RUNNING")
-# 128 + SIGKILL is the out-of-memory killer's; 128 + SIGUSR2 is the signal that warns of a time limit.
-_KILLED: dict[str | None, Status] = {"137": "out_of_memory", "140": "timeout"}
+_KILLED = "137"  # 128 + SIGKILL: from the out-of-memory killer, or from a scheduler at the time limit
+_WARNED_OF_TIME_LIMIT = "140"  # 128 + SIGUSR2
 
 
 class Nextflow(Table):
     name = "nextflow"
+    from_scheduler = False
     free_text = frozenset({"tag", "name"})
     figures = frozenset({"realtime", "duration", "time", "%cpu", "peak_rss", "memory"})
 
@@ -41,10 +43,10 @@ class Nextflow(Table):
         end = moment(get("complete")) or after(submit, seconds(get("duration"), _MILLISECOND))
         run_time = seconds(row["realtime"], _MILLISECOND) if "realtime" in row else between(start, end)
         cores = number(get("%cpu", "").rstrip("% "), 0.01)
-        return Job(
+        job = Job(
             job_id=text(get("hash") or get("task_id")),  # task_id starts again in each run of a pipeline
             application=text(get("process")) or process,
-            status=_KILLED.get(text(get("exit")), status) if status == "failed" else status,
+            status=status,
             run_time=run_time,
             memory=size(get("peak_rss")),
             cpu_time=cores * run_time if cores is not None and run_time else None,
@@ -58,3 +60,6 @@ class Nextflow(Table):
             arguments=(tag,) if tag else None,
             host=text(get("hostname")),
         )
+        if status == "failed" and (exit_status := text(get("exit"))) in (_KILLED, _WARNED_OF_TIME_LIMIT):
+            job.status = limit_that_killed(job) if exit_status == _KILLED else "timeout"
+        return job

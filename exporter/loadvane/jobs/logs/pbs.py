@@ -41,15 +41,12 @@ class Pbs(Format):
         start, end = moment(get("start")), moment(get("end"))
         used_time, limit = get("resources_used.walltime"), seconds(get("Resource_List.walltime"))
         run_time = seconds(used_time) if used_time else between(start, end)
-        status = _EXITS.get(exit_status, "failed")
-        if status in ("failed", "cancelled") and run_time and limit and run_time >= limit:
-            status = "timeout"  # older releases give a limit no exit status of its own
         hosts, slots = _allocation(get("exec_host", ""))
         cpus, nodes, requested_memory = _requests(slots, *map(get, _REQUESTS))
         job = Job(
             job_id=match[2],
             application=get("jobname", ""),
-            status=status,
+            status=_EXITS.get(exit_status, "failed"),
             run_time=run_time,
             memory=size(get("resources_used.mem")),
             cpu_time=seconds(get("resources_used.cput")) or None,

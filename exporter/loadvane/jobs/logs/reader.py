@@ -14,7 +14,8 @@ from loadvane.common.text import printable
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.formats import NotAJobLogError, recognise
 from loadvane.jobs.logs.lines import Lines, decode
-from loadvane.jobs.record import LARGEST_AMOUNT, Job, application_name
+from loadvane.jobs.logs.normalise import normalise
+from loadvane.jobs.record import LARGEST_AMOUNT, Job
 
 MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
 # How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
@@ -170,8 +171,7 @@ def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]
             elif (found.cpu_time or 0) + (found.requested_memory or 0) + (found.requested_time or 0) > LARGEST_AMOUNT:
                 causes.append("its CPU time and requests add up to more than 1e18")
             else:
-                found.application = application_name(found.application)
-                jobs.append(found)
+                jobs.append(normalise(found, from_scheduler=parser.from_scheduler))
     except _FAULTS as error:
         causes.append(_cause(error))
     return jobs, causes

@@ -17,6 +17,7 @@ _ENDINGS = re.compile(r"([._-](benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$")
 
 class Benchmark(Table):
     name = "snakemake"
+    from_scheduler = False
     figures = frozenset({"s", "max_rss", "cpu_time", "mean_load"})
 
     @classmethod
@@ -29,6 +30,7 @@ class Benchmark(Table):
 
 class JsonBenchmark(JsonFormat):
     name = "snakemake-json"
+    from_scheduler = False
     keys = ("h:m:s",)
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:

@@ -1,0 +1,83 @@
+"""What each attempt of a workflow's task asks for: our advice first, then the original request, then multiples of it."""
+
+import math
+from dataclasses import dataclass
+
+from loadvane.common.units import human_duration, human_size
+from loadvane.jobs.estimates.answer import Answer, Need
+from loadvane.jobs.record import Resource
+
+MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600
+RETRIES = 3  # our smaller first attempt uses one up, and workflows commonly allow one or two of their own
+# Where the original request is unknown, a second attempt gets this many times the first, and at least a usual request.
+_BLIND_GROWTH = 4
+_USUAL_REQUEST: dict[Resource, int] = {"memory": 16 * GIB, "run_time": 8 * HOUR}
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """From what a task's own command needs to a request, in bytes or seconds."""
+
+    step: int
+    overhead: int = 0  # what the workflow engine uses in the same job, and leaves out of its log
+
+    def request(self, amount: float) -> int:
+        return max(round_up((amount + self.overhead) / self.step), 1) * self.step
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """Attempt 1 gets `first`, and attempt n gets `second` * (n - 1)."""
+
+    first: float
+    second: float
+
+
+def plan_attempts(answer: Answer, resource: Resource, rounding: Rounding) -> Attempts | None:
+    """None where there is no advice."""
+    need = answer.needs.get(resource)
+    if need is None or need.request is None or _is_one_share(answer, resource):
+        return None
+    first = rounding.request(need.request) if need.given is None else need.given
+    if not need.limit:
+        return Attempts(first, max(first * _BLIND_GROWTH, _USUAL_REQUEST[resource]))
+    if need.request > need.limit:  # after kills, for a larger input, or by the user's wish
+        return Attempts(first, 2 * first)
+    return Attempts(min(first, need.limit), need.limit)
+
+
+def evidence(answer: Answer, resource: Resource) -> str:
+    """The runs, peak and original request, as text for a comment."""
+    need = answer.needs[resource]
+    human = human_size if resource == "memory" else human_duration
+    parts = [f"{answer.runs} run{'s' * (answer.runs != 1)}"]
+    if need.peak is not None:
+        parts.append(f"peak {human(need.peak)}")
+    parts.append(f"was {human(need.limit)}" if need.limit else "original request unknown")
+    if need.given is not None:
+        parts.append("set by you")
+    return ", ".join(parts)
+
+
+def why_unchanged(answer: Answer, resource: Resource) -> str:
+    need = answer.needs.get(resource, Need())
+    if need.request is None:
+        return comment_text(need.reason) or "the log has no figure for it"
+    if _is_one_share(answer, resource):
+        return "the log has only one part of each job's memory"
+    return f"no smaller request fits ({evidence(answer, resource)})"
+
+
+def comment_text(text: str) -> str:
+    """Text that cannot end a comment. Groovy decodes a backslash and `u000a` as a line break, even there."""
+    return "".join(letter if letter.isprintable() and letter != "\\" else "?" for letter in text)
+
+
+def round_up(amount: float) -> int:
+    return math.ceil(round(amount, 6))
+
+
+def _is_one_share(answer: Answer, resource: Resource) -> bool:
+    """A workflow asks for a whole job's memory, but a scheduler's log may have that of one task, CPU or node."""
+    shares = {"job": 1, "task": answer.tasks, "cpu": answer.cpus, "node": answer.nodes}[answer.memory_scope]
+    return resource == "memory" and (shares or 1) > 1

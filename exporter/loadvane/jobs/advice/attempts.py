@@ -1,4 +1,4 @@
-"""What each attempt of a workflow's task asks for: our advice first, then the original request, then multiples of it."""
+"""What each attempt of a workflow's task asks for: our advice, then the original request, then multiples of it."""
 
 import math
 from dataclasses import dataclass

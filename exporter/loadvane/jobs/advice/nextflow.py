@@ -1,7 +1,7 @@
 """Advice as a Nextflow config."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from loadvane.jobs.advice.attempts import (
     GIB,
@@ -37,39 +37,37 @@ _MISSING_FIELDS = """\
 """
 _MAX_RETRIES = f"""\
     // The smaller first attempt uses up one retry. Keep this above the pipeline's own default.
-    maxRetries = {RETRIES}
-"""
+    maxRetries = {RETRIES}"""
 
 
 def nextflow_config(answers: Iterable[Answer]) -> str:
     """A config with one `withName` block for each process that has advice."""
-    processes = sorted(answers, key=lambda answer: answer.application)
-    names = [answer.application for answer in processes]
+    processes = {answer.application: answer for answer in answers}
     # Slurm's job names have `_` for each `:`, so a single `:` shows that the names are Nextflow's own.
-    exact = any(":" in name for name in names)
-    blocks, changed, guessed = [], False, False
-    for answer in processes:
-        selector = _selector(answer.application, exact)
-        if other := _also_selected(answer.application, names):
-            blocks.append(comment_text(f"    // {answer.application} is unchanged: its selector also matches {other}"))
-            continue
-        directives = {resource: text for resource in _DIRECTIVES if (text := _directive(answer, resource))}
-        blocks.append("\n".join(f"    {line}" for line in _block(answer, selector, directives)))
-        changed |= bool(directives)
-        guessed |= any(not answer.needs[resource].limit for resource in directives)
-    body = "".join(f"\n{block}\n" for block in blocks)
-    return f"{_HEADER}{_MISSING_FIELDS * guessed}process {{\n{_MAX_RETRIES * changed}{body}}}"
+    exact = any(":" in name for name in processes)
+    body, changed = [], []
+    for name, answer in sorted(processes.items()):
+        also_selected = [processes[other] for other in _also_selected(name, processes, exact)]
+        lines = {resource: _line(answer, resource, also_selected) for resource in _DIRECTIVES}
+        if needs := [answer.needs[resource] for resource, line in lines.items() if not line.startswith("//")]:
+            block = [f"withName: '{_selector(name, exact)}' {{", *(f"    {line}" for line in lines.values()), "}"]
+        else:
+            block = [f"// {comment_text(name)}", *lines.values()]
+        body += ["", *(f"    {line}" for line in block)]
+        changed += needs
+    header = _HEADER + _MISSING_FIELDS * any(not need.limit for need in changed)
+    return "\n".join([f"{header}process {{", *[_MAX_RETRIES] * bool(changed), *body, "}"])
 
 
-def _block(answer: Answer, selector: str, directives: dict[Resource, str]) -> Iterator[str]:
-    lines = (
-        directives.get(resource) or f"// {directive} is unchanged: {why_unchanged(answer, resource)}"
-        for resource, directive in _DIRECTIVES.items()
-    )
-    yield f"withName: '{selector}' {{" if directives else f"// {comment_text(answer.application)}"
-    yield from (f"    {line}" if directives else line for line in lines)
-    if directives:
-        yield "}"
+def _line(answer: Answer, resource: Resource, also_selected: list[Answer]) -> str:
+    """A directive, or a comment that says why there is none."""
+    if (directive := _directive(answer, resource)) is None:
+        reason = why_unchanged(answer, resource)
+    elif exposed := [other.application for other in also_selected if not _directive(other, resource)]:
+        reason = f"the selector would also change {comment_text(exposed[0])}"
+    else:
+        return directive
+    return f"// {_DIRECTIVES[resource]} is unchanged: {reason}"
 
 
 def _directive(answer: Answer, resource: Resource) -> str | None:
@@ -94,8 +92,7 @@ def _selector(name: str, exact: bool) -> str:
     return escaped if exact else escaped.replace("_", "[_:]")
 
 
-def _also_selected(name: str, names: list[str]) -> str | None:
+def _also_selected(name: str, names: Iterable[str], exact: bool) -> list[str]:
     """Nextflow also tries a selector on each process's name without its workflows, so `ALIGN` selects `RNA:ALIGN`."""
-    if ":" in name:
-        return None
-    return next((other for other in names if other.endswith(f":{name}")), None)
+    ending = f":{name}" if exact else f"_{name}"
+    return [] if ":" in name else [other for other in names if other.endswith(ending)]

@@ -78,8 +78,11 @@ def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: Resource
     largest = round_up(line.largest / MIB)
     sized, highest = f"{base} + {slope:g} * input.size_mb", round_up(base + slope * largest)
     second = _whole(attempts.second, need, resource)
+    if need.limit:
+        beyond = _whole(need.limit, need, resource)
+    else:
+        beyond, second = highest, max(second, 2 * highest)
     first = sized if highest <= second else f"min({sized}, {second})"
-    beyond = second if need.limit else highest
     return (
         f"({first} if attempt == 1 else {second} * (attempt - 1)) if input.size_mb <= {largest}"
         f" else max({sized}, {beyond}) * attempt"

@@ -30,6 +30,7 @@ _ROUNDING: dict[Resource, Rounding] = {
 
 _HEADER = """\
 # Written by `loadvane jobs estimate`. Save it as FOLDER/config.yaml, and use `snakemake --workflow-profile FOLDER`.
+# If the workflow has profiles/default, or another profile has set-resources, merge this into that file instead.
 # A retry gets the original request, or more.
 """
 _MISSING_FIELDS = """\

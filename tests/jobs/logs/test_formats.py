@@ -28,14 +28,15 @@ FIRST = {
     "requested_time": 3600,
     "requested_memory": 8 * GIB,
 }
+TWO_TASKS = {"tasks": 2, "memory": 4 * GIB, "memory_scope": "node"}
 UNDATED = {"job_id": None, "start_time": None}
 # How the first job differs from FIRST, and then what is telling about the others.
 EXPECTED = {
     "jobs.jsonl": [{}, {"status": "timeout", "run_time": 61.5, "memory": None}],
     "jobs.csv": [{}, {"status": "timeout", "run_time": 61.5, "memory": None}],
     "jobs.swf": [{"application": "12", "memory_scope": "cpu"}, {"application": "user-3", "end_time": 1700000111}],
-    "sacct.txt": [{"tasks": 2, "memory_scope": "task"}, {"run_time": 86420, "memory": None, "cpu_time": None}],
-    "sacct.json": [{"tasks": 2}, {"job_id": "8_3", "status": "timeout", "requested_time": 60, "memory": None}],
+    "sacct.txt": [TWO_TASKS, {"run_time": 86420, "memory": None, "cpu_time": None}],
+    "sacct.json": [TWO_TASKS, {"job_id": "8_3", "status": "timeout", "requested_time": 60, "memory": None}],
     "jobcomp.txt": [
         {"memory": None, "cpu_time": None},
         {"job_id": "8_3", "application": "sort by Name=x", "run_time": 61, "requested_time": None},

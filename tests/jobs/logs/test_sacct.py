@@ -81,7 +81,7 @@ def test_joined_dumps_may_differ_in_their_columns(read):
 def test_of_two_records_of_a_job_the_one_with_memory_counts(order):
     samples = Path(__file__).with_name("samples")
     jobs = read_logs([samples / "jobcomp.txt", samples / "sacct.txt"][::order])
-    assert [job.memory for job in jobs if job.job_id == "7"] == [2 * GIB]
+    assert [job.memory for job in jobs if job.job_id == "7"] == [4 * GIB]
 
 
 def test_jobs_with_the_same_request_share_nothing_else(read):

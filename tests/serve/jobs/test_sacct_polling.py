@@ -12,13 +12,15 @@ from tests.support.processes import loadvane
 SAMPLES = Path(__file__).parents[2] / "jobs/logs/samples"
 STAND_IN = r"""#!/bin/sh
 cd "$(dirname "$0")"
+if [ -e outdated ]; then echo "sacct: error: Ignoring ControlMachine since SlurmctldHost is set." >&2; fi
+if [ "$1" = --version ]; then exit 0; fi
 echo "$@" >> calls
 if [ -e down ]; then echo "sacct: error: Problem talking to the database" >&2; exit 0; fi
 for flag; do case $flag in --delimiter=*) tr -d '\n' < rows | sed "s/;/${flag#*=}/g; s/@/\n/g";; esac; done
 """
-FORGED = "x@8|bob|lab|main|COMPLETED|1|1|2|1|5|1|1||00:01|1G||n1|align"
-ROWS = f"""7;ann;lab;main;COMPLETED;1700000000;1700000001;1700000061;60;5;1;1;;00:30;1G;;n1;{FORGED};@
-7.batch;;lab;;COMPLETED;1700000001;1700000001;1700000061;60;;1;1;1;00:30;;2048K;n1;batch;@
+FORGED = "x@8|bob|lab|main||COMPLETED|1|1|2|1|5|1|1||00:01|1G||||n1|align"
+ROWS = f"""7;ann;lab;main;;COMPLETED;1700000000;1700000001;1700000061;60;5;1;1;;00:30;1G;;;;n1;{FORGED};@
+7.batch;;lab;;;COMPLETED;1700000001;1700000001;1700000061;60;;1;1;1;00:30;;2048K;2048K;;n1;batch;@
 """
 
 

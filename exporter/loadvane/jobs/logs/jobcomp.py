@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from loadvane.jobs.logs import slurm
 from loadvane.jobs.logs.format import Format
-from loadvane.jobs.logs.values import between, count, moment, number, text
+from loadvane.jobs.logs.values import count, moment, number, text
 from loadvane.jobs.record import Job
 
 _START = re.compile(r"JobId=\d+ UserId=")
@@ -39,8 +39,8 @@ class JobComp(Format):
         job_id, user, group, name, state, queue, limit, started, ended, hosts, nodes, cpus = match.groups()
         later = dict(_LATER_FIELD.findall(line, match.end()))
         status, start, end = slurm.status_of(state), moment(started), moment(ended)
-        run_time = between(start, end)
-        if status is None or run_time is None or (status == "cancelled" and not run_time):
+        run_time = slurm.run_time_between(started, ended)
+        if status is None or not start or not end or (status == "cancelled" and end <= start and not run_time):
             return ()
         if "ArrayTaskId" in later:
             job_id = f"{later.get('ArrayJobId')}_{later['ArrayTaskId']}"
@@ -51,7 +51,8 @@ class JobComp(Format):
             application=name.strip(),
             status=status,
             run_time=run_time,
-            memory_scope="task",
+            memory_scope="node",
+            memory_sampled=True,
             user=text(user),
             group=text(later.get("Account")) or text(group),
             queue=text(queue),

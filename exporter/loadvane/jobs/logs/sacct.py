@@ -9,22 +9,30 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from loadvane.jobs.logs import slurm
+from loadvane.jobs.logs.slurm_steps import SHELLS, Step, describe
 from loadvane.jobs.logs.table import Row, Table
-from loadvane.jobs.logs.values import after, between, count, moment, number, seconds, size, text
+from loadvane.jobs.logs.values import after, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
 
+# Comment and JobName may both hold a `|`. The state and figures between them show which one does.
 COLUMNS = (
-    "JobID,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,TimelimitRaw,AllocCPUS,NNodes,NTasks,TotalCPU,"
-    "ReqMem,MaxRSS,NodeList,JobName"
+    "JobID,User,Account,Partition,Comment,State,Submit,Start,End,ElapsedRaw,TimelimitRaw,AllocCPUS,NNodes,NTasks,"
+    "TotalCPU,ReqMem,MaxRSS,AveRSS,AllocTRES,NodeList,JobName"
 )
 _REMEDY = f"run sacct --parsable2 --format={COLUMNS}"
 _USAGE = {"elapsed", "elapsedraw", "end", "maxrss", "totalcpu"}
 # Columns that are read together. Of `a|b`, it is the first that the dump has.
-_RUN = "jobid|jobidraw jobname state submit start end elapsedraw|elapsed timelimitraw timelimit nodelist"
+_RUN = (
+    "jobid|jobidraw jobname state submit start end elapsedraw|elapsed timelimitraw timelimit nodelist comment "
+    "submitline"
+)
 _REQUEST = (
     "user|uid account group partition alloccpus|ncpus|reqcpus nnodes|allocnodes|reqnodes reqmem reqtres|alloctres"
 )
-_STEP_USAGE = "jobid|jobidraw state maxrss ntasks"
+_STEP_USAGE = "jobid|jobidraw state maxrss nodelist alloccpus|ncpus"
+_STEP_LAYOUT = (
+    "jobname start end elapsedraw|elapsed ntasks nnodes|allocnodes averss tresusageintot alloctres submitline"
+)
 _CPU = "totalcpu usercpu systemcpu"
 _STATE_CELL = re.compile(rf"(^|\|)({'|'.join(slurm.STATES)})( by \d+)?(\||$)")
 _JOB_ID = re.compile(r"\d+([_+](\d+|\[[\d,%:.-]+\]?))?(\.[\w+]+)?")
@@ -38,7 +46,7 @@ _NUMERIC_COLUMNS = {
 class Sacct(Table):
     name = "sacct"
     free_text = frozenset({"jobname", "submitline", "workdir", "constraints", "comment", "admincomment", "extra"})
-    figures = frozenset({"elapsedraw", "timelimitraw", "maxrss", "reqmem"})
+    figures = frozenset({"elapsedraw", "timelimitraw", "maxrss", "averss", "reqmem"})
 
     @classmethod
     def column(cls, name: str) -> str:
@@ -65,7 +73,8 @@ class Sacct(Table):
         self._id = next(column for column in ("jobid", "jobidraw") if column in self.columns)
         self._id_index = self.columns.index(self._id)
         self._has_state = "state" in self.columns
-        self._run, self._request, self._usage, self._cpu = map(self._picker, (_RUN, _REQUEST, _STEP_USAGE, _CPU))
+        self._run, self._request, self._cpu = map(self._picker, (_RUN, _REQUEST, _CPU))
+        self._usage, self._layout = map(self._picker, (_STEP_USAGE, _STEP_LAYOUT))
 
     def _picker(self, wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
         """Takes these cells from a row, which is much quicker than naming them all."""
@@ -83,7 +92,7 @@ class Sacct(Table):
     def continues(self, record: Sequence[str], line: str) -> bool:
         cells = line.split(self.separator, self._id_index + 1)
         job_id = cells[self._id_index] if len(cells) > self._id_index else ""
-        if "." in job_id:
+        if is_step(job_id):
             return True
         return not _is_job_id(job_id.strip(' "')) and self.is_short(line) and not self.as_header(line)
 
@@ -123,15 +132,17 @@ class Sacct(Table):
         """From the cells of a job's row and of its steps' rows."""
         for cells in rows:
             cells.append("")  # for the columns that the dump lacks
-        job_id, name, state, submit, start, end, elapsed, minutes, limit, hosts = self._run(row := rows[0])
+        job_id, name, state, submit, start, end, elapsed, minutes, limit, hosts, comment, command = self._run(
+            row := rows[0]
+        )
         if not _is_job_id(job_id := job_id.strip()):
             raise ValueError(f"{job_id[:40]!r} is not a job id")
-        if "." in job_id:
+        if is_step(job_id):
             raise ValueError(f"step {job_id} does not follow its job's row: keep the rows in sacct's order")
         if (status := slurm.status_of(state) if self._has_state else _status_without_state(self.named(row))) is None:
             return None
         start_time, end_time = moment(start), moment(end)
-        run_time = seconds(elapsed) if elapsed else between(start_time, end_time)
+        run_time = seconds(elapsed) if elapsed else slurm.run_time_between(start, end)
         if status == "cancelled" and not run_time and len(rows) == 1:
             return None
         job = replace(_request(*self._request(row)))
@@ -140,41 +151,61 @@ class Sacct(Table):
         job.end_time = end_time or after(start_time, run_time)
         job.requested_time = (number(minutes, 60) if minutes else seconds(limit)) or None
         job.cpu_time = _cpu_time(*self._cpu(row)) or sum(_cpu_time(*self._cpu(step)) for step in rows[1:]) or None
-        self._add_usage(job, rows)
+        if comment:
+            slurm.name_by_comment(job, comment)
+        if command and not job.requested_memory_scope:
+            job.requested_memory_scope = slurm.memory_flag(command)
+        # A dump that was reduced to a row for each job may have the steps' figures there.
+        steps = rows[1:] if len(rows) > 1 or not self._usage(row)[2] else rows
+        describe(job, [self._step(job, cells) for cells in steps])
         return job
 
-    def _add_usage(self, job: Job, rows: Sequence[list[str]]) -> None:
-        """The largest task's memory, the most tasks, and whether any step was killed for memory."""
-        for cells in rows:
-            row_id, state, rss, ntasks = self._usage(cells)
-            if row_id.partition(".")[0].strip() != job.job_id:
-                raise ValueError(f"job {job.job_id} is followed by another job's steps: keep the rows in sacct's order")
-            if rss not in ("", "0") and (memory := size(rss)) and memory > (job.memory or 0):
-                job.memory = memory
-            if ntasks and (tasks := count(ntasks)) and tasks > (job.tasks or 0):
-                job.tasks = tasks
-            if state == "OUT_OF_MEMORY":
-                job.status = slurm.with_steps(job.status, step_ran_out_of_memory=True)
+    def _step(self, job: Job, cells: list[str]) -> Step:
+        row_id, state, largest, node_list, cpus = self._usage(cells)
+        job_id, _, step_id = row_id.strip().partition(".")
+        if job_id != job.job_id:
+            raise ValueError(f"job {job.job_id} is followed by another job's steps: keep the rows in sacct's order")
+        if state == "OUT_OF_MEMORY":
+            job.status = slurm.with_steps(job.status, step_ran_out_of_memory=True)
+        step = Step(step_id, cpus=count(cpus), node_list=node_list, largest_task=size(largest))
+        if step_id in SHELLS:
+            return step
+        name, start, end, elapsed, tasks, nodes, average, total, allocated, command = self._layout(cells)
+        step.name, step.tasks, step.nodes = name.strip(), count(tasks), count(nodes)
+        step.start = moment(start)
+        step.end = moment(end) or after(step.start, seconds(elapsed))
+        if step.start and step.end and step.end < step.start:  # the clocks went back
+            step.end = after(step.start, seconds(elapsed))
+        step.all_tasks = slurm.tres_memory(total, unit=1) if total else (size(average) or 0) * (step.tasks or 0) or None
+        step.allocated_memory = slurm.tres_memory(allocated)
+        if command:
+            step.has_memory_flag = slurm.memory_flag(command) is not None
+        return step
 
 
 @lru_cache(maxsize=4096)
 def _request(user: str, account: str, group: str, queue: str, cpus: str, nodes: str, memory: str, tres: str) -> Job:
     """Who asked for what. Arrays and repeated runs share it, so it is read once and copied."""
+    requested, scope = slurm.requested_memory(memory, count(cpus), count(nodes))
     return Job(
         application="",
-        memory_scope="task",
         user=text(user),
         group=text(account or group),
         queue=text(queue),
         cpus=count(cpus),
         nodes=count(nodes),
-        requested_memory=slurm.requested_memory(memory, count(cpus), count(nodes)) or slurm.tres_memory(tres),
+        requested_memory=requested or slurm.tres_memory(tres),
+        requested_memory_scope=scope,
     )
 
 
 @lru_cache(maxsize=4096)
 def _host(nodes: str) -> str | None:
     return slurm.single_host(text(nodes))
+
+
+def is_step(row_id: str) -> bool:
+    return "." in row_id and "[" not in row_id  # an array that never started may be cut short, as `7_[1,3...]`
 
 
 def _is_job_id(cell: str) -> bool:

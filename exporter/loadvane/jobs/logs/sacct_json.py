@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import msgspec
 
 from loadvane.jobs.logs import slurm
 from loadvane.jobs.logs.format import Format
+from loadvane.jobs.logs.slurm_steps import Step, describe
 from loadvane.jobs.logs.values import after
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
 
@@ -46,16 +48,47 @@ class _Tres(msgspec.Struct):
 
 class _Peaks(msgspec.Struct, frozen=True):
     max: tuple[_Tres, ...] = ()
+    total: tuple[_Tres, ...] = ()
 
 
 class _StepTres(msgspec.Struct, frozen=True):
     requested: _Peaks = _Peaks()  # despite the name, what the step used
+    allocated: tuple[_Tres, ...] = ()
+
+
+class _StepTime(msgspec.Struct, frozen=True):
+    start: _Number = None
+    end: _Number = None
+    total: _Clock = _Clock()
+
+
+class _StepName(msgspec.Struct, frozen=True):
+    id: str | int | dict[str, object] | None = None  # `batch`, `7.batch` or {"step_id": "batch"}, by release
+    name: str | None = None
+
+
+class _StepNodes(msgspec.Struct, frozen=True):
+    count: _Number = None
+    range: str | None = None
 
 
 class _Step(msgspec.Struct):
     state: str | list[str] = ""
     tasks: dict[str, _Number] = {}
     tres: _StepTres = _StepTres()
+    time: _StepTime = _StepTime()
+    step: _StepName = _StepName()
+    nodes: _StepNodes = _StepNodes()
+
+
+class _Required(msgspec.Struct, frozen=True):
+    memory: _Number = None  # of a CPU or of a node: older releases do not say which
+    memory_per_cpu: _Number = None
+    memory_per_node: _Number = None
+
+
+class _Comment(msgspec.Struct, frozen=True):
+    job: str | None = None
 
 
 class _State(msgspec.Struct):
@@ -83,6 +116,9 @@ class _Record(msgspec.Struct):
     het: _Part = _Part()
     tres: dict[str, list[_Tres]] = {}
     steps: list[_Step] = []
+    required: _Required = _Required()
+    comment: _Comment = _Comment()
+    submit_line: str | None = None
 
 
 class _Document(msgspec.Struct):
@@ -108,6 +144,14 @@ class SacctJson(Format):
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
         return (job,) if (job := _job(_decode(record[0]))) else ()
+
+
+def jobs_in(document: str) -> Iterator[Job]:
+    """Those of a whole reply, up to the first fault."""
+    with suppress(ValueError, msgspec.DecodeError):
+        for record in msgspec.json.decode(document, type=_Document).jobs:
+            if job := _job(_decode(record)):
+                yield job
 
 
 def _value(number: _Number) -> float:
@@ -137,14 +181,12 @@ def _job(record: _Record) -> Job | None:
         job_id = f"{record.het.job_id}+{_value(record.het.job_offset):.0f}"
     requested = record.tres.get("requested", [])
     allocated = record.tres.get("allocated") or requested
-    return Job(
+    job = Job(
         job_id=job_id,
         application=(record.name or "").strip(),
         status=slurm.with_steps(status, any("OUT_OF_MEMORY" in step.state for step in record.steps)),
         run_time=run_time,
-        memory=max((_amount(step.tres.requested.max, "mem") for step in record.steps), default=0) or None,
-        memory_scope="task",
-        cpu_time=_value(time.total.seconds + time.total.microseconds / 1e6) or None,
+        cpu_time=_seconds(time.total) or sum(_seconds(step.time.total) for step in record.steps) or None,
         user=record.user or None,
         group=record.account or None,
         queue=record.partition or None,
@@ -152,9 +194,44 @@ def _job(record: _Record) -> Job | None:
         start_time=start,
         end_time=_value(time.end) or after(start, run_time),
         cpus=_count(_amount(allocated, "cpu")),
-        tasks=_count(max((_value(step.tasks.get("count")) for step in record.steps), default=0)),
         nodes=_count(_amount(allocated, "node")),
         requested_time=_value(time.limit) * 60 or None,
         requested_memory=(_amount(requested, "mem") or _amount(allocated, "mem")) * slurm.MIB or None,
         host=slurm.single_host(record.nodes),
+    )
+    job.requested_memory_scope = _request_scope(record.required, job) or slurm.memory_flag(record.submit_line or "")
+    slurm.name_by_comment(job, record.comment.job or "")
+    describe(job, list(map(_step, record.steps)))
+    return job
+
+
+def _seconds(clock: _Clock) -> float:
+    return _value(clock.seconds + clock.microseconds / 1e6)
+
+
+def _request_scope(required: _Required, job: Job) -> slurm.RequestScope | None:
+    if _value(required.memory_per_cpu):
+        return "cpu"
+    if _value(required.memory_per_node):
+        return "node"
+    if not (each := _value(required.memory) * slurm.MIB) or not job.requested_memory or job.cpus == job.nodes:
+        return None
+    shares = job.requested_memory / each
+    return "node" if shares == job.nodes else "cpu" if shares > (job.nodes or 1) else None
+
+
+def _step(step: _Step) -> Step:
+    step_id = step.step.id.get("step_id") if isinstance(step.step.id, dict) else step.step.id
+    return Step(
+        id=str(step_id).rpartition(".")[2],
+        name=step.step.name or "",
+        start=_value(step.time.start) or None,
+        end=_value(step.time.end) or None,
+        tasks=_count(_value(step.tasks.get("count"))),
+        cpus=_count(_amount(step.tres.allocated, "cpu")),
+        nodes=_count(_value(step.nodes.count)),
+        node_list=step.nodes.range or "",
+        largest_task=_amount(step.tres.requested.max, "mem") or None,
+        all_tasks=_amount(step.tres.requested.total, "mem") or None,
+        allocated_memory=_amount(step.tres.allocated, "mem") * slurm.MIB or None,
     )

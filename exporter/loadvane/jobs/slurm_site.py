@@ -1,0 +1,86 @@
+"""What the local Slurm says about itself. Without a Slurm, or an answer from it, nothing is known."""
+
+import getpass
+import math
+import os
+import re
+import subprocess
+from contextlib import suppress
+from typing import Literal
+
+from loadvane.jobs.record import Job
+
+_CONFIGURATIONS = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf")
+_TIMEOUT = 3
+_DEFAULT_INTERVAL = 30.0
+_MIB = 2**20
+
+
+def sampling_interval() -> float | None:
+    """The seconds between two looks at a job's memory. Infinite where Slurm looks only when a task ends."""
+    if (frequency := _setting(_ask("scontrol", "show", "config"), "JobAcctGatherFrequency")) is None:
+        return None
+    if not (match := re.search(r"(?:^|task=)(\d+)", frequency, re.IGNORECASE)):
+        return _DEFAULT_INTERVAL
+    return float(match[1]) or math.inf
+
+
+def partition_limits(name: str | None) -> tuple[float | None, float | None]:
+    """The most seconds, and bytes on a node, that a partition accepts. Of a list like `a,b`, what all accept."""
+    times, memories = [], []
+    for line in _ask("scontrol", "--all", "--oneliner", "show", "partition").splitlines():
+        fields = dict(re.findall(r"(\w+)=(\S*)", line))
+        partition = fields.get("PartitionName", "")
+        if not (partition in name.split(",") if name else fields.get("Default") == "YES"):
+            continue
+        if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", fields.get("MaxTime", "")):
+            days, hours, minutes, seconds = map(float, clock.groups("0"))
+            times.append(((days * 24 + hours) * 60 + minutes) * 60 + seconds)
+        nodes = _ask("sinfo", "--noheader", "--exact", f"--partition={partition}", "--format=%m")
+        largest_node = max(map(int, re.findall(r"\d+", nodes)), default=0)
+        allowed = int(limit) if (limit := fields.get("MaxMemPerNode", "")).isdecimal() else 0
+        # A node whose memory is not configured has 1 MiB.
+        memories += [float(mebibytes * _MIB) for mebibytes in (largest_node, allowed) if mebibytes > 1]
+    return min(times, default=None), min(memories, default=None)
+
+
+def memory_request_scope(job: Job) -> Literal["node", "cpu"] | None:
+    """Whether a finished job had --mem or --mem-per-cpu, which sacct's table does not tell from Slurm 21.08 on."""
+    if not job.job_id or not re.fullmatch(r"\d+([_+]\d+)?", job.job_id):
+        return None
+    from loadvane.jobs.logs.sacct_json import jobs_in  # the readers are slow to import
+
+    for found in jobs_in(_ask("sacct", "--json", f"--jobs={job.job_id}")):
+        if _same_run(found, job):
+            return found.requested_memory_scope
+    return None
+
+
+def hides_other_users_jobs() -> bool:
+    """Whether sacct would list only our own jobs, without a word, when asked for everyone's."""
+    database = _ask("sacctmgr", "show", "config").partition("SlurmDBD configuration")[2]
+    if "jobs" not in (_setting(database, "PrivateData") or ""):
+        return False
+    if os.getuid() == 0 or (_setting(database, "SlurmUser") or "").endswith(f"({os.getuid()})"):
+        return False
+    rights = _ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "withcoord", "format=AdminLevel,Coordinators")
+    return rights.strip() in ("", "None|")
+
+
+def _same_run(found: Job, job: Job) -> bool:
+    """The log may be from another cluster, or ids may have started again. Its dates may be in another time zone."""
+    names = {one.job_name or one.application for one in (found, job)}
+    return found.job_id == job.job_id and found.run_time == job.run_time and len(names) == 1
+
+
+def _setting(configuration: str, name: str) -> str | None:
+    return match[1] if (match := re.search(rf"^{name} *= *(\S+)", configuration, re.MULTILINE)) else None
+
+
+def _ask(*command: str) -> str:
+    """Without a slurm.conf, Slurm's commands would search the network for a controller."""
+    if any(map(os.path.isfile, (os.environ.get("SLURM_CONF", ""), *_CONFIGURATIONS))):
+        with suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT, check=True)
+            return done.stdout.decode(errors="replace")
+    return ""

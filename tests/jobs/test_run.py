@@ -192,6 +192,76 @@ def test_samples_are_a_trace(measure, tmp_path):
     assert int(first["written_bytes"]) == job["written_bytes"] == 5000
 
 
+@pytest.mark.parametrize("command", [["wc", "in.csv"], ["sh", "-c", "wc in.csv"], ["true"]])
+def test_samples_never_overwrite_another_kind_of_file(command, tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n1,2\n")
+    refused = loadvane("run", "--samples", "in.csv", "--", *command)
+    assert (refused.returncode, refused.stdout, (tmp_path / "in.csv").read_text()) == (2, "", "a,b\n1,2\n")
+    assert "--samples" in refused.stderr
+
+
+def test_earlier_samples_are_replaced_unless_the_command_reads_them(measure, tmp_path):
+    measure("--samples", "samples.csv", "true")
+    measure("--samples", "samples.csv", "true")
+    (tmp_path / "link").symlink_to("samples.csv")
+    assert "the command uses" in loadvane("run", "--samples", "samples.csv", "dd", "if=link").stderr
+    with (tmp_path / "samples.csv").open() as samples:
+        assert "the command uses" in loadvane("run", "--samples", "samples.csv", "wc", stdin=samples).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{\n  "application": "a",\n  "run_time": 1\n}\n',
+        '{"application": "a",\n "run_time": 1}\n',
+        '{"jobs": [{"application": "a", "run_time": 1}]}',
+        '{"application": "shop", "version": 2}\n',
+        '{"text": "one"}\n{"text": "two"}\n',
+        '[{"application": "a", "run_time": 1}]',
+    ],
+)
+def test_json_that_is_no_log_of_jobs_is_not_appended_to(text, log):
+    log.write_text(text)
+    refused = loadvane("run", "echo", "ran")
+    assert (refused.returncode, refused.stdout, log.read_text()) == (2, "", text)
+
+
+def test_another_programs_log_of_jobs_is_appended_to(measure, log):
+    log.write_text('{"Application": "a", "Run time": "1h"}\n')
+    assert measure("true")["application"] == "true"
+
+
+@pytest.mark.parametrize(
+    ("action", "log_name", "found_at"),
+    [
+        ("rm -r ../work", "../runs.jsonl", "runs.jsonl"),
+        ("rm -r ../work", "runs.jsonl", "work/runs.jsonl"),
+        ("mv ../work ../done", "runs.jsonl", "done/runs.jsonl"),
+    ],
+)
+def test_a_command_may_remove_or_move_its_folder(action, log_name, found_at, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    (folder / "job").write_text(f"#!/bin/sh\n{action}\n")
+    (folder / "job").chmod(0o700)
+    assert loadvane("run", "--log", log_name, "./job", cwd=folder).stderr == ""
+    assert json.loads((tmp_path / found_at).read_text())["executable"] == str(folder / "job")
+
+
+@pytest.mark.parametrize("setup", ["true", "trap '' PIPE", "trap '' XFSZ HUP"])
+def test_the_command_ignores_the_signals_that_its_shell_does(setup):
+    script = f'{setup}; grep SigIgn /proc/self/status; "$@" grep SigIgn /proc/self/status; true'
+    alone, measured = subprocess.check_output(["sh", "-c", script, "sh", *RUN]).splitlines()
+    assert measured == alone
+
+
+@pytest.mark.parametrize("closed", ["0", "1", "2", "012"])
+def test_a_closed_stream_stays_closed(closed, log):
+    check = " && ".join(f"test ! -e /proc/$$/fd/{number}" for number in closed)
+    script = '"$@" ' + " ".join(f"{number}>&-" for number in closed)
+    assert subprocess.run(["sh", "-c", script, "sh", *RUN, "sh", "-c", check]).returncode == 0
+    assert json.loads(log.read_text())["status"] == "completed"
+
+
 def test_arguments_are_stored_only_as_keyed_hashes(measure, log):
     first = measure("true", "--password=hunter2", "a")["arguments"]
     again = measure("true", "b\udcff", "--password=hunter2")["arguments"]

@@ -51,7 +51,10 @@ def command(
         invocation = Invocation(words, application, state_dir)
     except OSError as error:
         raise InputError(f"{state_dir}: {error.strerror}: make it writable, or choose another --state.dir") from None
+    if samples and invocation.uses(samples):
+        raise click.UsageError("--samples would overwrite a file that the command uses: name another file")
     check_appendable(log)
+    full_log_path = log.absolute()  # the command may remove the working folder
     on_sample = SampleFile(samples, warn).add if samples else None
     try:
         outcome = supervise(words, on_sample)
@@ -60,7 +63,7 @@ def command(
         sys.exit(_NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_EXECUTE)
 
     try:
-        append(log, invocation.record(outcome))
+        append(log if log.exists() else full_log_path, invocation.record(outcome))
     except OSError as error:
         warn(f"{log}: {error.strerror}: this run was not logged")
     if outcome.exit_code < 0:

@@ -27,7 +27,8 @@ class Invocation:
 
     def __init__(self, command: Sequence[str], application: str | None, state_dir: Path) -> None:
         self._application = application or Path(command[0]).name
-        self._executable = shutil.which(command[0])
+        found = shutil.which(command[0])
+        self._executable = found and as_logged(str(Path(found).absolute()))
         self._hashes = hashed(command[1:], state_dir)
         self._files = dict(_files_named([*command[1:], _STANDARD_INPUT]))
 
@@ -48,12 +49,18 @@ class Invocation:
             "arguments": self._hashes,
             "input_size": self._input_size(),
             "host": as_logged(os.uname().nodename),
-            "executable": self._executable and as_logged(str(Path(self._executable).absolute())),
+            "executable": self._executable,
             "user_time": totals.user_time,
             "system_time": totals.system_time,
             "read_bytes": totals.read_bytes,
             "written_bytes": totals.written_bytes,
         }
+
+    def uses(self, path: Path) -> bool:
+        """Whether an argument names this file, or it is the command's standard input."""
+        return any(
+            os.path.samestat(file, other) for _, file in _files_named([str(path)]) for other in self._files.values()
+        )
 
     def _input_size(self) -> int | None:
         """A file that the run wrote to was an output, left over from an earlier run."""

@@ -3,12 +3,17 @@
 import fcntl
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from loadvane.common.errors import InputError
+
+_LONGEST_LINE = 2**20
+_FIGURES = ("runtime", "memory", "cputime", "endtime")
+_CUT_RECORD = re.compile(rb'\{"(job_id|application)".*(\n\{|\Z)')  # its writer died in mid-line
 
 
 def check_appendable(path: Path) -> None:
@@ -17,11 +22,20 @@ def check_appendable(path: Path) -> None:
         raise InputError(f"{path} is a pipe: name a file with --log")
     try:
         with locked(path) as log:
-            opening = os.pread(log.fileno(), 1024, 0)
+            opening = os.pread(log.fileno(), _LONGEST_LINE, 0).strip()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}: name another file with --log") from None
-    if opening.lstrip()[:1] not in (b"", b"{"):
-        raise InputError(f"{path} is not a JSON Lines log: name another file with --log")
+    if opening and not _starts_with_a_job(opening):
+        raise InputError(f"{path} is not a JSON Lines log of jobs: name another file with --log")
+
+
+def _starts_with_a_job(opening: bytes) -> bool:
+    try:
+        record = json.loads(opening.partition(b"\n")[0])
+    except (ValueError, RecursionError):
+        return bool(_CUT_RECORD.match(opening))
+    names = ["".join(filter(str.isalpha, name.lower())) for name in record] if isinstance(record, dict) else []
+    return "application" in names and any(name.startswith(_FIGURES) for name in names)
 
 
 def append(path: Path, record: dict[str, object]) -> None:

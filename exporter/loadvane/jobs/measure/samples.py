@@ -3,16 +3,22 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from loadvane.common.errors import InputError
 from loadvane.jobs.measure.usage import Usage
 
 _COLUMNS = ("user_time", "system_time", "memory", "data_size", "stack_size", "read_bytes", "written_bytes")
+_HEADER = ",".join(("timestamp", *_COLUMNS)).encode() + b"\n"
 
 
 class SampleFile:
     """Each row is written as it comes, so that a run can be watched. A full disk ends the samples, not the command."""
 
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
-        path.write_text(",".join(("timestamp", *_COLUMNS)) + "\n")
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(_HEADER)) not in (b"", _HEADER):
+                    raise InputError(f"{path} holds something other than samples: name another file with --samples")
+        path.write_bytes(_HEADER)
         self._path, self._warn, self._failed = path, warn, False
 
     def add(self, timestamp: float, usage: Usage) -> None:

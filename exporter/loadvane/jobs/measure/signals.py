@@ -10,6 +10,7 @@ from pathlib import Path
 
 CAUGHT = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+_SHELLS = ("sh", "bash", "dash", "busybox")
 _BROADCAST_SECONDS = 0.02  # a scheduler signals a job's processes one after another
 
 
@@ -66,8 +67,24 @@ class Relay:
             status = Path(f"/proc/{self.witness_pid}/status").read_bytes()
         except OSError:
             return set()
-        mask = int(status.partition(b"ShdPnd:")[2].split()[0], 16)
-        return {number for number in CAUGHT if mask >> (number - 1) & 1}
+        return _signals_in(status, b"ShdPnd:")
+
+
+def ignored_by_caller() -> set[int]:
+    """Which of the signals that Python ignores for itself were already ignored when it started.
+
+    Python keeps no trace of that, so we look at the parent. Only a shell is sure to pass on what it ignores.
+    """
+    parent = Path(f"/proc/{os.getppid()}")
+    with suppress(OSError):
+        if (parent / "exe").readlink().name in _SHELLS:
+            return _signals_in((parent / "status").read_bytes(), b"SigIgn:") & {signal.SIGPIPE, signal.SIGXFSZ}
+    return set()
+
+
+def _signals_in(status: bytes, field: bytes) -> set[int]:
+    mask = int(status.partition(field)[2].split()[0], 16)
+    return {number for number in CAUGHT if mask >> (number - 1) & 1}
 
 
 def die_of(number: int) -> None:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loadvane.jobs.measure.signals import CAUGHT, Relay
+from loadvane.jobs.measure.signals import CAUGHT, Relay, ignored_by_caller
 from loadvane.jobs.measure.usage import KIB, Usage, counters, descendants_usage
 
 _PR_SET_PDEATHSIG = 1
@@ -43,10 +43,13 @@ def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> Outc
     prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))  # orphans come to us, and stay part of the tree
     callers_mask = signal.pthread_sigmask(signal.SIG_BLOCK, CAUGHT)
     callers_sigchld = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    ignored = ignored_by_caller()
 
     def prepare_child() -> None:
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # the one signal that can't be passed on
         signal.signal(signal.SIGCHLD, callers_sigchld)
+        for number in ignored:
+            signal.signal(number, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_SETMASK, callers_mask)
 
     oom_kills = counters("/proc/vmstat")["oom_kill"]

@@ -11,9 +11,9 @@ _LARGEST_NODE_CPUS, _LARGEST_NODE_MEMORY = 1024, 64 * 2**40
 def resolve_contradictions(job: Job) -> None:
     if job.cpus and job.nodes and job.cpus < job.nodes:
         job.cpus = None
-    _resolve_times(job)
     if job.run_time is not None and not _cpu_time_fits(job, job.run_time):
         job.cpu_time = None
+    _resolve_times(job)
     if job.memory and job.memory > _LARGEST_NODE_MEMORY and _is_one_nodes_memory(job):
         job.memory = None
 

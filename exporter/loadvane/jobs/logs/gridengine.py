@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -131,11 +132,14 @@ def _jobs(record: _Record) -> Iterable[Job]:
     limit, per_slot = _requests(record.category)
     run_time, cpu_time = seconds(record.wallclock or record.ru_wallclock), seconds(record.cpu)
     slots, task = count(record.slots), count(record.taskid)
+    polled_peak, exact_peak = size(record.maxrss), _main_task_memory(record, cpu_time)
+    memory = polled_peak or exact_peak or size(record.maxvmem)
     job = Job(
         job_id=f"{record.jobnumber}.{task}" if task else record.jobnumber,
         application=record.jobname,
         run_time=run_time,
-        memory=size(record.maxrss) or _main_task_memory(record, cpu_time) or size(record.maxvmem),
+        memory=memory,
+        memory_sampled=bool(polled_peak or (memory and not exact_peak)),
         cpu_time=cpu_time or None,
         user=text(record.owner),
         group=text(record.group),
@@ -157,9 +161,14 @@ def _jobs(record: _Record) -> Iterable[Job]:
 @lru_cache(maxsize=4096)
 def _requests(category: str) -> tuple[float | None, float | None]:
     """The time limit, and the memory for each slot."""
-    requests = dict(_REQUEST.findall(category))
-    limit = min(filter(None, (seconds(requests.pop(name, None)) for name in ("h_rt", "s_rt"))), default=None)
-    return limit, max(filter(None, map(size, requests.values())), default=None)
+    times, sizes = [], []
+    for name, value in dict(_REQUEST.findall(category)).items():
+        with suppress(ValueError):  # it stands as the user typed it, and the run's figures are good without it
+            if name.endswith("_rt"):
+                times.append(seconds(":".join(part or "0" for part in value.split(":"))))  # `1::` is an hour
+            else:
+                sizes.append(size(value))
+    return min(filter(None, times), default=None), max(filter(None, sizes), default=None)
 
 
 def _main_task_memory(record: _Record, cpu_time: float | None) -> float | None:

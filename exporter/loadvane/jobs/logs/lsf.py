@@ -60,13 +60,15 @@ def _jobs(cells: list[str]) -> Iterable[Job]:
     if start is None:
         return ()
     termination = rest[_TERMINATION] if len(rest) > _TERMINATION else ""
+    memory = _figure(rest[_MAX_RESIDENT], 1024) or None
     job = Job(
         job_id=cells[3] + (f"[{index:.0f}]" if index else ""),
         # A job without a name takes its program's; the arguments may hold secrets.
         application=rest[_NAME].partition("[")[0] or _WORD_END.split(rest[_COMMAND], 1)[0].rpartition("/")[2],
         status="completed" if rest[_STATUS] == _DONE else _TERMINATIONS.get(termination, "failed"),
         run_time=between(start, end),
-        memory=_figure(rest[_MAX_RESIDENT], 1024) or None,
+        memory=memory,
+        memory_sampled=memory is not None,
         cpu_time=_figure(rest[_USER_TIME]) + _figure(rest[_SYSTEM_TIME]) or None,
         user=text(cells[11]),
         queue=text(cells[12]),

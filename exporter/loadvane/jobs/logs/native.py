@@ -16,6 +16,7 @@ from loadvane.jobs.record import Job, Status
 
 _RESOURCE_COLUMNS = {"run_time", "memory", "cpu_time"}
 _STATUSES = get_args(Status)
+_FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 _decode = msgspec.json.Decoder(Job).decode
 _field_name = lru_cache(maxsize=256)(column_name)
 
@@ -35,6 +36,12 @@ def _status(value: str) -> str | None:
     return word
 
 
+def _flag(value: str) -> bool | None:
+    if (word := _word(value.removesuffix(".0"))) and word not in _FLAGS:
+        raise ValueError(f"{value[:40]!r} is neither true nor false")
+    return _FLAGS[word] if word else None
+
+
 def _arguments(value: str) -> list[str] | None:
     return msgspec.json.decode(value, type=list[str]) if value.startswith('["') else value.split() or None
 
@@ -43,11 +50,12 @@ _READERS: dict[str, Callable[[str], object]] = {
     "application": str.strip,
     "arguments": _arguments,
     "job_id": _job_id,
-    **dict.fromkeys(("user", "group", "queue", "host", "executable"), values.text),
+    **dict.fromkeys(("user", "group", "queue", "host", "executable", "job_name"), values.text),
     "status": _status,
-    "memory_scope": _word,
+    **dict.fromkeys(("memory_scope", "requested_memory_scope"), _word),
+    **dict.fromkeys(("memory_sampled", "parallel_steps"), _flag),
     **dict.fromkeys(("run_time", "cpu_time", "requested_time", "user_time", "system_time"), values.seconds),
-    **dict.fromkeys(("memory", "requested_memory", "input_size"), values.size),
+    **dict.fromkeys(("memory", "requested_memory", "memory_per_cpu", "reserved_memory", "input_size"), values.size),
     **dict.fromkeys(("submit_time", "start_time", "end_time"), values.moment),
     **dict.fromkeys(("cpus", "tasks", "nodes"), values.count),
     **dict.fromkeys(("read_bytes", "written_bytes"), values.number),

@@ -12,14 +12,15 @@ _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);")
 _QUOTED = re.compile(r"""=("[^"]*"|'[^']*')""")
 _SLOTS = re.compile(r"(\d{1,9})(?:-(\d{1,9})|\*(\d{1,9}))?")
 _REQUESTS = [f"Resource_List.{name}" for name in ("ncpus", "nodes", "nodect", "mem", "pmem")]
-_EXITS: dict[str, Status] = {
-    "0": "completed",
-    "-10": "out_of_memory",  # Torque
-    "-11": "timeout",
-    "-26": "out_of_memory",  # PBS: virtual memory, memory, wall time
+_EXITS: dict[str, Status] = {"0": "completed", "271": "cancelled"}  # 256 + SIGTERM, from qdel
+# The two families give the negative codes different meanings.
+_TORQUE_EXITS: dict[str, Status] = {**_EXITS, "-10": "out_of_memory", "-11": "timeout"}
+_PBS_EXITS: dict[str, Status] = {
+    **_EXITS,
+    "-11": "cancelled",  # to be run again
+    "-26": "out_of_memory",  # virtual memory
     "-27": "out_of_memory",
     "-29": "timeout",
-    "271": "cancelled",  # 256 + SIGTERM, from qdel
 }
 
 
@@ -43,12 +44,15 @@ class Pbs(Format):
         run_time = seconds(used_time) if used_time else between(start, end)
         hosts, slots = _allocation(get("exec_host", ""))
         cpus, nodes, requested_memory = _requests(slots, *map(get, _REQUESTS))
+        exits = _TORQUE_EXITS if get("owner") else _PBS_EXITS  # only Torque writes this field
+        memory = size(get("resources_used.mem"))
         job = Job(
             job_id=match[2],
             application=get("jobname", ""),
-            status=_EXITS.get(exit_status, "failed"),
+            status=exits.get(exit_status, "failed"),
             run_time=run_time,
-            memory=size(get("resources_used.mem")),
+            memory=memory,
+            memory_sampled=memory is not None,
             cpu_time=seconds(get("resources_used.cput")) or None,
             user=text(get("user")),
             group=text(get("group")),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
+from loadvane.jobs.logs.benchmark_paths import rule_in
 from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
 from loadvane.jobs.logs.table import Row, Table
 from loadvane.jobs.logs.values import count, number, size, text
@@ -12,7 +13,6 @@ from loadvane.jobs.record import Job
 _MIB = 2**20
 # The extended columns are Python dictionaries, printed.
 _ITEM = re.compile(r"""['"]([^'"]*)['"]: ['"]?([^,'"}]*)""")
-_ENDINGS = re.compile(r"([._-](benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$")
 
 
 class Benchmark(Table):
@@ -46,7 +46,7 @@ def _job(row: Row, path: PurePath) -> Job:
         dict(_ITEM.findall(get(column, ""))) for column in ("resources", "wildcards", "input_size_mb")
     )
     return Job(
-        application=text(get("rule_name")) or _rule_in(path),
+        application=text(get("rule_name")) or rule_in(path),
         run_time=run_time,
         memory=size(get("max_rss"), _MIB),
         cpu_time=number(get("cpu_time")) or number(get("mean_load"), run_time / 100) or None,
@@ -56,10 +56,3 @@ def _job(row: Row, path: PurePath) -> Job:
         arguments=tuple(f"{name}={value}" for name, value in wildcards.items()) or None,
         input_size=sum(number(mebibytes, _MIB) or 0 for mebibytes in inputs.values()) or None,
     )
-
-
-def _rule_in(path: PurePath) -> str:
-    """`benchmarks/RULE/sample.tsv`, or else `RULE.tsv`."""
-    if path.parent.parent.name.lower().startswith("benchmark"):
-        return path.parent.name
-    return text(_ENDINGS.sub("", path.name)) or ""

@@ -18,6 +18,12 @@ _DIGIT = re.compile(r"\d")
 _MOST_GUESSES = 500
 
 
+def _open_cell(separator: str) -> re.Pattern[str]:
+    """Matches a line that ends inside a quoted cell. A quote opens a cell only at the cell's start."""
+    mark, opened = re.escape(separator), r' *+"(?:[^"]|"")*+'
+    return re.compile(rf'(?:(?:{opened}"|(?! *"))[^{mark}]*+{mark})*+{opened}')
+
+
 class Table(Format):
     # Columns that the log's writer fills without quoting, so that they may hold the separator.
     free_text: ClassVar[frozenset[str]] = frozenset()
@@ -71,6 +77,7 @@ class Table(Format):
         self.columns = [self.column(column_name(cell)) for cell in line.split(separator)]
         self._quoted = separator in "\t;," or '"' in line
         self._header_start = line[:20]
+        self._ends_in_quotes = _open_cell(separator).fullmatch
 
     def as_header(self, line: str) -> tuple[str, str] | None:
         """Joined files repeat the header, or change it."""
@@ -92,11 +99,13 @@ class Table(Format):
         return line.count(self.separator) < len(self.columns) - 1
 
     def unfinished(self, record: Sequence[str]) -> bool:
-        """The first line with an odd number of quotes opens a cell, and the next closes it."""
-        return self._quoted and (record[-1].count('"') % 2 == 1) == (len(record) == 1)
+        """Whether a quoted cell is still open."""
+        line = record[0] if len(record) == 1 else '"' + record[-1]
+        return self._quoted and '"' in line and bool(self._ends_in_quotes(line))
 
     def continues(self, record: Sequence[str], line: str) -> bool:
-        return '"' in line or self.is_short(line)  # a stray quote must not swallow the rows below it
+        """A stray quote must not swallow the rows below it."""
+        return self.is_short(line) or ('"' in line and (not self.free_text or self.is_short(record[0])))
 
     def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
         line = "\n".join(record)
@@ -108,10 +117,14 @@ class Table(Format):
 
     def cells(self, line: str) -> list[str]:
         """One for each column."""
-        cells = self._unquoted(line) if self._quoted and '"' in line else line.split(self.separator)
+        cells = self.split(line)
         if len(cells) != len(self.columns):
             cells = self._evened(cells)
         return list(map(self._habits.plain, self.columns, cells)) if self._habits else cells
+
+    def split(self, line: str) -> list[str]:
+        quoted = self._quoted and '"' in line and not (self.free_text and self._ends_in_quotes(line))
+        return self._unquoted(line) if quoted else line.split(self.separator)
 
     def _unquoted(self, line: str) -> list[str]:
         try:

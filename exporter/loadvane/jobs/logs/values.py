@@ -9,7 +9,7 @@ from loadvane.common import spelling
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT
 
 _BLANK = frozenset({"", "-", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "NONE"})
-_NO_FIGURE = {"-/-", "0?", "invalid", "partition_limit", "unknown", "unlimited"}
+_NO_FIGURE = {"-/-", "0?", "infinite", "infinity", "invalid", "partition_limit", "unknown", "unlimited"}
 _BYTES = {"b": 1} | {
     prefix + ending: 1024**power for power, prefix in enumerate("kmgtp", 1) for ending in ("", "b", "ib")
 }

@@ -10,8 +10,10 @@ _TAGGED_TASK = re.compile(r"nf-(?P<name>[A-Za-z_]\w*?)_\((?P<tag>.*?)\)?", re.DO
 # For PBS, Nextflow drops the parentheses and keeps 15 characters, so such a name may hold a tag or half a process.
 _ONLY_TASK = re.compile(r"nf-(?!.{12}$)(?P<name>[A-Z][A-Z0-9]*(?:_[A-Z][A-Z0-9]*)*)")
 _SNAKEMAKE_JOB = re.compile(r"snakejob\.(?P<name>[\w-]+)\.(?:\d+|[0-9a-f-]{36})\.sh")  # a group's id is a UUID
-_SHAPES = (_TAGGED_TASK, _ONLY_TASK, _SNAKEMAKE_JOB)
-_PREFIXES = ("nf-", "snakejob.")
+# From Snakemake's LSF and Grid Engine plugins. The wildcards are the tag.
+_PLUGIN_JOB = re.compile(r"Snakemake_(?:rule|group)_(?P<name>[\w-]+?)(?:(?::|___)(?P<tag>.+))?___\([0-9a-f-]{36}\)")
+_SHAPES = (_TAGGED_TASK, _ONLY_TASK, _SNAKEMAKE_JOB, _PLUGIN_JOB)
+_PREFIXES = ("nf-", "snakejob.", "Snakemake_")
 
 
 def name_by_process_or_rule(job: Job) -> None:

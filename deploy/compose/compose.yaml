@@ -25,7 +25,8 @@ services:
   jobs:
     <<: *loadvane
     profiles: [jobs]
-    command: [jobs, serve, /logs, "--web.listen-address=:19877"]
+    # Clients in other containers cannot be told apart. Every user of this machine can read what Prometheus has, too.
+    command: [jobs, serve, /logs, "--web.listen-address=:19877", --web.allow-anyone]
     mem_limit: 512m
     ports: ["127.0.0.1:19877:19877"]
     volumes:

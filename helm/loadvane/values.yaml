@@ -45,6 +45,9 @@ jobs:
   # sidecar: beside each exporter, with its history on the host. central: one pod, with its history on a claim.
   mode: sidecar
   config: {} # its settings file
+  # Serve every pod that `web` and `networkPolicy` let connect. If false, a client without a password or a certificate
+  # is served only while the logs are readable by all.
+  allowAnyone: true
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 512Mi}

@@ -167,3 +167,10 @@ def test_values_that_cannot_work_are_refused(values, advice):
     result = helm("template", CHART, values=values)
     assert result.returncode == 1
     assert advice in result.stderr.partition("Error:")[2]
+
+
+@pytest.mark.parametrize("mode", ["sidecar", "central"])
+def test_the_estimator_serves_other_pods_unless_told_not_to(mode):
+    for choice, served in ({}, True), ({"allowAnyone": False}, False):
+        chart = render({"jobs": {"volume": {"hostPath": {"path": "/var/log/jobs"}}, "mode": mode, **choice}})
+        assert ("--web.allow-anyone" in chart.containers["jobs"]["args"]) == served

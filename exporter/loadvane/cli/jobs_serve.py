@@ -6,28 +6,31 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.options import DURATION, FILE, check_option, config_option, daemon_options, state_option
-from loadvane.common.errors import InputError
+from loadvane.cli.options import DURATION, FILE, USER, check_option, config_option, daemon_options, state_option
 
 if TYPE_CHECKING:
-    from loadvane.jobs.config import JobsConfig
     from loadvane.serve.web.server import WebServer
 
 
 @click.command("serve", epilog="Example: loadvane jobs serve /var/log/slurm/jobcomp.log")
 @click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--sacct", is_flag=True, help="Poll Slurm's sacct for your own jobs.")
-@click.option(
-    "--sacct.all-users",
-    "all_users",
-    is_flag=True,
-    help="Poll it for everyone's. Needs passwords or client certificates, or publish.applications.",
-)
+@click.option("--sacct.all-users", "all_users", is_flag=True, help="Poll it for everyone's.")
 @click.option("--slurm.table", "slurm_table", type=FILE, help="Keep a table of advice here, for job_submit.lua.")
 @click.option("--interval", type=DURATION, default="15s", show_default=True, help="Time between looks for new jobs.")
 @config_option
 @check_option
 @state_option
+@click.option(
+    "--web.allow-user",
+    "allowed_users",
+    type=USER,
+    multiple=True,
+    help="Also serve this user of the machine, such as prometheus. Repeatable.",
+)
+@click.option(
+    "--web.allow-anyone", "allow_anyone", is_flag=True, help="Serve whoever can connect, even if the logs are private."
+)
 @daemon_options("127.0.0.1:19877")
 def command(
     logs: tuple[Path, ...],
@@ -38,37 +41,42 @@ def command(
     config_file: Path | None,
     check: bool,
     state_dir: Path | None,
+    allowed_users: tuple[int, ...],
+    allow_anyone: bool,
     web: "WebServer",
 ) -> None:
     """Learn from jobs as they end, and publish each application's estimates and how right they have been.
 
     LOG is a file or a folder, in any format that `loadvane jobs read` takes. It may grow, rotate, or not exist yet.
-    The config file is read again on SIGHUP.
+    The config file is read again on SIGHUP. It serves you, root, and the users who could read the logs themselves.
     """
     from loadvane.common.state import default_state_dir
     from loadvane.jobs.config import load_jobs_config
-    from loadvane.jobs.follow.files import FileSource
     from loadvane.jobs.follow.sacct import SacctSource
     from loadvane.serve import daemon
+    from loadvane.serve.jobs.access import Access
+    from loadvane.serve.jobs.readers import Readers, WatchedFiles
     from loadvane.serve.jobs.sidecar import Sidecar
     from loadvane.serve.jobs.slurm_table import SlurmTable
 
-    def guard(config: "JobsConfig") -> None:
-        if all_users and not web.authenticates and config.publish.applications is None:
-            raise InputError(
-                "--sacct.all-users would show everyone's jobs to anyone on this machine: require a password or a "
-                "client certificate in --web.config.file, or list publish.applications in --config.file"
-            )
-
+    if all_users and allow_anyone:
+        raise click.UsageError(
+            "--web.allow-anyone would show everyone's jobs from sacct to anyone: use --web.allow-user, require a "
+            "password or a client certificate in --web.config.file, or list publish.applications in --config.file"
+        )
     settings = partial(load_jobs_config, config_file)
     if check:
-        guard(settings())
+        settings()
         click.echo("The settings are sound.")
         return
     if not 0.01 <= interval <= 86_400:
         raise click.BadParameter("must be from 10ms to 1d", param_hint="--interval")
-    sources = [*([SacctSource(all_users)] if sacct or all_users else []), *map(FileSource, dict.fromkeys(logs))]
+    access = Access(Readers(), allowed_users, allow_anyone)
+    files = [WatchedFiles(log, access.readers) for log in dict.fromkeys(logs)]
+    sources = [*([SacctSource(all_users)] if sacct or all_users else []), *files]
     if not sources:
         raise click.UsageError("give a LOG to follow, or --sacct")
     table = SlurmTable(slurm_table) if slurm_table else None
-    daemon.run(Sidecar(sources, settings, guard, state_dir or default_state_dir(), interval, table), web)
+    sidecar = Sidecar(sources, settings, state_dir or default_state_dir(), interval, table, access)
+    web.restrict(sidecar.routes_for)
+    daemon.run(sidecar, web)

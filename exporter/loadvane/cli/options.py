@@ -2,6 +2,7 @@
 
 import functools
 import os
+import pwd
 import re
 import signal
 from collections.abc import Callable
@@ -47,10 +48,18 @@ def _run_time(text: str) -> float:
     return parse_duration(text)
 
 
+def _user_id(text: str) -> int:
+    try:
+        return int(text) if text.isdecimal() else pwd.getpwnam(text).pw_uid
+    except KeyError:
+        raise ValueError(f"this machine has no user {text!r}: give a user's name or number") from None
+
+
 DURATION = parsed("duration", parse_duration)
 DURATIONS = parsed("durations", lambda text: tuple(map(parse_duration, split_list(text))))
 RUN_TIME = parsed("duration", _run_time)
 SIZE = parsed("size", parse_size)
+USER = parsed("user", _user_id)
 NAMES = parsed("names", split_list)
 
 logs_argument = click.argument(

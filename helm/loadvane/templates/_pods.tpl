@@ -92,6 +92,9 @@ args:
   {{- end }}
   {{- end }}
   {{- if eq $part "jobs" }}
+  {{- if dig "allowAnyone" true $.Values.jobs }}{{/* --reuse-values from an older chart has no such value */}}
+  - --web.allow-anyone
+  {{- end }}
   {{- range $.Values.jobs.logs }}
   - {{ print "/logs/" . | clean | include "loadvane.argument" }}
   {{- end }}

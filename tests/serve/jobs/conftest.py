@@ -21,7 +21,7 @@ class Rig:
     def start(self, source=None):
         self.stop()
         sources = [source or FileSource(self.log)]
-        self.sidecar = Sidecar(sources, lambda: self.config, lambda _: None, self.state, 1e-3, SlurmTable(self.table))
+        self.sidecar = Sidecar(sources, lambda: self.config, self.state, 1e-3, SlurmTable(self.table))
 
     def stop(self):
         if self.sidecar:

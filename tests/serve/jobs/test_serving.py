@@ -5,13 +5,11 @@ import resource
 import subprocess
 from pathlib import Path
 
-import bcrypt
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loadvane.common.errors import InputError
-from loadvane.jobs.config import JobsConfig, PublishSettings
 from tests.serve.jobs.conftest import Rig
 from tests.support.processes import eventually, loadvane
 from tests.support.programs import need
@@ -98,24 +96,6 @@ def test_a_bad_question_is_told_why(rig, query, cause):
     rig.start()
     with pytest.raises(InputError, match=cause):
         rig.ask("estimate", **{"application": "align"} | query)
-
-
-def test_only_listed_applications_are_published(rig):
-    rig.config = JobsConfig(publish=PublishSettings(applications=frozenset({"align"})))
-    append(rig.log, line(1), line(2, "private"))
-    rig.jobs()
-    assert b"private" not in rig.get("/metrics").body + rig.get("/api/v1/applications").body
-    assert [rig.get(f"/api/v1/{path}", application="private").status for path in ("estimate", "runs")] == [404, 404]
-
-
-def test_everyone_s_jobs_need_passwords_or_a_list(tmp_path):
-    check = "jobs", "serve", "--sacct.all-users", "--config.check"
-    refusal = loadvane(*check)
-    assert (refusal.returncode, "publish.applications" in refusal.stderr) == (2, True)
-    (tmp_path / "jobs.yml").write_text("publish: {applications: [align]}")
-    assert loadvane(*check, "--config.file", tmp_path / "jobs.yml").returncode == 0
-    (tmp_path / "web.yml").write_text(f"basic_auth_users: {{ann: {bcrypt.hashpw(b'x', bcrypt.gensalt(4)).decode()}}}")
-    assert loadvane(*check, "--web.config.file", tmp_path / "web.yml").returncode == 0
 
 
 def test_a_full_disk_delays_jobs_but_loses_none(tmp_path):

@@ -25,7 +25,7 @@ class SimulatedSidecar:
         self._next = next(self._jobs)
         source = FileSource(self._log)
         source.name = self._log.name
-        self._sidecar = Sidecar([source], JobsConfig, lambda _: None, folder, _POLL)
+        self._sidecar = Sidecar([source], JobsConfig, folder, _POLL)
 
     def advance(self, now: float) -> None:
         """Log the jobs that have ended, and let the sidecar learn them."""

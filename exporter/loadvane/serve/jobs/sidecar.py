@@ -4,8 +4,9 @@ import errno
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from loadvane.common.errors import InputError
@@ -14,11 +15,15 @@ from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.follow.source import Source
 from loadvane.jobs.history.jobs import History
 from loadvane.serve.jobs import api
+from loadvane.serve.jobs.access import Access, View
 from loadvane.serve.jobs.intake import Intake
 from loadvane.serve.jobs.keeper import Keeper
+from loadvane.serve.jobs.public import PERSONAL, Public
 from loadvane.serve.jobs.publisher import Publisher
+from loadvane.serve.jobs.readers import Readers
 from loadvane.serve.jobs.slurm_table import SlurmTable
-from loadvane.serve.web.replies import Query, Reply, Route, error_reply, html_reply, json_reply
+from loadvane.serve.web.client import Client
+from loadvane.serve.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
 
 _STEP_SECONDS = 0.5
 _BACKLOG_PUBLISH_SECONDS = 15
@@ -26,19 +31,19 @@ _MAY_PASS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 class Sidecar:
-    """`settings` and `guard` raise InputError: the one for a bad file, the other if others' jobs would be exposed."""
+    """`settings` raises InputError for a bad file."""
 
     def __init__(
         self,
         sources: Sequence[Source],
         settings: Callable[[], JobsConfig],
-        guard: Callable[[JobsConfig], None],
         state_dir: Path,
         interval: float,
         slurm_table: SlurmTable | None = None,
+        access: Access | None = None,
     ) -> None:
-        self._settings, self._guard, self._config = settings, guard, settings()
-        guard(self._config)
+        self._settings, self._config, self._access = settings, settings(), access or Access(Readers())
+        self._public = Public(self._reader, self._config)
         self._keeper, self._intake = Keeper(state_dir), Intake(sources, interval)
         self._publisher = Publisher(sources, lambda: not self._keeper.trouble.present, slurm_table)
         self._publish_by = 0.0
@@ -54,20 +59,28 @@ class Sidecar:
             with suppress(sqlite3.Error):  # the first step deals with that
                 self._intake.check(saved)
 
-    def routes(self, title: str = "Jobs") -> Mapping[str, Route]:
-        page = html_reply(render_page(title, Path(__file__).with_name("page.js")))
+    def routes(self, title: str = "Jobs", view: View = "all") -> Mapping[str, Route]:
         routes: dict[str, Route] = {
-            "/": lambda _: page,
+            "/": lambda _: _page(title),
             "/metrics": lambda _: self._publisher.metrics,
             "/api/v1/applications": lambda _: self._publisher.overview(),
-            "/api/v1/estimate": lambda query: self._ask(api.estimate, query),
-            "/api/v1/runs": lambda query: self._ask(api.runs, query),
+            "/api/v1/estimate": lambda query: self._ask(api.estimate, query, view),
+            "/api/v1/runs": lambda query: self._ask(api.runs, query, view),
         }
-        return {path: self._guarded(route) for path, route in routes.items()}
+        if view != "all":
+            routes["/api/v1/applications"] = lambda _: self._public.pages(self._publisher.overview())[1]
+        if view == "published":
+            routes["/metrics"] = lambda _: self._public.pages(self._publisher.overview())[0]
+        return routes
+
+    def routes_for(self, client: Client) -> Mapping[str, Route]:
+        return self.routes(view=self._access.view(client, self._config.publish.applications is not None))
 
     def step(self) -> float:
         try:
-            pause = self._work(self._keeper.writer(self._config.estimates))
+            history = self._keeper.writer(self._config.estimates)
+            self._access.readers.load(history, self._intake.sources)
+            pause = self._work(history)
             self._keeper.trouble.clear()
         except Exception as error:  # damage surfaces as whatever stumbles on it, and what was published still holds
             logging.getLogger(__name__).debug("the step failed", exc_info=True)
@@ -79,13 +92,15 @@ class Sidecar:
 
     def reload(self) -> None:
         config = self._settings()
-        self._guard(config)
         self._intake.abandon()
         self._keeper.close_writer()
         self._config = config
+        self._public, outdated = Public(self._reader, config), self._public
+        outdated.close()
 
     def close(self) -> None:
         self._intake.abandon()
+        self._public.close()
         self._keeper.close()
 
     def _work(self, history: History) -> float:
@@ -101,26 +116,29 @@ class Sidecar:
                 return 0
         return pause
 
-    def _guarded(self, route: Route) -> Route:
-        def answer(query: Query) -> Reply:
-            try:
-                self._guard(self._config)  # the web settings may lose their passwords at any time
-            except InputError as error:
-                return error_reply(403, str(error))
-            return route(query)
-
-        return answer
-
-    def _ask(self, question: Callable[[History, Query], object], query: Query) -> Reply:
+    def _ask(self, question: Callable[[History, Query], object], query: Query, view: View) -> Reply:
         if not (application := query.get("application")):
             raise InputError("name the application, as in ?application=align")
-        if (published := self._config.publish.applications) is not None and application not in published:
+        published = self._config.publish.applications
+        if (published is not None or view != "all") and application not in (published or ()):
             return error_reply(404, "this application is not among publish.applications")
+        if view != "all":
+            query = {name: value for name, value in query.items() if name not in PERSONAL}
+        with self._reader() if view == "all" else self._public.history(application) as history:
+            return json_reply(question(history, query))
+
+    @contextmanager
+    def _reader(self) -> Iterator[History]:
         with self._keeper.reader() as history:
             if history is None:
-                return error_reply(503, "the history cannot be read: see the log")
+                raise UnavailableError("the history cannot be read: see the log")
             try:
                 with history.transaction():
-                    return json_reply(question(history, query))
+                    yield history
             except sqlite3.Error as error:
-                return error_reply(503, f"the history cannot be read: {type(error).__name__}")
+                raise UnavailableError(f"the history cannot be read: {type(error).__name__}") from None
+
+
+@cache
+def _page(title: str) -> Reply:
+    return html_reply(render_page(title, Path(__file__).with_name("page.js")))

@@ -6,7 +6,7 @@ import logging
 import re
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -15,8 +15,9 @@ from urllib.parse import parse_qsl
 from prometheus_client.exposition import gzip_accepted
 
 from loadvane.common.errors import InputError
+from loadvane.serve.web.client import Client, Peer, is_foreign
 from loadvane.serve.web.guard import Bucket, Guard
-from loadvane.serve.web.replies import Reply, Route, error_reply
+from loadvane.serve.web.replies import ForbiddenError, Reply, Route, UnavailableError, error_reply
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +28,17 @@ API_REQUESTS_PER_SECOND, API_BURST = 1000, 10_000
 _WORTH_PACKING, _ONE_SEND = 1024, 32 << 10  # bytes
 _WHOLE_GET = re.compile(rb"GET ([^\r\n]+\r\n)+\r\n")
 
+RoutesFor = Callable[[Client], Mapping[str, Route]]  # may raise ForbiddenError
+
 
 @dataclass
 class Site:
     """What all connections share."""
 
     guard: Guard
+    own_names: Collection[str]
     routes: Mapping[str, Route] = field(default_factory=dict)
+    routes_for: RoutesFor | None = None  # if set, it stands in for all routes but the probes
     api_rate: Bucket = field(default_factory=lambda: Bucket(1 / API_REQUESTS_PER_SECOND, API_BURST))
 
     def renew_guard(self) -> Guard:
@@ -41,10 +46,11 @@ class Site:
             self.guard = guard
         return guard
 
-    def answer(self, target: str, authorization: str) -> Reply:
+    def answer(self, target: str, authorization: str, host: str, peer: Peer) -> Reply:
         path, _, query = target.partition("?")
         guard = self.renew_guard()
-        if not path.startswith("/-/"):  # probes carry no password, and learn nothing
+        is_probe = path.startswith("/-/")  # probes carry no password, and learn nothing
+        if not is_probe:
             if not guard.rate.admits() or (path.startswith("/api/") and not self.api_rate.admits()):
                 return error_reply(429, "too many requests")
             if not guard.accepts_login(authorization):
@@ -52,9 +58,17 @@ class Site:
         if not (route := self.routes.get(path)):
             return error_reply(404, f"no such page: try {', '.join(self.routes)}")
         try:
+            if self.routes_for and not is_probe:
+                # A connection may be older than the rule that requires certificates.
+                authenticated = bool(guard.settings.basic_auth_users) or (guard.authenticates and peer.has_certificate)
+                route = self.routes_for(Client(peer, authenticated, is_foreign(host, self.own_names)))[path]
             return route(dict(parse_qsl(query, keep_blank_values=True)))
         except InputError as error:
             return error_reply(400, str(error))
+        except ForbiddenError as error:
+            return error_reply(403, str(error))
+        except UnavailableError as error:
+            return error_reply(503, str(error))
         except Exception:
             log.exception("answering %s failed", path)
             return error_reply(500, "internal error: see the log")
@@ -64,7 +78,7 @@ class Connection(io.RawIOBase):
     """The client's socket, as a stream that ends when a request takes too long or grows too large."""
 
     def __init__(self, client: socket.socket, site: Site) -> None:
-        self.client, self.site = client, site
+        self.client, self.site, self.peer = client, site, Peer(client)
         self.last_heard = (False, time.monotonic())  # whether it has asked anything yet, and when
         self._deadline: float | None = time.monotonic() + REQUEST_SECONDS
         self._allowance = MAX_REQUEST_BYTES
@@ -116,7 +130,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle_one_request()
 
     def do_GET(self) -> None:
-        self._send(self.request.site.answer(self.path, self.headers.get("Authorization", "")))
+        authorization, host = self.headers.get("Authorization", ""), self.headers.get("Host", "")
+        self._send(self.request.site.answer(self.path, authorization, host, self.request.peer))
 
     def do_POST(self) -> None:
         self._send(error_reply(405, "nothing can be changed here: use GET"))

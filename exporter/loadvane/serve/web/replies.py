@@ -23,6 +23,14 @@ class Reply:
         return zlib.compress(self.body, level=1, wbits=31)
 
 
+class ForbiddenError(Exception):
+    """Becomes a 403. The message says how to get in."""
+
+
+class UnavailableError(Exception):
+    """Becomes a 503."""
+
+
 Query = Mapping[str, str]
 Route = Callable[[Query], Reply]  # runs in the client's thread; an InputError becomes a 400
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loadvane.common.errors import InputError
-from loadvane.serve.web.connection import REQUEST_SECONDS, Connection, Site
+from loadvane.serve.web.connection import REQUEST_SECONDS, Connection, RoutesFor, Site
 from loadvane.serve.web.guard import Bucket, Guard
 from loadvane.serve.web.replies import Route
 
@@ -24,16 +24,18 @@ MAX_CONNECTIONS = 512
 class WebServer:
     def __init__(self, addresses: Sequence[str], config: Path | None = None) -> None:
         self._addresses = [parse_address(address) for address in addresses]
-        self._site = Site(Guard(config))
+        machine = socket.gethostname()
+        names = machine, machine.partition(".")[0], *(host for host, _ in self._addresses)
+        self._site = Site(Guard(config), {name.lower() for name in names})
         self._listeners: list[socket.socket] = []
         self._connections: set[Connection] = set()
         open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._most = min(MAX_CONNECTIONS, open_files // 2)  # the daemon's own work needs files too
         self._complaints = Bucket(60, 5)  # so that clients cannot fill the log
 
-    @property
-    def authenticates(self) -> bool:
-        return self._site.guard.authenticates
+    def restrict(self, routes_for: RoutesFor) -> None:
+        """Choose each client's routes, from the same paths. Call it before `listen`."""
+        self._site.routes_for = routes_for
 
     def listen(self, routes: Mapping[str, Route]) -> list[str]:
         """Serve in the background. Returns the URLs, which tell the port if 0 was asked for."""

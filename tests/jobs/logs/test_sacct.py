@@ -1,9 +1,11 @@
+import time
 from pathlib import Path
 
 import pytest
 
 from loadvane.common.errors import InputError
 from loadvane.jobs.logs import Skipped, read_logs
+from loadvane.jobs.logs.sacct import COLUMNS
 
 GIB = 2**30
 
@@ -94,3 +96,83 @@ def test_a_spreadsheet_s_day_numbers_are_not_taken_for_seconds(read, header):
     with pytest.raises(InputError, match="day numbers"):
         read(header, "7,45322.5,45322.75")
     assert read(header, "7,0.5,45322.5")[0][0].run_time == 45322
+
+
+def manual_row(**cells):
+    return "|".join(str(cells.get(column, "")) for column in COLUMNS.split(","))
+
+
+@pytest.mark.parametrize(("comment", "name"), [("a|b", "c"), ("a", "b|c"), ("a|b|", "|c|d"), ("a\nb", "c")])
+def test_the_manual_s_columns_tell_a_pipe_in_a_comment_from_one_in_a_name(read, comment, name):
+    rows = [
+        manual_row(JobID=7, State="COMPLETED", ElapsedRaw=60, Comment=comment, JobName=name),
+        manual_row(JobID="7.batch", State="COMPLETED", MaxRSS="1G", JobName="batch"),
+    ]
+    [job], causes = read(COLUMNS.replace(",", "|"), *rows)
+    assert (job.application, job.run_time, job.memory, causes) == (name, 60, GIB, [])
+
+
+@pytest.mark.parametrize(
+    ("comment", "names"),
+    [
+        ("rule_align_wildcards_s0", ("align", "b8a1abcd")),
+        ("rule_bwa_map_wildcards_a_wildcards_b/c d", ("bwa_map", "b8a1abcd")),
+        ("rule_all", ("all", "b8a1abcd")),
+        ("rule_of thumb", ("b8a1abcd", None)),
+    ],
+)
+def test_snakemake_s_jobs_are_known_by_the_rule_in_their_comment(read, comment, names):
+    [job], _ = read("JobID|Elapsed|Comment|JobName", f"7|01:00|{comment}|b8a1abcd")
+    assert (job.application, job.job_name) == names
+
+
+def test_an_array_s_shortened_id_is_not_a_step_of_the_job_before(read):
+    rows = "7|COMPLETED|01:00|", "7.batch|COMPLETED|01:00|1G", "8_[3,7,15...]|CANCELLED by 1|00:00|", "9|FAILED|01:00|"
+    jobs, causes = read("JobID|State|Elapsed|MaxRSS", *rows)
+    assert ([(job.job_id, job.memory) for job in jobs], causes) == ([("7", GIB), ("9", None)], [])
+
+
+@pytest.fixture
+def central_europe(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "minutes", "minutes_by_dates"),
+    [
+        ("10-25T02:50", "10-25T02:10", 20, 20),
+        ("10-25T02:10", "10-25T02:30", 80, None),
+        ("10-25T01:50", "10-25T03:10", 140, 140),
+        ("03-29T01:50", "03-29T03:10", 20, 20),
+    ],
+)
+def test_a_clock_change_gives_no_wrong_run_time(read, central_europe, start, end, minutes, minutes_by_dates):
+    start, end = f"2026-{start}:00", f"2026-{end}:00"
+    row = manual_row(JobID=7, State="COMPLETED", Start=start, End=end, ElapsedRaw=minutes * 60)
+    assert read(COLUMNS.replace(",", "|"), row)[0][0].run_time == minutes * 60
+    jobcomp = (
+        "JobId=7 UserId=ann(1) GroupId=lab(1) Name=a JobState=COMPLETED Partition=p TimeLimit=500 "
+        f"StartTime={start} EndTime={end} NodeList=n1 NodeCnt=1 ProcCnt=1"
+    )
+    for lines in ["JobID|Start|End", f"7|{start}|{end}"], [jobcomp]:
+        assert read(*lines)[0][0].run_time == (minutes_by_dates and minutes_by_dates * 60)
+
+
+@pytest.mark.parametrize(
+    ("memory", "command", "scope"),
+    [
+        ("2Gc", "", "cpu"),
+        ("2Gn", "", "node"),
+        ("2G", "sbatch -J a --mem 2G job.sh", "node"),
+        ("2G", "sbatch --mem-per-cpu=1G job.sh", "cpu"),
+        ("2G", "sbatch -N1 job.sh --mem=2G", None),
+        ("2G", "sbatch --wrap srun --mem=2G work", None),
+    ],
+)
+def test_the_memory_flag_is_known_only_where_the_record_tells(read, memory, command, scope):
+    [job], _ = read("JobID|Elapsed|AllocCPUS|NNodes|ReqMem|SubmitLine", f"7|01:00|2|1|{memory}|{command}")
+    assert job.requested_memory_scope == scope

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from loadvane.jobs.follow.sacct import SacctSource
+from loadvane.common.errors import InputError
+from loadvane.jobs.follow.sacct import SacctSource, recent_jobs
 from tests.support.processes import loadvane
 
 SAMPLES = Path(__file__).parents[2] / "jobs/logs/samples"
@@ -37,7 +38,7 @@ def calls(rig, monkeypatch):
 
 def test_a_job_counts_once_and_its_name_cannot_forge_another(rig, calls):
     assert rig.jobs() == rig.jobs() == 1
-    assert rig.ask("applications")["applications"][0]["application"] == FORGED.replace("@", "\n")
+    assert [job.application for job in recent_jobs(None, 2)] == [FORGED.replace("@", "\n")]
     first, second, *_ = calls()
     assert first[0] == f"--user={os.getuid()}"
     assert first[-1] == second[-3]  # one span ends where the next begins
@@ -49,6 +50,36 @@ def test_an_outage_is_reported_and_its_span_asked_for_again(rig, calls):
     (rig.folder / "down").unlink()
     assert (rig.jobs(), rig.health("up")) == (1, 1)
     assert calls()[2][-3] < calls()[0][-1]
+
+
+def test_a_complaint_about_slurm_conf_is_no_outage_and_hides_none(rig, calls):
+    (rig.folder / "outdated").touch()
+    assert (rig.jobs(), rig.health("up")) == (1, 1)
+    (rig.folder / "rows").write_text("")
+    assert (rig.jobs(), rig.health("up")) == (1, 1)
+    (rig.folder / "down").touch()
+    assert rig.health("up") == 0
+
+
+def test_jobs_that_slurm_hides_are_reported_and_fetched_once_it_shows_them(rig, calls, monkeypatch, caplog):
+    monkeypatch.setattr("loadvane.jobs.slurm_site.hides_other_users_jobs", lambda: True)
+    rig.start(SacctSource(all_users=True))
+    assert (rig.jobs(), rig.health("up")) == (0, 0)
+    assert "AdminLevel=Operator" in caplog.text
+    monkeypatch.setattr("loadvane.jobs.slurm_site.hides_other_users_jobs", lambda: False)
+    assert (rig.jobs(), rig.health("up")) == (1, 1)
+
+
+def test_one_query_gives_a_user_s_jobs_by_rule_and_checked_as_a_log_s_are(rig, calls):
+    (rig.folder / "rows").write_text(
+        "6_[1,3...];ann;lab;main;;CANCELLED;1700000000;None;1700000001;0;5;1;1;;00:00;1G;;;;None assigned;redo;@"
+        "7;ann;lab;main;rule_align;FAILED;1700000000;1700000001;1700000301;300;5;1;1;;00:30;1G;;;;n1;flow;@"
+    )
+    assert [(job.application, job.status) for job in recent_jobs("ann", 3)] == [("align", "timeout")]
+    assert [call[0] for call in calls()] == ["--user=ann"] * 3
+    (rig.folder / "down").touch()
+    with pytest.raises(InputError, match="database"):
+        recent_jobs(None, 1)
 
 
 @pytest.mark.parametrize("sacct", ["--sacct", SAMPLES / "sacct.txt", SAMPLES / "sacct.json"])

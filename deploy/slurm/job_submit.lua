@@ -13,6 +13,24 @@ local function escape(text)
     return (text:gsub("[^A-Za-z0-9_.-]", function(char) return string.format("%%%02X", char:byte()) end))
 end
 
+-- `sample_*` for `sample_0101`: the rule of loadvane/jobs/families.py.
+local function family_of(name)
+    if name:match("^%d%d?%d?%d?%d?%d?$") or name:match("^user%-%d%d?%d?%d?%d?%d?$") then return name end
+    local uuid = ("xxxxxxxx%-xxxx%-xxxx%-xxxx%-xxxxxxxxxxxx"):gsub("x", "[0-9a-f]")
+    local family, joined = name:gsub(uuid, "*"):gsub("[A-Za-z0-9]+", function(word)
+        if word:match("^%d+$") or (#word >= 6 and word:match("^[0-9a-f]+$") and word:match("%d")) then return "*" end
+        return (word:gsub("%d%d%d+", "*"))
+    end)
+    repeat family, joined = family:gsub("%*[-_.: ]?%*", "*") until joined == 0
+    return family
+end
+
+-- The jobs of Snakemake and Nextflow are known by their rule or process.
+local function application_of(job)
+    local rule = (job.comment or ""):match("^rule_(.-)_wildcards") or (job.comment or ""):match("^rule_([%w_]+)$")
+    return rule or job.name:match("^nf%-(.-)_%(") or job.name:match("^nf%-([%w_]+)$") or job.name
+end
+
 -- slurmctld holds its locks while this runs, so the table is searched as text rather than parsed.
 local function look_up(user, name)
     local file = io.open(TABLE, "rb")
@@ -21,7 +39,10 @@ local function look_up(user, name)
     file:close()
     local written = tonumber(content:match("^loadvane%-slurm%-table 1 (%d+)\n"))
     if not written or content:sub(-5) ~= "\nend\n" or os.time() - written > STALE_SECONDS then return nil end
-    local _, last = content:find("\n" .. escape(user) .. "\t" .. escape(name) .. "\t", 1, true)
+    local function row_of(application)
+        return select(2, content:find("\n" .. escape(user) .. "\t" .. escape(application) .. "\t", 1, true))
+    end
+    local last = row_of(name) or row_of(family_of(name))
     if not last then return nil end
     local row = {}
     for index, figure in ipairs({ content:match(ROW, last) }) do
@@ -60,10 +81,13 @@ local function within_limits(job, partitions, row)
 end
 
 local function advise(job, partitions)
-    local row = job.user_name and job.name and look_up(job.user_name, job.name)
-    if not row then return end
+    local row = job.user_name and job.name and look_up(job.user_name, application_of(job))
+    if not row or not same_shape(job, row) then return end
+    -- The figures trust the site's sampling of memory, and a job that is signalled near its limit fits itself to it.
+    if job.acctg_freq then row.mebibytes, row.fill_mebibytes = 0, 0 end
+    if (job.warn_signal or 0) > 0 then row.minutes, row.fill_minutes = 0, 0 end
     local minutes, mebibytes = 0, 0
-    if FILL_IN and same_shape(job, row) then minutes, mebibytes = within_limits(job, partitions, row) end
+    if FILL_IN then minutes, mebibytes = within_limits(job, partitions, row) end
 
     local field, flag = "min_mem_per_node", "--mem"
     if row.tasks > 1 then field, flag = "min_mem_per_cpu", "--mem-per-cpu" end
@@ -89,7 +113,7 @@ local function advise(job, partitions)
     if #set > 0 then table.insert(actions, "set " .. table.concat(set, " ")) end
     if #suggested > 0 then table.insert(actions, "suggests " .. table.concat(suggested, " ")) end
     if #actions > 0 then
-        slurm.log_user("Loadvane %s, from your %d earlier run(s) of this name, the latest on %d CPU(s)",
+        slurm.log_user("Loadvane %s, from your %d earlier run(s) of this name, on %d CPU(s)",
             table.concat(actions, " and "), row.runs, row.cpus)
     end
 end

@@ -1,5 +1,6 @@
 """`loadvane jobs estimate`."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from loadvane.jobs.record import Job
 
 _COUNT = click.IntRange(1, 10**9)
-_EXAMPLE = "Example: sbatch $(loadvane jobs estimate sacct.txt --application align --format sbatch) align.sh"
+_EXAMPLE = "Example: loadvane jobs estimate sacct.txt --application align"
 
 
 def _memory_limit(text: str) -> float:
@@ -35,8 +36,8 @@ def _memory_limit(text: str) -> float:
 @click.option("--argument", "arguments", metavar="TEXT", multiple=True, help="One of its arguments. Repeatable.")
 @click.option("--input-size", type=SIZE, help="The size of its input.")
 @click.option("--host", metavar="NAME", help="Scale the run time to this node's configured speed.")
-@click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks.  [default: as in the latest run]")
-@click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in the latest run]")
+@click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks. With 1, its CPUs may be lowered.")
+@click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in most recent runs]")
 @click.option("--cpus", type=_COUNT, metavar="N", help="Your own CPU count, which is kept.")
 @click.option("--time", "requested_time", type=RUN_TIME, help="Your own time limit, which is kept.")
 @click.option(
@@ -48,7 +49,7 @@ def _memory_limit(text: str) -> float:
 @click.option("--executable", metavar="FILE", help="Guess the CPU use from this file, if no run has measured it.")
 @miss_rate_option
 @click.option(
-    "--format", "form", type=click.Choice(["text", "sbatch", "nextflow"]), default="text", help="What to print."
+    "--format", "form", type=click.Choice(["text", "sbatch", "nextflow", "snakemake"]), default="text", help="What to print."
 )
 @config_option
 @state_option
@@ -69,7 +70,10 @@ def command(
 
     LOG is anything that `jobs read` takes. The more you say of the job, the tighter the request.
     """
-    from loadvane.cli.jobs_estimate_output import print_advice, print_all, print_one
+    from loadvane.cli.jobs_estimate_output import print_all, print_one, print_warnings
+    from loadvane.jobs.advice.advisor import Advisor
+    from loadvane.jobs.advice.nextflow import nextflow_config
+    from loadvane.jobs.advice.snakemake import snakemake_profile
     from loadvane.jobs.measure.invocation import as_logged
     from loadvane.jobs.record import Job, application_name
 
@@ -83,21 +87,56 @@ def command(
     jobs = read_jobs(logs)
     estimator = learn_jobs(jobs, config_file, miss_rate)
     known = sorted({job.application for job in jobs})
-    asked = known if application is None else [application_name(as_logged(application))]
+    workflow = {"nextflow": nextflow_config, "snakemake": snakemake_profile}.get(form)
+    asked = [application_name(as_logged(application))] if application is not None else known if workflow else _families(known)
     arguments = _as_in_log(arguments, jobs, asked, state_dir)
-    answers = estimator.estimate_each([Job(application=name, arguments=arguments or None, **details) for name in asked])
+    asked_jobs = [Job(application=name, arguments=arguments or None, **details) for name in asked]
+    answers = Advisor(estimator, every_run=bool(workflow)).advise_each(asked_jobs)
     if executable:
         _guess_cpu(answers[0], executable)
-    if application is not None and all(need.basis == "none" for need in answers[0].needs.values()):
+    if application is not None and all(need.basis == "none" and not need.peak for need in answers[0].needs.values()):
         raise InputError(_nothing_known(answers[0], known))
     if as_json:
         print_json(answers if application is None else answers[0])
     elif form != "text":
-        print_advice(answers, form)
+        print_warnings(answers)
+        click.echo(workflow(answers) if workflow else " ".join(_sbatch_flags(answers[0], asked_jobs[0], jobs)))
     elif application is None:
         print_all(answers)
     else:
         print_one(answers[0])
+
+
+def _families(names: list[str]) -> list[str]:
+    """A family of one goes by that one's name."""
+    from loadvane.jobs.families import family_of
+
+    members = defaultdict(list)
+    for name in names:
+        members[family_of(name)].append(name)
+    return [family if others else first for family, (first, *others) in members.items()]
+
+
+def _sbatch_flags(answer: "Answer", asked: "Job", jobs: list["Job"]) -> list[str]:
+    """With the memory flag of the latest run, since sbatch refuses a job whose script has the other."""
+    from loadvane.jobs import slurm_site
+    from loadvane.jobs.advice import sbatch
+    from loadvane.jobs.families import family_of
+
+    def closeness(job: "Job") -> tuple[bool, bool, float]:
+        return job.application == asked.application, job.user == asked.user, job.end_time or 0
+
+    family = family_of(asked.application)
+    latest = max((job for job in jobs if family_of(job.application) == family), key=closeness, default=None)
+    flag = None
+    if latest and latest.memory_scope == "node" and "memory" in answer.needs:
+        flag = latest.requested_memory_scope or slurm_site.memory_request_scope(latest)
+    flags = sbatch.flags(answer, asked, flag)
+    if (memory := answer.needs.get("memory")) and memory.request and not any("--mem" in flag for flag in flags):
+        warn(f"{answer.application}: no advice on memory: {sbatch.SHARED_BY_STEPS}")
+    if asked.cpus and not any("--cpus" in flag for flag in flags):
+        warn("no flag sets your --cpus, since this job may have several tasks: lay them out yourself, or say --tasks")
+    return flags
 
 
 def _as_in_log(

@@ -1,4 +1,4 @@
-"""What `loadvane jobs estimate` prints."""
+"""What `loadvane jobs estimate` prints for people."""
 
 from collections.abc import Iterator
 
@@ -7,64 +7,53 @@ import click
 from loadvane.cli.jobs_replay import human_amount
 from loadvane.cli.output import print_table, warn
 from loadvane.common.text import printable
-from loadvane.jobs import advice
 from loadvane.jobs.estimates.answer import Answer, Need
 from loadvane.jobs.record import RESOURCES
 
 
-def print_advice(answers: list[Answer], form: str) -> None:
-    """Flags for sbatch or a Nextflow config, after a warning for each figure that rests on little."""
+def print_warnings(answers: list[Answer]) -> None:
     for answer in answers:
-        needs = answer.needs.values()
-        weak = (need for need in needs if need.given is None and (need.basis != "application" or need.estimate is None))
-        for explanation in dict.fromkeys(need.explanation for need in weak):
-            warn(f"{answer.application}: {explanation}")
-        _warn_of_low_figures(answer)
-    click.echo(_sbatch(answers[0]) if form == "sbatch" else advice.nextflow_config(answers))
-
-
-def _warn_of_low_figures(answer: Answer) -> None:
-    for resource, need in answer.needs.items():
-        if need.given_is_low:
-            warn(f"many runs of {answer.application} needed more {resource} than you give: it fits only a smaller job")
-
-
-def _sbatch(answer: Answer) -> str:
-    flags = " ".join(advice.sbatch_flags(answer))
-    if "memory" in answer.needs and advice.tasks_unknown(answer):
-        warn("the log has no NTasks column, so each CPU is given a whole task's memory: say --tasks to need less")
-    if answer.needs.get("cpu", Need()).given and "--cpus-per-task" not in flags:
-        warn("no flag sets your --cpus, since this job may have several tasks: lay them out yourself, or say --tasks 1")
-    return flags
+        for warning in answer.warnings:
+            warn(f"{answer.application}: {warning}")
 
 
 def print_one(answer: Answer) -> None:
     click.echo(f"{printable(answer.application)}: {answer.runs:,} run{'s' * (answer.runs != 1)} in the log\n")
-    scope = {"job": "", "task": " per task", "cpu": " per CPU", "node": " per node"}[answer.memory_scope]
     rows = [
         (
-            resource + scope * (resource == "memory"),
-            *(human_amount(resource, amount) for amount in (need.estimate, need.upper, need.given)),
+            resource + answer.memory_unit.replace("/", " per ") * (resource == "memory"),
+            *(human_amount(resource, amount) for amount in (need.estimate, need.safe, need.given)),
             need.method if need.basis != "executable" else None,
-            need.explanation,
+            need.reason if need.safe and need.basis == "application" else "; ".join(_reasons(need)),
         )
         for resource, need in answer.needs.items()
     ]
     print_table(("resource", "estimate", "safe request", "your own", "method", "rests on"), rows, "<>>><<")
-    if any(need.upper is not None for need in answer.needs.values()):
-        click.echo(f"\nAbout {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
-    _warn_of_low_figures(answer)
+    if any(need.safe for need in answer.needs.values()):
+        click.echo(f"\nAt most about {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
+    if any(need.safe is None for need in answer.needs.values()):
+        click.echo("Where there is no safe request, keep your own.")
+    for warning in answer.warnings:
+        if not warning.startswith("no advice"):  # the table has said so
+            warn(f"{answer.application}: {warning}")
+
+
+def _reasons(need: Need) -> Iterator[str]:
+    if need.basis != "application" or need.estimate is None:
+        yield need.explanation
+    if need.reason:
+        yield need.reason
 
 
 def print_all(answers: list[Answer]) -> None:
     def cells(answer: Answer) -> Iterator[str | None]:
         for resource in RESOURCES:
-            need, unit = answer.needs.get(resource, Need()), advice.memory_unit(answer) * (resource == "memory")
-            for amount in (need.estimate, need.upper):
+            need, unit = answer.needs.get(resource, Need()), answer.memory_unit * (resource == "memory")
+            for amount in (need.estimate, need.safe)[: 1 if resource == "cpu" else 2]:
                 yield (written := human_amount(resource, amount)) and written + unit
 
     by_runs = sorted(answers, key=lambda answer: -answer.runs)
     rows = [(answer.application, answer.runs, *cells(answer)) for answer in by_runs]
-    print_table(("application", "runs", "run time", "safe", "memory", "safe", "cpu", "safe"), rows)
+    print_table(("application", "runs", "run time", "safe", "memory", "safe", "cpu"), rows)
     if any(None in row for row in rows):
-        click.echo("\nA dash means that no successful run measured it.")
+        click.echo("\nA dash means that the log cannot tell. To see why, name the job with --application.")

@@ -37,12 +37,13 @@ LOADVANE = Entry(
         "jobs": Entry(
             "Estimate run time, memory and CPU from a job log.",
             {
+                "advise": Entry("Say what an sbatch script should ask for, and change it."),
                 "estimate": Entry("Say what an application's next run will need."),
                 "backtest": Entry("Replay a log, and compare the methods."),
                 "read": Entry("Print any supported log as JSON Lines."),
                 "serve": Entry("Run the sidecar: follow a log and publish estimates."),
             },
-            "loadvane jobs estimate sacct.txt --application align",
+            "loadvane jobs advise align.sh",
         ),
         "run": Entry("Run and measure a command, and log it as a job."),
         "programs": Entry(

@@ -25,6 +25,7 @@ class EstimateSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     applications: dict[str, ApplicationMethods] = {}
     miss_rate: Annotated[float, msgspec.Meta(ge=LOWEST_MISS_RATE, le=HIGHEST_MISS_RATE)] = 0.05
     node_speeds: dict[str, Annotated[float, msgspec.Meta(ge=0.001, le=1000)]] = {}
+    sampling_interval: Annotated[float, msgspec.Meta(gt=0)] | None = None  # of memory, in seconds. None asks Slurm.
     # The rest concern the paper's methods.
     min_runs: Annotated[int, msgspec.Meta(ge=1)] = 15
     min_run_time: Annotated[float, msgspec.Meta(ge=0)] = 15

@@ -30,11 +30,12 @@ class Need(msgspec.Struct, kw_only=True):
     basis: Basis = "none"
     runs: int = 0  # recent runs of that basis which were weighed
     own_runs: int = 0  # recent successful runs of this application by this user
-    given_is_low: bool = False  # over a fifth of those, or of the application's, needed more than `given`
+    given_is_low: bool = False  # over a fifth of the recent runs needed more than `given`, or one was killed at it
     explanation: str = ""  # of `estimate` and `upper`
     reason: str = ""  # for `safe`, or for its absence
     peak: float | None = None  # the most that the runs behind `safe` used
     limit: float | None = None  # the most that they had asked for
+    too_little: float | None = None  # a request up to this would have failed one of them
     by_input: SizeLine | None = None
 
 
@@ -43,9 +44,20 @@ class Answer(msgspec.Struct, kw_only=True):
     miss_rate: float
     runs: int = 0  # of the application, in the whole history
     user_runs: int = 0
-    # The job's shape: as asked, or else that of the application's latest run.
+    # The job's shape: as asked, or else the usual one of its recent runs.
     cpus: int | None = None
     tasks: int | None = None
     nodes: int | None = None
     memory_scope: MemoryScope = "job"
     needs: dict[Resource, Need] = {}
+    parallel_steps: bool = False
+    names: int = 0  # among the runs that the requests rest on: several for a family
+    memory_per_cpu: float | None = None  # the safe memory as Slurm's --mem-per-cpu, in bytes
+    sbatch: list[str] = []  # the requests as flags
+    warnings: list[str] = []
+
+    @property
+    def memory_unit(self) -> str:
+        """What to write after a memory figure that is not the whole job's."""
+        shares = {"job": 1, "task": self.tasks, "cpu": self.cpus, "node": self.nodes or 1}[self.memory_scope]
+        return "" if 1 in (shares, self.cpus) else "/" + self.memory_scope.replace("cpu", "CPU")

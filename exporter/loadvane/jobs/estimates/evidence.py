@@ -23,7 +23,9 @@ def killed(runs: Array, resource: int) -> Array:
 def needed(runs: Array, resource: int) -> Array:
     """What each run shows that it needed, or NaN. A run that stopped early for another reason shows nothing."""
     used = runs["used"][..., resource]
-    shown = np.where((runs["status"] == COMPLETED) & (runs["number"] > 0), used, np.nan)
+    # A job that checkpoints always runs out of time, and its memory and CPU use are as real as any.
+    ran = (runs["status"] == COMPLETED) | (runs["status"] == TIMEOUT)
+    shown = np.where(ran & (runs["number"] > 0), used, np.nan)
     if (cut_short := killed(runs, resource)).any():
         shown[cut_short] = np.fmax(used[cut_short], runs["requested"][..., resource][cut_short]) * KILLED_NEEDED
     return shown

@@ -6,7 +6,7 @@ import numpy as np
 
 from loadvane.jobs.estimates import evidence
 from loadvane.jobs.estimates.answer import Need
-from loadvane.jobs.estimates.runs import COMPLETED, CPU, Array
+from loadvane.jobs.estimates.runs import Array
 from loadvane.jobs.settings import Method
 
 _KIN = "of this application", "with a similar name", "of this user's other applications", "of unrelated jobs"
@@ -31,12 +31,7 @@ def explain(
         reasons.append("little to go on, so the bound is wide")
     if evidence.kill_floors(past, own, resource)[1][0]:
         reasons.append("raised because a recent run was killed at its limit")
-    shown = evidence.needed(past, resource)[own & usable]
-    above = int((shown > job["requested"][0, resource]).sum()) * (resource != CPU)
-    if given_is_low := above > len(shown) / 5:
-        reasons.append(f"{above} of {len(shown)} needed more than your own figure")
-    need = Need(method=method, basis=evidence.BASES[closest], runs=runs, given_is_low=given_is_low)
-    need.own_runs = int((own & usable & (past["status"] == COMPLETED)).sum()) if job["user"][0] else 0
+    need = Need(method=method, basis=evidence.BASES[closest], runs=runs)
     if isnan(estimate):
         need.explanation = f"`{method}` needs {min_runs} successful runs that are not very short"
     else:

@@ -36,7 +36,8 @@ def name_labels(name: str) -> tuple[int, int, int, bool]:
     generic = _GENERIC.fullmatch(name) is not None
     stem = _SERIAL.sub("", name.lower()).strip("_-. ")
     telling = not generic and any(map(str.isalpha, stem)) and not _GENERIC.fullmatch(stem)
-    return label(name), label(family_of(name)), label(stem) if telling else 0, generic
+    family = family_of(name)
+    return label(name), label(family), label(stem if telling else family if "*" in family and not generic else None), generic
 
 
 @lru_cache(maxsize=256)

@@ -70,6 +70,11 @@ def filing_keys(runs: Array) -> Array:
     return keys
 
 
+def latest_runs(store: Store, key: int, count: int) -> Array:
+    """Those that are filed under a key, newest first."""
+    return store.runs(np.array(store.recent(key, (np.inf, 0), count), np.int64))
+
+
 def find_neighbours(store: Store, jobs: Array) -> Array:
     """For each job, the numbers of runs that had ended at its submission: newest first, then zeros."""
     rows: list[int] = []

@@ -1,19 +1,23 @@
-"""What a job that is yet to run leaves unsaid of its shape comes from its closest kin."""
+"""What a job that is yet to run leaves unsaid of its layout comes from the usual runs of its closest kin."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
+from loadvane.jobs.estimates import neighbours as kin
 from loadvane.jobs.estimates.answer import Answer
-from loadvane.jobs.estimates.neighbours import APPLICATION, APPLICATION_FAILED, OWN, OWN_FAILED, SITE, STEM, keys_of
 from loadvane.jobs.estimates.runs import MEMORY, SCOPES, Array, memory_shares
 from loadvane.jobs.estimates.store import Store
+from loadvane.jobs.families import family_of
 from loadvane.jobs.record import Job
+
+_RECENT = 20
 
 
 def complete_shapes(store: Store, jobs: Sequence[Job], runs: Array, miss_rate: float) -> list[Answer]:
     """Answers with no needs yet. The memory in `runs`, which are the jobs' rows, is brought to each answer's scope."""
-    answers = [_shape(store, job, keys, miss_rate) for job, keys in zip(jobs, keys_of(runs).tolist(), strict=True)]
+    answers = [_shape(store, job, keys, miss_rate) for job, keys in zip(jobs, kin.keys_of(runs).tolist(), strict=True)]
     for row, (job, shape) in enumerate(zip(jobs, answers, strict=True)):
         runs["scope"][row] = SCOPES.index(shape.memory_scope)
         if job.requested_memory:
@@ -23,21 +27,24 @@ def complete_shapes(store: Store, jobs: Sequence[Job], runs: Array, miss_rate: f
 
 
 def _shape(store: Store, job: Job, keys: list[int], miss_rate: float) -> Answer:
-    latest = _latest(store, (keys[kind] for kind in (OWN, APPLICATION, STEM)))
-    scope = (latest if latest["number"] else _latest(store, [keys[SITE]]))["scope"]
+    closest = (kin.OWN, kin.APPLICATION, kin.OWN_FAMILY, kin.FAMILY, kin.STEM, kin.SITE)
+    kind = next((kind for kind in closest if store.count(keys[kind])), kin.SITE)
+    runs = kin.latest_runs(store, keys[kind], _RECENT)
+    for preferred in ~np.isnan(runs["used"][:, MEMORY]), runs["cpus"] == job.cpus:
+        runs = runs[preferred] if preferred.any() else runs
+    [(scope, _)] = Counter(runs["scope"].tolist() or [0]).most_common(1)
+    layouts = runs[runs["scope"] == scope][["cpus", "tasks", "nodes"]].tolist() if kind != kin.SITE else []
+    [((cpus, tasks, nodes), _)] = Counter(layouts or [(0, 0, 0)]).most_common(1)
+    is_family = family_of(job.application) == job.application
+    everyone = (kin.APPLICATION, kin.APPLICATION_FAILED, *(kin.FAMILY, kin.FAMILY_FAILED) * is_family)
+    own = (kin.OWN, kin.OWN_FAILED, *(kin.OWN_FAMILY,) * is_family) * bool(job.user)
     return Answer(
         application=job.application,
         miss_rate=miss_rate,
-        runs=store.count(keys[APPLICATION]) + store.count(keys[APPLICATION_FAILED]),
-        user_runs=store.count(keys[OWN]) + store.count(keys[OWN_FAILED]) if job.user else 0,
-        cpus=job.cpus or int(latest["cpus"]) or None,
-        tasks=job.tasks or int(latest["tasks"]) or None,
-        nodes=job.nodes or int(latest["nodes"]) or None,
-        memory_scope=SCOPES[int(scope)],
+        runs=sum(store.count(keys[kind]) for kind in everyone),
+        user_runs=sum(store.count(keys[kind]) for kind in own),
+        cpus=job.cpus or cpus or None,
+        tasks=job.tasks or tasks or None,
+        nodes=job.nodes or nodes or None,
+        memory_scope=SCOPES[scope],
     )
-
-
-def _latest(store: Store, keys: Iterable[int]) -> Array:
-    """The latest run under the first key that has one, or a blank."""
-    found = (store.recent(key, (np.inf, 0), 1) for key in keys)
-    return store.runs(np.array(next(filter(None, found), [0]))).reshape(())

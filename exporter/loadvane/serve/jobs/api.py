@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from loadvane.common.units import parse_duration, parse_share, parse_size
+from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.logs.values import count
 from loadvane.jobs.record import RESOURCES, Job, application_name
@@ -21,13 +22,15 @@ _PARAMETERS: dict[str, Callable[[str], object]] = {
     "requested_time": parse_duration,
     "requested_memory": parse_memory,
     "miss_rate": parse_share,
+    "sampling_interval": parse_duration,
 }
 
 
 def estimate(history: History, query: Query) -> object:
     fields = parameters(query, _PARAMETERS)
     miss_rate = fields.pop("miss_rate", None)
-    return history.estimator.estimate(Job(**fields), miss_rate)
+    advisor = Advisor(history.estimator, fields.pop("sampling_interval", None))
+    return advisor.advise(Job(**fields), miss_rate)
 
 
 def runs(history: History, query: Query) -> object:

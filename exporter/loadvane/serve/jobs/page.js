@@ -18,13 +18,13 @@ function drawList() {
   const rows = matching.slice(0, SHOWN).map(({ application, runs, resources, memory_unit }) => [
     el("a", { href: `#${new URLSearchParams({ application })}` }, application),
     runs.toLocaleString("en"),
-    ...Object.entries(RESOURCES).flatMap(([name, { write }]) => [resources[name]?.estimate, resources[name]?.upper].map(
+    ...Object.entries(RESOURCES).flatMap(([name, { write }]) => [resources[name]?.estimate, resources[name]?.safe].slice(0, name === "cpu" ? 1 : 2).map(
       (amount) => write(amount) + (name === "memory" && amount != null ? memory_unit : ""),
     )),
   ]);
   const unlisted = matching.length - rows.length;
   list.replaceChildren(
-    table(["Application", "Runs", "Run time", "safe", "Memory", "safe", "Cores", "safe"], rows),
+    table(["Application", "Runs", "Run time", "safe", "Memory", "safe", "Cores"], rows),
     unlisted ? note(`${unlisted} more: filter to find them.`) : "",
     overview.dropped ? note(`${overview.dropped} with fewer runs are over publish.max_applications. The API still answers for them.`) : "",
   );
@@ -39,18 +39,19 @@ function plot(resource, runs, next, memoryUnit) {
     { name: "used", y: where((status) => status === "completed"), dots: true, color: "var(--blue)" },
     { name: "failed or killed", y: where((status) => status !== "completed"), dots: true, color: "var(--red)" },
     { name: "estimate", y: estimate, color: "var(--green)" },
-    { name: "safe request", y: upper, color: "var(--orange)" },
+    { name: "upper bound", y: upper, color: "var(--orange)" },
     { name: "user's request", y: requested, dashed: true, color: "var(--grey)" },
   ].filter((one) => one.y.some((value) => value != null));
   const positive = series.flatMap((one) => one.y).filter((value) => value > 0);
   const log = Math.max(...positive) > 50 * Math.min(...positive);
   const xFormat = (value) => (Math.round(value) ? `${-Math.round(value)} ago` : "latest");
   const xTicks = x.length < 6 ? x : undefined;
-  const fared = next?.miss_ratio == null ? "" : ` Lately ${format.share(next.miss_ratio)} of runs went above it.`;
+  const fared = next?.miss_ratio == null ? "" : ` Lately ${format.share(next.miss_ratio)} of runs went above the upper bound.`;
+  const advice = next?.safe == null ? "Keep your own request" : `Ask for ${write(next.safe)}`;
   return card(
     resource === "memory" ? title + memoryUnit : title,
     chart({ series: series.map((one) => ({ ...one, x })), yFormat: write, xFormat, xTicks, zero: true, log }),
-    next?.upper != null && note(`Next run: about ${write(next.estimate)}, safely ${write(next.upper)}.${fared}`),
+    next?.estimate != null && note(`Next run: about ${write(next.estimate)}. ${advice}: ${next.reason}.${fared}`),
   );
 }
 
@@ -63,6 +64,7 @@ async function drawDetail() {
   const summary = overview.applications.find((one) => one.application === application);
   detail.replaceChildren(
     el("h2", {}, application),
+    summary?.sbatch.length ? el("p", {}, "For sbatch: ", el("code", {}, summary.sbatch.join(" "))) : "",
     note(`Its latest ${runs.times.length} runs, each against what was said at its submission.`),
     columns(Object.keys(runs.resources).map((resource) => plot(resource, runs, summary?.resources[resource], summary?.memory_unit ?? ""))),
   );

@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.common.logs import Trouble
 from loadvane.common.state import replacing
-from loadvane.jobs.advice import LEAST_MEBIBYTES, LEAST_MINUTES, MIB
-from loadvane.jobs.estimates.answer import Answer
+from loadvane.jobs.advice import sbatch
+from loadvane.jobs.advice.advisor import Advisor
+from loadvane.jobs.advice.precedents import ENOUGH
+from loadvane.jobs.advice.rules import MIB
+from loadvane.jobs.estimates.answer import Answer, Need
 from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.estimates.names import name_labels
-from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.families import family_of
 from loadvane.jobs.history.subjects import Subject
 from loadvane.jobs.record import Job, Resource
 
@@ -28,39 +30,32 @@ _ESCAPED = re.compile(rb"[^\w.-]")
 
 
 def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
-    jobs = [Job(application=subject.application, user=subject.user) for subject in subjects]
-    return map(_row, subjects, estimator.estimate_each(jobs), estimator.estimate_each(jobs, FILL_MISS_RATE))
+    advisor, jobs = Advisor(estimator), [Job(application=subject.application, user=subject.user) for subject in subjects]
+    return map(_row, subjects, advisor.advise_each(jobs), advisor.advise_each(jobs, FILL_MISS_RATE))
 
 
 def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
-    """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none."""
-    longest, largest = _MODEST_SECONDS, _MODEST_BYTES
-    advised = _request(advice, _bound(advice, "run_time", 1), _bound(advice, "memory", 1))
-    filled = _request(
-        careful,
-        min(_bound(careful, "run_time", FILL_RUNS), longest),
-        min(_bound(careful, "memory", FILL_RUNS), largest),
-    )
-    *_, generic = name_labels(subject.application)  # the next `wrap` may be anything
-    if generic or not any(advised):
+    """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none.
+
+    Memory is per CPU if the tasks are more than 1, and else per node.
+    """
+    flag = sbatch.usual_memory_flag(advice)
+    figures = [*_request(advice, flag, ENOUGH, granted=False), *_request(careful, flag, FILL_RUNS, granted=True)]
+    family = family_of(subject.application)
+    # A family's row is for names that have none. So it must rest on several, and an empty row keeps it from a name.
+    if family == subject.application and (not any(figures) or ("*" in family and advice.names < ENOUGH)):
         return b""
-    figures = (advice.user_runs, advice.cpus or 0, advice.tasks or 1, *advised, *filled)
+    figures[:0] = advice.user_runs, advice.cpus or 0, max(advice.tasks or 1, 2) if flag == "cpu" else 1
     return b"\t".join([_escape(subject.user), _escape(subject.application), *(b"%d" % figure for figure in figures)])
 
 
-def _bound(answer: Answer, resource: Resource, least_runs: int) -> float:
-    need = answer.needs.get(resource)
-    return need.upper or 0 if need and need.basis == "application" and need.own_runs >= least_runs else 0
-
-
-def _request(answer: Answer, seconds: float, memory: float) -> tuple[int, int]:
-    """Memory is per node for one task, and per CPU for several, since they may be spread over any number of nodes."""
-    mebibytes = max(
-        memory * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes) / MIB, LEAST_MEBIBYTES
-    )
-    if (answer.tasks or 1) > 1:
-        mebibytes /= answer.cpus or answer.tasks or 1
-    return max(math.ceil(seconds / 60), LEAST_MINUTES) if seconds else 0, math.ceil(mebibytes) if memory else 0
+def _request(answer: Answer, flag: sbatch.MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:
+    """Minutes and MiB. With `granted`, only figures that Slurm is known to accept."""
+    figures: tuple[tuple[Resource, int | None, int], ...] = ("run_time", sbatch.minutes(answer), _MODEST_SECONDS), ("memory", sbatch.mebibytes(answer, flag), _MODEST_BYTES)
+    for resource, figure, modest in figures:
+        need = answer.needs.get(resource, Need())
+        too_much = granted and (need.safe or 0) > max(need.limit or math.inf, modest)
+        yield figure if figure and need.own_runs >= least_runs and not too_much else 0
 
 
 def _escape(text: str) -> bytes:

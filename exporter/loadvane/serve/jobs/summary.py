@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from loadvane.jobs.advice import memory_unit
+from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.runs import Array
 from loadvane.jobs.history.jobs import History, Runs
@@ -21,6 +21,8 @@ class Figures(msgspec.Struct, gc=False):
     miss_ratio: float | None
     upper_waste: float | None
     request_waste: float | None
+    safe: float | None = None
+    reason: str = ""
 
 
 class Summary(msgspec.Struct):
@@ -28,10 +30,12 @@ class Summary(msgspec.Struct):
     runs: int
     resources: dict[Resource, Figures]
     memory_unit: str = ""
+    sbatch: list[str] = []
+    warnings: list[str] = []
 
 
 def summarise(history: History, subjects: list[Subject]) -> list[Summary]:
-    answers = history.estimator.estimate_each([Job(application=subject.application) for subject in subjects])
+    answers = Advisor(history.estimator).advise_each([Job(application=subject.application) for subject in subjects])
     return [_summary(answer, history.latest(answer.application, RECENT_RUNS)) for answer in answers]
 
 
@@ -43,10 +47,9 @@ def _summary(answer: Answer, recent: Runs) -> Summary:
         if (need := answer.needs.get(resource)) and np.isfinite(recent.outcomes["used"][:, index]).any():
             used, upper, requested = (outcomes[field][:, index] for field in ("used", "upper", "requested"))
             miss_ratio, upper_waste = _fared(upper, used)
-            resources[resource] = Figures(
-                need.estimate, need.upper, miss_ratio, upper_waste, _fared(requested, used)[1]
-            )
-    return Summary(answer.application, answer.runs, resources, memory_unit(answer))
+            fared = miss_ratio, upper_waste, _fared(requested, used)[1]
+            resources[resource] = Figures(need.estimate, need.upper, *fared, need.safe, need.reason)
+    return Summary(answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings)
 
 
 def _fared(bounds: Array, used: Array) -> tuple[float | None, float | None]:

@@ -1,0 +1,63 @@
+"""A request as flags for sbatch."""
+
+import math
+from typing import Literal
+
+from loadvane.jobs.advice.rules import MIB
+from loadvane.jobs.estimates.answer import Answer, Need
+from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.record import Job
+
+MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both
+MEMORY_FLAGS: dict[MemoryFlag, str] = {"node": "--mem", "cpu": "--mem-per-cpu"}
+SHARED_BY_STEPS = "its steps share out its --mem, and with less they would wait for each other"
+
+
+def flags(answer: Answer, asked: Job, memory_flag: MemoryFlag | None = None) -> list[str]:
+    """None of them changes the job's tasks or nodes. `memory_flag` is the one that the job's script has, if known."""
+    memory_flag = memory_flag or usual_memory_flag(answer)
+    time, memory, cpus = minutes(answer), mebibytes(answer, memory_flag), _cpus_per_task(answer, asked)
+    return [
+        *[f"--time={time}"] * bool(time),
+        *[f"{MEMORY_FLAGS[memory_flag]}={memory}M"] * bool(memory),
+        *[f"--cpus-per-task={cpus}"] * bool(cpus),
+    ]
+
+
+def usual_memory_flag(answer: Answer) -> MemoryFlag:
+    """Several tasks may be spread over any nodes, and steps can share a node only if each takes its CPUs' part."""
+    several = (answer.tasks or 1) > 1 or (answer.nodes or 1) > 1 or answer.parallel_steps
+    return "cpu" if answer.cpus and (several or answer.memory_scope == "cpu") else "node"
+
+
+def minutes(answer: Answer) -> int | None:
+    seconds = answer.needs.get("run_time", Need()).request
+    return _round_up(seconds / 60) if seconds else None
+
+
+def mebibytes(answer: Answer, flag: MemoryFlag) -> int | None:
+    """The value for that flag, or None where it cannot be vouched for."""
+    need = answer.needs.get("memory", Need())
+    if not need.request:
+        return None
+    whole = need.request * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
+    if flag == "cpu":
+        per_cpu = answer.cpus and whole / answer.cpus if need.given else answer.memory_per_cpu
+        return _round_up(per_cpu / MIB) if per_cpu else None
+    if answer.parallel_steps and not need.given:
+        return None
+    if answer.memory_scope == "task" and answer.tasks:
+        return _round_up(need.request * math.ceil(answer.tasks / (answer.nodes or 1)) / MIB)
+    return _round_up(whole / (answer.nodes or 1) / MIB)
+
+
+def _cpus_per_task(answer: Answer, asked: Job) -> int | None:
+    """Slurm's log cannot tell 32 threads from mpirun's 32 tasks, and the flag multiplies by the tasks."""
+    cpus = answer.needs.get("cpu", Need()).request
+    one_process = answer.memory_scope == "job" and (answer.tasks or 1) == (answer.nodes or 1) == 1
+    tasks = asked.tasks or (1 if one_process else None)
+    return max(round(cpus) // tasks, 1) if cpus and tasks else None
+
+
+def _round_up(amount: float) -> int:
+    return max(math.ceil(round(amount, 4)), 1)

@@ -1,0 +1,149 @@
+"""Advice for a batch script, in its own flags. The script tells what a log cannot: the layout, and what to leave alone."""
+
+import math
+import re
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from loadvane.jobs import slurm_site
+from loadvane.jobs.advice import sbatch
+from loadvane.jobs.advice.rules import MIB
+from loadvane.jobs.advice.script import Script, parse_count, parse_mebibytes, parse_time, write_mebibytes, write_time
+from loadvane.jobs.estimates.answer import Answer, Need
+from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.record import Job
+
+_WORTH_A_CHANGE = 0.9  # of the script's own figure
+_LAUNCHER = re.compile(r"\b(srun|mpirun|mpiexec|orterun|prterun|ibrun|aprun|torchrun)\b")
+_STEP_MEMORY = re.compile(r"--mem(-per-cpu)?[= ]")
+_STEP_TIME = re.compile(r"\bsrun\b.*\s(--time\b|-t\s*\d)")
+_GPU_OPTIONS = {"gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "cpus-per-gpu", "mem-per-gpu"}
+
+
+class Change(msgspec.Struct):
+    flag: str  # without its dashes
+    now: str | None
+    advised: str | None  # None leaves it as it is
+    reason: str
+
+
+class ScriptAdvice(msgspec.Struct):
+    application: str
+    runs: int
+    flags: list[Change]
+    warnings: list[str]
+
+    def values(self) -> dict[str, str]:
+        return {change.flag: change.advised for change in self.flags if change.advised}
+
+
+def job_of(script: Script, **details: object) -> Job:
+    """The job that the script would submit. `details` that are not None come before what it says."""
+    nodes = script.value("nodes", lambda text: None if re.search("[-,]", text) else parse_count(text))
+    per_node = script.value("ntasks-per-node", parse_count)
+    tasks = script.value("ntasks", parse_count)
+    if tasks is None and (nodes or "nodes" not in script.options):
+        tasks = (nodes or 1) * (per_node or 1)
+    if tasks and not nodes and "nodes" not in script.options:
+        nodes = math.ceil(tasks / per_node) if per_node else 1 if tasks == 1 else None
+    # With these, Slurm chooses the CPUs.
+    chosen = script.options.keys() & {"exclusive", "cpus-per-gpu"}
+    cpus = None if chosen or not tasks else tasks * (script.value("cpus-per-task", parse_count) or 1)
+    name = script.value("job-name", str) or script.path.name
+    job = Job(application=name, queue=script.value("partition", str), cpus=cpus, tasks=tasks, nodes=nodes)
+    return replace(job, **{field: value for field, value in details.items() if value is not None})
+
+
+def sampling_interval(script: Script) -> float | None:
+    """The script's own, from `--acctg-freq=task=30` or `--acctg-freq=30`."""
+    match = re.search(r"(?:^|(?:^|,)task=)([0-9]{1,9})(?:,|$)", script.value("acctg-freq", str) or "")
+    return None if match is None else int(match[1]) or math.inf
+
+
+def advise_script(script: Script, job: Job, ask: Callable[[Job], Answer]) -> ScriptAdvice:
+    answer = ask(job)
+    cpus, fewer = _cpus(script, job, answer), 1.0
+    if cpus.advised and job.cpus:
+        slower = ask(replace(job, cpus=int(cpus.advised)))
+        if (_need(slower, "run_time").safe or 0) > (script.value("time", parse_time) or math.inf):
+            cpus = replace(cpus, advised=None, reason=f"{cpus.reason}, but on fewer it might run out of time")
+        else:
+            answer, fewer = slower, job.cpus / int(cpus.advised)
+    changes = [_time(script, job, answer), _memory(script, job, answer, fewer), cpus]
+    warnings = [warning for warning in answer.warnings if not warning.startswith("no advice")]
+    if script.ignored_lines:
+        warnings.append(f"sbatch ignores the #SBATCH on line {script.ignored_lines[0]}, since a command comes first")
+    return ScriptAdvice(job.application, answer.runs, changes, warnings)
+
+
+def _need(answer: Answer, resource: str) -> Need:
+    unknown = Need(reason="no run measured it" if answer.runs else "the history has no run of this name")
+    return next((need for name, need in answer.needs.items() if name == resource), unknown)
+
+
+def _time(script: Script, job: Job, answer: Answer) -> Change:
+    now, need = script.value("time", str), _need(answer, "run_time")
+    own, minutes = script.value("time", parse_time), sbatch.minutes(answer)
+    if watching := script.options.keys() & {"signal", "time-min"}:
+        return Change("time", now, None, f"with --{min(watching)}, the job fits itself to its limit")
+    if _STEP_TIME.search(script.commands):
+        return Change("time", now, None, "its steps have time limits of their own")
+    if not minutes:
+        return Change("time", now, None, need.reason)
+    if minutes * 60 > (own or need.limit or math.inf):
+        minutes = math.floor(min(minutes, (slurm_site.partition_limits(job.queue)[0] or math.inf) / 60))
+    changes = _differs_enough(minutes * 60, own, need.too_little)
+    return Change("time", now, write_time(minutes, now) if changes else None, need.reason)
+
+
+def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
+    """The job is to have `fewer` times fewer CPUs, so that --mem-per-cpu must change for the memory to stay."""
+    kind: sbatch.MemoryFlag = sbatch.usual_memory_flag(answer)
+    kind = "cpu" if "mem-per-cpu" in script.options else "node" if "mem" in script.options else kind
+    flag, need = sbatch.MEMORY_FLAGS[kind].removeprefix("--"), _need(answer, "memory")
+    now, own = script.value(flag, str), script.value(flag, parse_mebibytes)
+    if reason := _memory_is_its_own(script, job, answer, kind, own):
+        return Change(flag, now, None, reason)
+    if not (mebibytes := sbatch.mebibytes(answer, kind)) or not need.safe:
+        return Change(flag, now, None, sbatch.SHARED_BY_STEPS if need.safe else need.reason)
+    too_little = need.too_little and need.too_little * mebibytes / need.safe
+    if need.safe > (need.limit or math.inf):
+        on_a_node = need.safe * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
+        most = (slurm_site.partition_limits(job.queue)[1] or math.inf) * (answer.nodes or 1)
+        mebibytes = math.floor(mebibytes * min(most / on_a_node, 1))
+    if own and kind == "cpu" and fewer > 1:
+        return Change(flag, now, write_mebibytes(min(mebibytes, math.ceil(own * fewer))), need.reason)
+    changes = _differs_enough(mebibytes * MIB, own and own * MIB, too_little and too_little * MIB)
+    return Change(flag, now, write_mebibytes(mebibytes) if changes else None, need.reason)
+
+
+def _memory_is_its_own(script: Script, job: Job, answer: Answer, kind: sbatch.MemoryFlag, own: float | None) -> str:
+    """Why the script's memory must stay, if it must."""
+    if "mem-per-gpu" in script.options:
+        return "it has --mem-per-gpu"
+    if own == 0 or (own is None and "exclusive" in script.options):
+        return "it asks for whole nodes"
+    if _STEP_MEMORY.search(script.commands) and _LAUNCHER.search(script.commands):
+        return "its steps ask for memory of their own, which the job must hold"
+    if kind == "node" and not job.nodes and (answer.nodes or 1) > 1:
+        return "without --nodes, a node may get more of its tasks next time"
+    return ""
+
+
+def _cpus(script: Script, job: Job, answer: Answer) -> Change:
+    now, need = script.value("cpus-per-task", str), _need(answer, "cpu")
+    if script.options.keys() & _GPU_OPTIONS or "gpu" in (script.value("gres", str) or ""):
+        return Change("cpus-per-task", now, None, "it has GPUs, which must not wait for CPUs")
+    if "exclusive" in script.options:
+        return Change("cpus-per-task", now, None, "it asks for whole nodes")
+    if need.safe and (launcher := _LAUNCHER.search(script.commands)):
+        return Change("cpus-per-task", now, None, f"{need.reason}, but {launcher[0]} may count on all of them")
+    fewer = need.safe and job.cpus and need.safe < job.cpus
+    return Change("cpus-per-task", now, f"{need.safe:.0f}" if fewer else None, need.reason)
+
+
+def _differs_enough(ours: float, own: float | None, too_little: float | None) -> bool:
+    """A figure is raised only if it would have failed a recent run, and lowered only if that saves something."""
+    return own is None or ours < _WORTH_A_CHANGE * own or own < ours and own <= (too_little or 0) * 1.001

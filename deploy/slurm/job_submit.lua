@@ -83,9 +83,10 @@ end
 local function advise(job, partitions)
     local row = job.user_name and job.name and look_up(job.user_name, application_of(job))
     if not row or not same_shape(job, row) then return end
-    -- The figures trust the site's sampling of memory, and a job that is signalled near its limit fits itself to it.
-    if job.acctg_freq then row.mebibytes, row.fill_mebibytes = 0, 0 end
-    if (job.warn_signal or 0) > 0 then row.minutes, row.fill_minutes = 0, 0 end
+    -- As in `loadvane jobs advise`: a job may sample less often, give its steps their own memory, or watch its limit.
+    local script = job.script or ""
+    if job.acctg_freq or script:find("srun[^\n]*%-%-mem[=%s-]") then row.mebibytes, row.fill_mebibytes = 0, 0 end
+    if script:find("--signal", 1, true) then row.minutes, row.fill_minutes = 0, 0 end
     local minutes, mebibytes = 0, 0
     if FILL_IN then minutes, mebibytes = within_limits(job, partitions, row) end
 

@@ -49,7 +49,11 @@ def _memory_limit(text: str) -> float:
 @click.option("--executable", metavar="FILE", help="Guess the CPU use from this file, if no run has measured it.")
 @miss_rate_option
 @click.option(
-    "--format", "form", type=click.Choice(["text", "sbatch", "nextflow", "snakemake"]), default="text", help="What to print."
+    "--format",
+    "form",
+    type=click.Choice(["text", "sbatch", "nextflow", "snakemake"]),
+    default="text",
+    help="What to print.",
 )
 @config_option
 @state_option
@@ -88,7 +92,13 @@ def command(
     estimator = learn_jobs(jobs, config_file, miss_rate)
     known = sorted({job.application for job in jobs})
     workflow = {"nextflow": nextflow_config, "snakemake": snakemake_profile}.get(form)
-    asked = [application_name(as_logged(application))] if application is not None else known if workflow else _families(known)
+    asked = (
+        [application_name(as_logged(application))]
+        if application is not None
+        else known
+        if workflow
+        else _families(known)
+    )
     arguments = _as_in_log(arguments, jobs, asked, state_dir)
     asked_jobs = [Job(application=name, arguments=arguments or None, **details) for name in asked]
     answers = Advisor(estimator, every_run=bool(workflow)).advise_each(asked_jobs)

@@ -34,7 +34,7 @@ class Advisor:
 
     def advise_each(self, jobs: Sequence[Job], miss_rate: float | None = None) -> list[Answer]:
         answers = self._estimator.estimate_each(jobs, miss_rate)
-        # The model may give a larger input or fewer CPUs less. So its bound is taken without them, and the rules add them.
+        # The model may give a larger input or fewer CPUs less. So its bound ignores both, and the rules do not.
         general = [_general(job) for job in jobs]
         bounds = answers if general == list(jobs) else self._estimator.estimate_each(general, miss_rate)
         rows = as_runs(jobs, self._estimator.settings, 0, 0)

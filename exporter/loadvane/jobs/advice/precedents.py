@@ -25,7 +25,7 @@ class Precedents:
 
 
 def precedents_for(store: Store, job: Array, recent: int) -> Precedents:
-    """`job` is one row of runs. The closest kind of kin with enough runs is taken, with the few that are closer still."""
+    """`job` is one row of runs. Takes the closest kind of kin that has enough runs, and those closer still."""
     keys = keys_of(job.reshape(1))[0].tolist()
     runs = np.zeros(0, job.dtype)
     kinds = (OWN, APPLICATION, OWN_FAMILY, FAMILY) if job["user"] else (APPLICATION, FAMILY)

@@ -81,7 +81,9 @@ def time_ruling(case: Case, bound: float | None) -> Ruling:
     ruling = _ruling(case, evidence, bound)
     if ruling.safe and evidence.scaled:
         ruling.reason += f" when held to {_count(int(cpus), 'CPU')}"
-        ruling.too_little = max(ruling.too_little, float(np.nan_to_num(runs["used"][:, RUN_TIME] * runs["used"][:, CPU]).max()) / cpus)
+        ruling.too_little = max(
+            ruling.too_little, float(np.nan_to_num(runs["used"][:, RUN_TIME] * runs["used"][:, CPU]).max()) / cpus
+        )
     return ruling
 
 
@@ -144,7 +146,7 @@ def _ruling(case: Case, evidence: _Evidence, bound: float | None) -> Ruling:
         return Ruling(None, "a recent run was killed, and the log does not have its limit", peak)
     unanswered = int(np.count_nonzero(kills & (np.cumsum(shown) == 0)))  # no run has completed since these
     if np.count_nonzero(shown) < ENOUGH and not unanswered:
-        return Ruling(None, _too_few(np.count_nonzero(shown)), peak)
+        return Ruling(None, _too_few(int(shown.sum())), peak)
     ruling = Ruling(0, "", peak)
     if shown.any() and (ruling := _from_completed(case, evidence, bound)).safe is None:
         return ruling
@@ -214,8 +216,10 @@ def ran_through(runs: Array, resource: int) -> Array:
 
 def _shares(runs: Array, unknown: int = 1) -> Array:
     """How many times each run holds its memory figure."""
-    counts = [runs[{"task": "tasks", "cpu": "cpus", "node": "nodes"}[name]] if name != "job" else 1 for name in SCOPES]
-    shares = np.choose(runs["scope"], counts)
+    scope = runs["scope"]
+    shares = np.select(
+        [scope == _TASK, scope == _PER_CPU, scope == _NODE], [runs["tasks"], runs["cpus"], runs["nodes"]], 1
+    )
     return np.where(shares > 0, shares, unknown)
 
 

@@ -14,7 +14,15 @@ MAX_BYTES = 4 * 2**20  # Slurm's own default limit
 _DIRECTIVE = re.compile(r"#(SBATCH|SLURM)\b")
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|[^\s"'#\\])+|#.*|["']""")
 _QUOTING = re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'""")
-_SHORT = {"J": "job-name", "p": "partition", "t": "time", "c": "cpus-per-task", "n": "ntasks", "N": "nodes", "G": "gpus"}
+_SHORT = {
+    "J": "job-name",
+    "p": "partition",
+    "t": "time",
+    "c": "cpus-per-task",
+    "n": "ntasks",
+    "N": "nodes",
+    "G": "gpus",
+}
 _WITH_VALUE = {
     *_SHORT.values(),
     *("mem", "mem-per-cpu", "mem-per-gpu", "ntasks-per-node", "tasks-per-node", "time-min", "signal", "acctg-freq"),
@@ -75,7 +83,9 @@ class Script:
         for word in words:
             text = _unquoted(word[0])
             if text.lower() in ("hetjob", "packjob"):
-                raise InputError(f"{self.path}:{number + 1}: each part of a heterogeneous job needs a script of its own")
+                raise InputError(
+                    f"{self.path}:{number + 1}: each part of a heterogeneous job needs a script of its own"
+                )
             if not (flag := re.match(r"--([\w-]+)(=?)|-(\w)", word[0])):
                 continue
             if not (name := _in_full(flag[1]) if flag[1] else _SHORT.get(flag[3])):

@@ -1,4 +1,4 @@
-"""Advice for a batch script, in its own flags. The script tells what a log cannot: the layout, and what to leave alone."""
+"""Advice for a batch script, which tells what a log cannot: the layout, and what to leave alone."""
 
 import math
 import re
@@ -66,11 +66,11 @@ def advise_script(script: Script, job: Job, ask: Callable[[Job], Answer]) -> Scr
     answer = ask(job)
     cpus, fewer = _cpus(script, job, answer), 1.0
     if cpus.advised and job.cpus:
-        slower = ask(replace(job, cpus=int(cpus.advised)))
+        slower = ask(replace(job, cpus=(count := int(cpus.advised))))
         if (_need(slower, "run_time").safe or 0) > (script.value("time", parse_time) or math.inf):
             cpus = replace(cpus, advised=None, reason=f"{cpus.reason}, but on fewer it might run out of time")
         else:
-            answer, fewer = slower, job.cpus / int(cpus.advised)
+            answer, fewer = slower, job.cpus / count
     changes = [_time(script, job, answer), _memory(script, job, answer, fewer), cpus]
     warnings = [warning for warning in answer.warnings if not warning.startswith("no advice")]
     if script.ignored_lines:
@@ -146,4 +146,4 @@ def _cpus(script: Script, job: Job, answer: Answer) -> Change:
 
 def _differs_enough(ours: float, own: float | None, too_little: float | None) -> bool:
     """A figure is raised only if it would have failed a recent run, and lowered only if that saves something."""
-    return own is None or ours < _WORTH_A_CHANGE * own or own < ours and own <= (too_little or 0) * 1.001
+    return own is None or ours < _WORTH_A_CHANGE * own or (own < ours and own <= (too_little or 0) * 1.001)

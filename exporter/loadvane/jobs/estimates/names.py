@@ -37,7 +37,12 @@ def name_labels(name: str) -> tuple[int, int, int, bool]:
     stem = _SERIAL.sub("", name.lower()).strip("_-. ")
     telling = not generic and any(map(str.isalpha, stem)) and not _GENERIC.fullmatch(stem)
     family = family_of(name)
-    return label(name), label(family), label(stem if telling else family if "*" in family and not generic else None), generic
+    return (
+        label(name),
+        label(family),
+        label(stem if telling else family if "*" in family and not generic else None),
+        generic,
+    )
 
 
 @lru_cache(maxsize=256)

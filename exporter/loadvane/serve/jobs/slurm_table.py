@@ -30,7 +30,10 @@ _ESCAPED = re.compile(rb"[^\w.-]")
 
 
 def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
-    advisor, jobs = Advisor(estimator), [Job(application=subject.application, user=subject.user) for subject in subjects]
+    advisor, jobs = (
+        Advisor(estimator),
+        [Job(application=subject.application, user=subject.user) for subject in subjects],
+    )
     return map(_row, subjects, advisor.advise_each(jobs), advisor.advise_each(jobs, FILL_MISS_RATE))
 
 
@@ -51,7 +54,10 @@ def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
 
 def _request(answer: Answer, flag: sbatch.MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:
     """Minutes and MiB. With `granted`, only figures that Slurm is known to accept."""
-    figures: tuple[tuple[Resource, int | None, int], ...] = ("run_time", sbatch.minutes(answer), _MODEST_SECONDS), ("memory", sbatch.mebibytes(answer, flag), _MODEST_BYTES)
+    figures: tuple[tuple[Resource, int | None, int], ...] = (
+        ("run_time", sbatch.minutes(answer), _MODEST_SECONDS),
+        ("memory", sbatch.mebibytes(answer, flag), _MODEST_BYTES),
+    )
     for resource, figure, modest in figures:
         need = answer.needs.get(resource, Need())
         too_much = granted and (need.safe or 0) > max(need.limit or math.inf, modest)

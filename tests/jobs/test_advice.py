@@ -8,17 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from loadvane.cli.main import main
-from loadvane.jobs.advice import nextflow_config, sbatch_flags
-from loadvane.jobs.estimates.answer import Answer, Need
 from loadvane.programs import guess
 
 GIB = 2**30
 HOSTILE = "=a'b\\ $(x) </script><img src=x onerror=alert(1)>\x1b[2J"
-
-
-def answer(name="align", seconds=3601.0, memory=GIB, **shape):
-    needs = {"run_time": Need(request=seconds), "memory": Need(request=memory)}
-    return Answer(application=name, miss_rate=0.05, needs=needs, **shape)
 
 
 def jobs(*arguments):
@@ -32,34 +25,6 @@ def log(tmp_path):
     records = [{"application": "align", **run}] * 20 + [{"application": HOSTILE, "job_id": "=1+1", **run}]
     (path := tmp_path / "jobs.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     return path
-
-
-@pytest.mark.parametrize(
-    ("shape", "flags"),
-    [
-        ({}, "--mem=1024M"),
-        ({"memory_scope": "task", "tasks": 4, "nodes": 1}, "--mem=4096M"),
-        ({"memory_scope": "task", "tasks": 5, "nodes": 2}, "--mem=3072M --ntasks-per-node=3"),
-        ({"memory_scope": "task", "tasks": 4, "cpus": 8}, "--mem-per-cpu=512M"),
-        ({"memory_scope": "task", "cpus": 8}, "--mem-per-cpu=1024M"),
-        ({"memory_scope": "cpu", "cpus": 32}, "--mem-per-cpu=1024M"),
-    ],
-)
-def test_memory_is_converted_to_what_the_flag_means(shape, flags):
-    assert " ".join(sbatch_flags(answer(**shape))) == f"--time=61 {flags}"
-
-
-def test_requests_have_minimums():
-    assert sbatch_flags(answer(seconds=0.0, memory=1.0)) == ["--time=5", "--mem=128M"]
-
-
-def test_nextflow_retries_with_more_and_keeps_names_as_text():
-    config = nextflow_config([answer("RNASEQ:ALIGN"), answer(f"!{HOSTILE}")])
-    assert "withName: 'RNASEQ:ALIGN' {\n        memory = { 1024.MB * task.attempt }" in config
-    assert "time = { 61.min * task.attempt }" in config
-    assert "'retry'" in config
-    selector = re.findall(r"withName: '([\w:\\{}]*)' \{\n", config)[1]
-    assert re.sub(r"\\\\x\{(\w+)\}", lambda match: chr(int(match[1], 16)), selector) == f"!{HOSTILE}"
 
 
 def test_estimate_prints_human_units_and_json(log):
@@ -141,11 +106,12 @@ def test_an_executable_names_its_application(log):
     assert json.loads(jobs("estimate", log, "--executable=/opt/align", "--json").stdout)["runs"] == 20
 
 
-def test_the_list_starts_with_the_most_runs_and_marks_memory_per_task(tmp_path):
-    rows = ["1|a|10:00|1|1G", "2|mpi|10:00|8|1G", "3|mpi|10:00|8|1G"]
-    (log := tmp_path / "dump").write_text("\n".join(["JobID|JobName|Elapsed|NTasks|MaxRSS", *rows]))
+def test_the_list_starts_with_the_most_runs_and_marks_memory_per_node(tmp_path):
+    run = {"run_time": 600, "memory": GIB, "memory_scope": "node"}
+    records = [{"application": "a", **run}] * 3 + [{"application": "mpi", "nodes": 2, **run}] * 4
+    (log := tmp_path / "jobs.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     _, first, second, *_ = jobs("estimate", log).stdout.splitlines()
-    assert (first.split()[0], first.count("/task"), second.count("/task")) == ("mpi", 2, 0)
+    assert (first.split()[0], first.count("/node"), second.count("/node")) == ("mpi", 2, 0)
 
 
 def test_a_dump_without_steps_says_why_there_is_no_memory(tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loadvane.common.errors import InputError
+from loadvane.jobs.families import family_of
 from tests.serve.jobs.conftest import Rig
 from tests.support.processes import eventually, loadvane
 from tests.support.programs import need
@@ -58,8 +59,8 @@ def test_any_name_is_published_as_it_is(tmp_path_factory, names):
     rig = Rig(tmp_path_factory.mktemp("names"))
     append(rig.log, *(line(number, name, user=name, queue=name, host=name) for number, name in enumerate(names)))
     assert rig.jobs() == len(names)
-    runs = re.findall(r'^loadvane_job_runs\{application=(".*")\} 1', rig.get("/metrics").body.decode(), re.MULTILINE)
-    assert {json.loads(label, strict=False) for label in runs} == names
+    runs = re.findall(r'^loadvane_job_runs\{application=(".*")\} ', rig.get("/metrics").body.decode(), re.MULTILINE)
+    assert {json.loads(label, strict=False) for label in runs} == set(map(family_of, names))
     assert all(rig.ask("estimate", application=name, user=name)["user_runs"] == 1 for name in names)
     rig.stop()
 
@@ -133,7 +134,7 @@ def test_a_state_folder_that_cannot_be_written_is_refused_with_the_remedy(tmp_pa
 
 
 def test_the_page_plots_an_application_s_runs(tmp_path, page):
-    name = "<img src=x> & #1"
+    name = "<img src=x> & #a"
     append(
         log := tmp_path / "jobs.log", *RUNS, line(50, name), line(51, "mpi", memory=2**30, memory_scope="task", tasks=8)
     )

@@ -1,25 +1,37 @@
 """The table and the script that reads it. tests/slurm runs both inside a real Slurm."""
 
+import random
 import subprocess
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
 from loadvane.common.errors import InputError
+from loadvane.jobs.families import family_of
 from tests.support.programs import need
 from tests.support.sidecar import append, install_job_submit, line
 
 GIB = 2**30
+SHAPE = {"user": "ann", "cpus": 2, "run_time": 600, "memory": GIB, "memory_scope": "node"}
 UNTOUCHED = [None, None, None]
 
 
 @pytest.fixture
 def submit(rig):
     def runs(count, name, **fields):
-        shape = {"user": "ann", "cpus": 2, "run_time": 600, "memory": GIB, "memory_scope": "task"}
-        return (line(20 * n, name, **shape | fields) for n in range(count))
+        return (line(20 * n, name, **SHAPE | fields) for n in range(count))
 
     append(rig.log, *runs(20, "a|b"), *runs(14, "few"), *runs(20, "mpi", tasks=2), *runs(20, "wrap"))
+    append(
+        rig.log, *(line(20 * n, f"sample_{n:04}", **SHAPE) for n in range(20)), *runs(20, "step_1"), *runs(20, "ALIGN")
+    )
+    append(
+        rig.log,
+        *runs(3, "part_9", memory=8 * GIB),
+        *(line(20 * n + 99, f"part_{n}0", **SHAPE) for n in range(2, 22)),
+        *runs(20, "brief", run_time=35, memory_sampled=True),
+    )
     append(rig.log, *runs(20, "tight", requested_memory=1.01 * GIB))
     rig.jobs()
 
@@ -50,7 +62,7 @@ def test_it_fills_in_what_is_missing_within_the_limits(submit):
     assert submit(partition="max_time = 8, max_mem_per_cpu = 300")[1] == [8, 600, None]
     assert submit("name = 'tight'")[1][1] <= 1035
     _, (_, per_node, per_cpu) = submit("name = 'mpi'")
-    assert (per_node, per_cpu >= 1024) == (None, True)
+    assert (per_node, 512 < per_cpu < 768) == (None, True)
 
 
 def test_it_fills_in_nothing_on_thin_evidence(submit):
@@ -61,8 +73,50 @@ def test_it_fills_in_nothing_on_thin_evidence(submit):
         "min_cpus = 8",
         "partition = 'other'",
         "name = nil",
+        "name = 'step_2'",  # one name is no family
+        "name = 'part_9'",  # it has runs of its own
     ):
         assert submit(job)[1] == UNTOUCHED, job
+
+
+def test_a_new_name_gets_its_family_s_figures_and_a_workflow_s_job_its_process_s(submit):
+    expected = submit()[1]
+    for job in "name = 'sample_0777'", "name = 'nf-ALIGN_(s1)'", "name = 'x', comment = 'rule_ALIGN_wildcards_s1'":
+        assert submit(job)[1] == pytest.approx(expected, rel=0.35), job
+
+
+def test_it_leaves_alone_what_it_cannot_vouch_for(submit):
+    minutes, per_node, _ = submit()[1]
+    assert submit("name = 'brief'")[1] == [5, None, None]
+    assert submit("acctg_freq = 'task=300'")[1] == submit("script = 'srun --mem=4G x'")[1] == [minutes, None, None]
+    assert submit("script = '#SBATCH --signal=B:USR1@600'")[1] == [None, per_node, None]
+    assert submit("min_cpus = 8", fill_in=False) == ("", UNTOUCHED)
+
+
+def test_the_script_finds_the_same_families_as_the_sidecar(tmp_path):
+    chance = random.Random(0)
+    parts = [
+        "a",
+        "SRR",
+        "user",
+        "1",
+        "38",
+        "0101",
+        "deadbeef1",
+        "deadbeef",
+        "_",
+        "-",
+        ".",
+        " ",
+        "*",
+        "é",
+        str(UUID(int=7)),
+    ]
+    names = ["".join(chance.choices(parts, k=chance.randint(1, 6))) for _ in range(3000)]
+    install_job_submit(script := tmp_path / "families.lua", "", False)
+    append(script, "for name in io.lines() do print(family_of(name)) end")
+    found = subprocess.check_output([need("lua", "lua5.1"), script], input="\n".join(names), text=True)
+    assert found.splitlines() == list(map(family_of, names))
 
 
 def test_a_damaged_or_stale_table_changes_nothing(rig, submit):

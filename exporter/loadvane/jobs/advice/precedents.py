@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from loadvane.jobs.estimates.neighbours import APPLICATION, FAMILY, OWN, OWN_FAMILY, keys_of, latest_runs
-from loadvane.jobs.estimates.runs import COMPLETED, RUN_TIME, Array, is_short
+from loadvane.jobs.estimates.runs import COMPLETED, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
 from loadvane.jobs.estimates.store import Store
 
 ENOUGH = 3  # runs, or names of a family
 RECENT, LOOKED_AT = 20, 100
-_LONG_RUN = 120
+_MANY, _LONG_RUN = 10, 120
 
 
 @dataclass
@@ -57,12 +57,20 @@ def _doubt(job: Array, runs: Array) -> str:
     if not len(runs):
         return "no run of this application has completed"
     same_arguments = runs[(runs["arguments"] == job["arguments"]) & (runs["arguments"] != 0)]
-    if job["generic"] and _completed(same_arguments) < ENOUGH:
+    if job["generic"] and _completed(same_arguments) < ENOUGH and not _all_one_job(runs):
         return "jobs of this name may be anything: give this one a name of its own"
     relatives = runs["application"] != job["application"]
     if relatives.any() and job["family"] != job["application"] and len(set(runs["application"][relatives])) < ENOUGH:
         return "the names that are like this one are too few to be one program on different inputs"
     return ""
+
+
+def _all_one_job(runs: Array) -> bool:
+    """Whether one user has run this name many times, and always with the same result."""
+    if len(runs) < _MANY or len(set(runs[["user", "cpus", "status"]].tolist())) > 1:
+        return False
+    used = np.fmax(runs["used"][:, [RUN_TIME, MEMORY]], [SHORT_RUN, 1])
+    return bool((used.max(axis=0) < 2 * used.min(axis=0)).all())
 
 
 def _without_false_starts(job: Array, runs: Array) -> Array:

@@ -30,8 +30,8 @@ def _shape(store: Store, job: Job, keys: list[int], miss_rate: float) -> Answer:
     closest = (kin.OWN, kin.APPLICATION, kin.OWN_FAMILY, kin.FAMILY, kin.STEM, kin.SITE)
     kind = next((kind for kind in closest if store.count(keys[kind])), kin.SITE)
     runs = kin.latest_runs(store, keys[kind], _RECENT)
-    for preferred in ~np.isnan(runs["used"][:, MEMORY]), runs["cpus"] == job.cpus:
-        runs = runs[preferred] if preferred.any() else runs
+    runs = _preferring(runs, ~np.isnan(runs["used"][:, MEMORY]))
+    runs = _preferring(runs, runs["cpus"] == job.cpus)
     [(scope, _)] = Counter(runs["scope"].tolist() or [0]).most_common(1)
     layouts = runs[runs["scope"] == scope][["cpus", "tasks", "nodes"]].tolist() if kind != kin.SITE else []
     [((cpus, tasks, nodes), _)] = Counter(layouts or [(0, 0, 0)]).most_common(1)
@@ -48,3 +48,7 @@ def _shape(store: Store, job: Job, keys: list[int], miss_rate: float) -> Answer:
         nodes=job.nodes or nodes or None,
         memory_scope=SCOPES[scope],
     )
+
+
+def _preferring(runs: Array, preferred: Array) -> Array:
+    return runs[preferred] if preferred.any() else runs

@@ -15,6 +15,7 @@ from loadvane.jobs.advice.precedents import ENOUGH
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.estimates.answer import Answer, Need
 from loadvane.jobs.estimates.estimator import Estimator
+from loadvane.jobs.estimates.names import name_labels
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history.subjects import Subject
 from loadvane.jobs.record import Job, Resource
@@ -44,7 +45,9 @@ def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
     """
     flag = sbatch.usual_memory_flag(advice)
     figures = [*_request(advice, flag, ENOUGH, granted=False), *_request(careful, flag, FILL_RUNS, granted=True)]
-    family = family_of(subject.application)
+    family, (*_, generic) = family_of(subject.application), name_labels(subject.application)
+    if generic or family == "*":  # the next `wrap` may be anything
+        return b""
     # A family's row is for names that have none. So it must rest on several, and an empty row keeps it from a name.
     if family == subject.application and (not any(figures) or ("*" in family and advice.names < ENOUGH)):
         return b""

@@ -44,7 +44,7 @@ def read_text(tmp_path):
         ("times/align/run1/A.tsv", "align"),
         ("results/count/2024-01-31/benchmark.txt", "count"),
         ("old/step_2.tsv.gz", "step_2"),
-        ("old/HISAT2.tsv", "HISAT2"),
+        ("old/HISAT2.TSV", "HISAT2"),
     ],
 )
 def test_a_benchmarks_path_names_its_rule(path, rule):

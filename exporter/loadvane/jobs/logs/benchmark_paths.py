@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import PurePath
 
-_ENDINGS = re.compile(r"((^|[._-])(benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$")
+_ENDINGS = re.compile(r"((^|[._-])(benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$", re.IGNORECASE)
 _BENCHMARK_FOLDER = re.compile(r"benchmark.*|.*[._-]benchmarks?", re.IGNORECASE)
 _DEPTH = 4  # folders further above the file belong to the user, not to the workflow
 # A word that is a wildcard's value, such as `A`, `S1`, `hg38`, `SRR0421`, `run1` or `sample_01`.

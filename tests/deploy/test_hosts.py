@@ -40,6 +40,11 @@ def test_the_unit_is_hardened(unit):
     assert result.returncode == 0, result.stdout
 
 
+def test_the_estimator_may_write_where_job_submit_reads():
+    table = re.search(r'"(/\S+/advice\.tsv)"', (ROOT / "deploy/slurm/job_submit.lua").read_text())[1]
+    assert f"\nReadWritePaths=-{Path(table).parent}\n" in (ROOT / "deploy/systemd/loadvane-jobs.service").read_text()
+
+
 def test_compose_publishes_on_loopback_and_mounts_files_that_exist(tmp_path, monkeypatch):
     monkeypatch.setenv("JOB_LOGS", str(tmp_path))
     command = [need("docker-compose"), "--profile=jobs", "config", "--format=json"]
@@ -52,6 +57,7 @@ def test_compose_publishes_on_loopback_and_mounts_files_that_exist(tmp_path, mon
     build = services["node"]["build"]
     assert Path(build["context"], build["dockerfile"]).is_file()
     check_command(services["jobs"]["command"])
+    assert "--web.allow-anyone" in services["jobs"]["command"]  # Prometheus is in another container
     (provider,) = yaml.safe_load((COMPOSE / "grafana-dashboards.yml").read_text())["providers"]
     mounts = {volume["target"]: volume["source"] for volume in services["grafana"]["volumes"]}
     home = Path(services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])

@@ -104,6 +104,15 @@ def test_other_requests_get_their_status(serve):
     assert requests.head(url + "/metrics", timeout=30).content == b""
 
 
+@pytest.mark.parametrize(("tls", "expected"), [(TLS, False), (MUTUAL, True)])
+def test_only_a_required_certificate_authenticates_a_client(tmp_path, authority, tls, expected):
+    (tmp_path / "web.yml").write_text(yaml.safe_dump({"tls_server_config": tls}))
+    with contextlib.closing(WebServer(["127.0.0.1:0"], tmp_path / "web.yml")) as web:
+        web.restrict(lambda client: {"/metrics": lambda _: Reply(str(client.authenticated).encode())})
+        (url,) = web.listen({"/metrics": lambda _: Reply(BODY)})
+        assert get(url, verify=authority, cert=str(tmp_path / "scraper.pem")).text == str(expected)
+
+
 def test_repeated_split_and_joined_requests_each_get_their_own_answer(serve):
     ready, absent = (b"GET %b HTTP/1.1\r\nHost: a\r\n\r\n" % path for path in (b"/-/ready", b"/absent"))
     with connect(serve()) as client, client.makefile("rb") as replies:

@@ -8,7 +8,9 @@ import pwd
 import socket
 import struct
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import bcrypt
 import pytest
@@ -18,7 +20,8 @@ from loadvane.jobs.follow.sacct import SacctSource
 from loadvane.serve.jobs.access import Access
 from loadvane.serve.jobs.readers import Readers, WatchedFiles
 from loadvane.serve.jobs.sidecar import Sidecar
-from loadvane.serve.web.client import Peer, is_foreign
+from loadvane.serve.web.client import Client, Peer, is_foreign
+from loadvane.serve.web.replies import ForbiddenError
 from tests.serve.jobs.conftest import Rig
 from tests.serve.test_web import has_ipv6
 from tests.support.processes import eventually, loadvane
@@ -281,6 +284,15 @@ def test_a_list_publishes_its_applications_to_all_and_nothing_of_their_users(fol
         assert get_as(NOBODY, server, "/api/v1/runs?application=secret")[0] == 404
         metrics = get_as(NOBODY, server)[1]
         assert ('application="align"' in metrics, "loadvane_job_log_up" in metrics) == (True, bool(flags))
+
+
+@pytest.mark.parametrize(("mode", "status"), [(0o600, 403), (0o644, 200)])
+def test_a_client_on_another_machine_gets_what_all_users_could_read(watching, mode, status):
+    write(watching.log, mode, 1)
+    watching.jobs()
+    client = Client(SimpleNamespace(uid=None, on_loopback=False), authenticated=False, foreign_host=True)
+    with pytest.raises(ForbiddenError, match="password") if status == 403 else nullcontext():
+        assert b"align" in watching.sidecar.routes_for(client)["/metrics"]({}).body
 
 
 def test_flags_that_cannot_be_meant_are_refused():

@@ -21,6 +21,7 @@ test-cluster: $(VENV)/.dev
 # Starts a real Slurm of its own. Needs root, and the packages that the script names.
 test-slurm: $(VENV)/.dev
 	tests/slurm/with_slurm.sh $(BIN)/pytest -q tests/slurm/real_slurm.py
+	tests/slurm/with_slurm.sh $(BIN)/pytest -q -rP tests/slurm/real_advice.py
 
 dashboards: $(VENV)/.dev
 	$(BIN)/python -m dashboards

@@ -1,21 +1,16 @@
 """The sidecar and job_submit.lua in a real Slurm. Run by `make test-slurm`, through with_slurm.sh."""
 
-import os
 import re
 import shlex
-import subprocess
 import sys
-import time
-from pathlib import Path
 
 import pytest
 
+from tests.slurm.cluster import CLUSTER, TABLE, ending_of, install, run, sbatch
 from tests.support.processes import eventually, loadvane
 from tests.support.prometheus import Prometheus
-from tests.support.sidecar import holds, install_job_submit, sidecar
+from tests.support.sidecar import holds, sidecar
 
-CLUSTER = Path(os.environ["SLURM_CONF"]).parent
-TABLE = CLUSTER / "advice.tsv"
 MIB = 2**20
 TASKS, TASK_MIB = 4, 150
 ODD_NAMES = "a|b %s", "two\nlines"
@@ -28,32 +23,13 @@ def hold(mebibytes):
 MPI = f"--ntasks={TASKS}", "--wrap", f"srun {hold(TASK_MIB)}"
 
 
-def run(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True, cwd=CLUSTER)
-
-
 def submit(name, *flags):
-    """The job's id, and what Slurm told the submitter."""
-    done = run("sbatch", "--parsable", "--job-name", name, *flags)
-    return done.stdout.strip(), done.stderr
-
-
-def ending_of(job):
-    def state():
-        word = run("sacct", "-XnP", "--jobs", job, "--format=State").stdout.strip()
-        return word not in ("PENDING", "RUNNING") and word
-
-    return eventually(state, 120)
+    return sbatch("--job-name", name, *flags)
 
 
 def requests_of(job):
     shown = run("scontrol", "show", "job", job).stdout
     return re.search(r"TimeLimit=(\S+)", shown)[1], re.search(r"MinMemory\S+", shown)[0]
-
-
-def install(fill_in):
-    time.sleep(1.1)  # slurmctld reloads the script when its time, in whole seconds, is newer
-    install_job_submit(CLUSTER / "job_submit.lua", TABLE, fill_in)
 
 
 @pytest.fixture(scope="module")

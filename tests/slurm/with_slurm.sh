@@ -2,7 +2,7 @@
 # Usage, as root: with_slurm.sh COMMAND...
 # Runs COMMAND beside a two-node Slurm with accounting. All of it lives in namespaces of its own, so it
 # reaches no network, touches no installed Slurm, and leaves nothing running.
-# Needs Debian's slurm-wlm, slurmdbd, munge, mariadb-server and iproute2.
+# Needs Debian's slurm-wlm, slurmdbd, munge, mariadb-server, iproute2 and openmpi-bin.
 set -euo pipefail
 
 home=/run/cluster

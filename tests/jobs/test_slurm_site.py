@@ -67,6 +67,17 @@ def test_the_memory_flag_is_taken_only_from_the_same_job(answer):
 
 
 @pytest.mark.parametrize(
+    ("command", "scope"),
+    [("-J a job.sh", "cpu"), ("--mem=1G gone.sh", "node"), ("gone.sh", None), ("--wrap job.sh", None)],
+)
+def test_where_json_does_not_tell_the_memory_flag_the_submission_does(answer, tmp_path, command, scope):
+    (tmp_path / "job.sh").write_text("#!/bin/sh\n#SBATCH --mem-per-cpu=1G\n")
+    answer("sacct", f"9\x1fa\x1f{tmp_path}\x1fsbatch {command}", to="SubmitLine")
+    assert slurm_site.memory_request_scope(Job(job_id="7", application="a", run_time=9)) == scope
+    assert slurm_site.memory_request_scope(Job(job_id="7", application="b", run_time=9)) is None
+
+
+@pytest.mark.parametrize(
     ("private", "rights", "hidden"),
     [("jobs,usage", "None|", True), ("jobs", "", True), ("jobs", "Operator|", False), ("none", "None|", False)],
 )

@@ -6,8 +6,10 @@ import os
 import re
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
+from loadvane.common.errors import InputError
 from loadvane.jobs.record import Job
 
 _CONFIGURATIONS = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf")
@@ -51,8 +53,28 @@ def memory_request_scope(job: Job) -> Literal["node", "cpu"] | None:
     from loadvane.jobs.logs.sacct_json import jobs_in  # the readers are slow to import
 
     for found in jobs_in(_ask("sacct", "--json", f"--jobs={job.job_id}")):
-        if _same_run(found, job):
-            return found.requested_memory_scope
+        if found.job_id == job.job_id and _same_run(job, found.job_name or found.application, found.run_time):
+            return found.requested_memory_scope or _submitted_memory_flag(job)
+    return _submitted_memory_flag(job)
+
+
+def _submitted_memory_flag(job: Job) -> Literal["node", "cpu"] | None:
+    """From its command line or script. Not every sacct has --json, and 22.05's cannot tell for one CPU a node."""
+    from loadvane.jobs.advice.script import Script
+    from loadvane.jobs.logs.slurm import memory_flag
+
+    columns = "--format=ElapsedRaw,JobName,WorkDir,SubmitLine"
+    row = _ask("sacct", "-XnP", f"--jobs={job.job_id}", "--delimiter=\x1f", columns).rstrip("\n").split("\x1f")
+    if len(row) != 4 or not row[0].isdecimal() or not _same_run(job, row[1].strip(), float(row[0])):
+        return None
+    folder, command = row[2:]
+    if flag := memory_flag(command):
+        return flag
+    for word in command.partition(" --wrap")[0].split()[1:]:
+        with suppress(OSError, InputError):
+            if (path := Path(folder, word)).is_file():
+                options = Script(path).options
+                return "cpu" if "mem-per-cpu" in options else "node" if "mem" in options else None
     return None
 
 
@@ -67,10 +89,9 @@ def hides_other_users_jobs() -> bool:
     return rights.strip() in ("", "None|")
 
 
-def _same_run(found: Job, job: Job) -> bool:
+def _same_run(job: Job, name: str, run_time: float | None) -> bool:
     """The log may be from another cluster, or ids may have started again. Its dates may be in another time zone."""
-    names = {one.job_name or one.application for one in (found, job)}
-    return found.job_id == job.job_id and found.run_time == job.run_time and len(names) == 1
+    return name == (job.job_name or job.application) and run_time == job.run_time
 
 
 def _setting(configuration: str, name: str) -> str | None:

@@ -76,7 +76,8 @@ def test_kills_are_recognised_in_logs(text, status, tmp_path):
     ("scope", "cpus", "cores", "kept"),
     [
         ("node", 2, 95, False),
-        ("cpu", 2, 95, False),
+        ("task", 2, 95, False),
+        ("cpu", 2, 95, True),
         ("task", 2, 4, True),
         ("job", 2, 95, True),
         ("job", 2, 1e6, False),

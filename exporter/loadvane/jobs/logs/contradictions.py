@@ -39,7 +39,7 @@ def _cpu_time_fits(job: Job, run_time: float) -> bool:
     if not job.cpu_time or not job.cpus:
         return True
     most = job.cpus * _THREADS_PER_CPU
-    # Only Slurm and SWF record memory in shares of a job, and there `cpus` is an allocation. Elsewhere it is a
+    # Only Slurm records memory by node or task, and there `cpus` is an allocation. Elsewhere it is a
     # request, and a job may use every core of its nodes.
     if job.memory_scope == "job":
         most = max(most, _LARGEST_NODE_CPUS * (job.nodes or 1))

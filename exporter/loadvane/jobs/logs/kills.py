@@ -16,10 +16,6 @@ _NEARLY_FULL, _FAR_TOO_FULL = 0.97, 1.5  # shares of the memory limit
 def recognise_kill(job: Job) -> None:
     if job.status not in ("failed", "cancelled"):
         return
-    # Only the Standard Workload Format records memory per CPU. Its requests need not be limits, and counting its runs
-    # as killed makes the estimates worse: see docs/job-logs.md.
-    if job.memory_scope == "cpu":
-        return
     if _ended_at_time_limit(job):
         job.status = "timeout"
     elif _ended_at_memory_limit(job):

@@ -14,6 +14,9 @@ def normalise(job: Job, *, from_scheduler: bool = True) -> Job:
     job.application = application_name(job.application)
     if from_scheduler:
         name_by_process_or_rule(job)
-    resolve_contradictions(job)
-    recognise_kill(job)
+    # Only the Standard Workload Format records memory per CPU. Its requests need not be limits, and its estimates
+    # are better with the records as they are: see docs/job-logs.md.
+    if job.memory_scope != "cpu":
+        resolve_contradictions(job)
+        recognise_kill(job)
     return job

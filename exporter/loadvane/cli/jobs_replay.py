@@ -40,7 +40,7 @@ def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
         warn(line)
     if not jobs:
         raise InputError("no finished jobs: the log is empty, or its jobs are still waiting or running")
-    if all(job.memory is None and job.memory_scope == "task" for job in jobs):
+    if all(job.memory is None and job.memory_scope == "node" for job in jobs):
         warn("the log has no memory use: Slurm gives it only to sacct, as MaxRSS on the steps that -X leaves out")
     if 0 < max(job.memory or 0 for job in jobs) < 1 << 20:
         warn("no job used even 1 MiB: a bare number is bytes, so write 4096M, or name the column memory_mb")

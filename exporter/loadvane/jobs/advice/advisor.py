@@ -113,7 +113,7 @@ def _note(answer: Answer, index: int, ruling: Ruling, case: Case, speed: float) 
         kills = killed(runs, index)
         above = np.count_nonzero(measured & (used > need.given))
         killed_above = (kills & (runs["requested"][:, index] / speed >= need.given)).any()
-        too_slow = index == RUN_TIME and case.past.untried_cpus and (need.peak or 0) > need.given
+        too_slow = index == RUN_TIME and case.past.untried_cpus and (need.too_little or 0) > need.given
         need.given_is_low = bool(above > np.count_nonzero(measured) / 5 or (need.safe and killed_above) or too_slow)
         warnings.append(f"recent runs needed more {_WORDS[resource]} than you give" * need.given_is_low)
     elif index != CPU and need.safe is None:

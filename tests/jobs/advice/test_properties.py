@@ -1,0 +1,111 @@
+"""Made-up jobs whose true needs are known, through sacct's format and back as requests."""
+
+import random
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+
+from loadvane.jobs.advice import sbatch
+from loadvane.jobs.advice.advisor import Advisor
+from loadvane.jobs.estimates.estimator import Estimator
+from loadvane.jobs.logs import read_logs
+from loadvane.jobs.record import Job
+from tests.support.sacct import GIB, Run, Step, write_sacct
+
+MIB, SHELL = 2**20, 4 * 2**20
+KINDS = "threads", "ranks", "large rank", "side by side", "in a row", "mpirun", "script and ranks"
+
+
+class TrueJob:
+    """Amdahl's law gives its time. Each run's needs are within 4% of the usual ones."""
+
+    def __init__(self, chance):
+        self.chance, self.kind = chance, chance.choice(KINDS)
+        self.nodes = chance.choice([1, 2, 4]) if self.kind in ("ranks", "large rank", "mpirun") else 1
+        self.per_node = chance.choice([2, 4, 8, 32])
+        self.cpus, self.task_memory = self.nodes * self.per_node, GIB * chance.lognormvariate(0, 1)
+        self.serial, self.parallel = chance.uniform(200, 2000), chance.uniform(0, 200_000)
+        self.minutes_limit = round(self.seconds(self.cpus) * chance.choice([1.1, 2, 20]) / 60) + 1
+        self.memory_limit = (
+            round(self.node_peak() * chance.choice([1.1, 2, 20]) / MIB / self.per_node + 9) * MIB * self.per_node
+        )
+
+    def seconds(self, cpus):
+        return self.serial + self.parallel / min(cpus, self.cpus)
+
+    def node_peak(self):
+        tasks = {
+            "threads": 1,
+            "in a row": 1,
+            "large rank": 1 + (self.per_node - 1) / 20,
+            "script and ranks": 3 * self.per_node,
+        }
+        return self.task_memory * tasks.get(self.kind, self.per_node)
+
+    def run(self):
+        noise, cpus, nodes = self.chance.uniform(0.96, 1.04), self.cpus, self.nodes
+        memory, node = self.task_memory * noise, self.node_peak() * noise
+        batch, steps = {
+            "threads": (memory, []),
+            "ranks": (SHELL, [Step(memory, cpus, cpus, nodes)]),
+            "large rank": (SHELL, [Step(memory, cpus, cpus, nodes)]),
+            "side by side": (SHELL, [Step(memory, start=n / 1000) for n in range(cpus)]),
+            "in a row": (SHELL, [Step(memory / (n + 1), cpus=cpus, start=n / 3, end=(n + 1) / 3) for n in range(3)]),
+            "mpirun": (node, [Step(node, nodes - 1, cpus - self.per_node, nodes - 1, name="orted")] * (nodes > 1)),
+            "script and ranks": (node * 2 / 3, [Step(memory, cpus, cpus)]),
+        }[self.kind]
+        seconds = self.seconds(cpus) * self.chance.uniform(0.96, 1.04)
+        run = Run(seconds=seconds, cpus=cpus, nodes=nodes, busy=(self.serial + self.parallel) / self.seconds(cpus))
+        return replace(run, minutes_limit=self.minutes_limit, memory_limit=self.memory_limit, batch=batch, steps=steps)
+
+
+def advisor_of(jobs):
+    estimator = Estimator()
+    estimator.learn_unscored(jobs)
+    return Advisor(estimator)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_the_next_run_fits_and_no_allocation_grows(seed, tmp_path):
+    job = TrueJob(chance := random.Random(seed))
+    runs = chance.choice([1, 2, 3, 5, 20, 60])
+    advisor = advisor_of(read_logs([write_sacct(tmp_path / "log", [job.run() for _ in range(runs)])]))
+    answer = advisor.advise(Job(application="align", user=chance.choice([None, "ann", "eve"])))
+    assert {flag.partition("=")[0] for flag in answer.sbatch} <= {"--time", "--mem", "--mem-per-cpu"}
+    if runs < 3:
+        assert (answer.sbatch, len(answer.warnings)) == ([], 2)
+        return
+    assert job.seconds(job.cpus) * 1.04 <= sbatch.minutes(answer) * 60 <= job.minutes_limit * 60
+    on_a_node = [sbatch.mebibytes(answer, "node"), (sbatch.mebibytes(answer, "cpu") or 0) * job.per_node]
+    assert any(on_a_node) or (job.kind == "large rank" and answer.warnings)
+    for mebibytes in filter(None, on_a_node):
+        assert job.node_peak() * 1.04 <= mebibytes * MIB <= job.memory_limit
+        assert mebibytes * MIB <= max(1.5 * job.node_peak(), 160 * MIB) or runs < 20 or job.kind == "large rank"
+
+    counts = sorted({1, 2, 3, job.cpus // 2, job.cpus})
+    fewer = advisor.advise_each([Job(application="align", cpus=cpus) for cpus in counts if cpus <= job.cpus])
+    times = [one.needs["run_time"].safe for one in fewer]
+    assert times == sorted(times, reverse=True)
+    assert all(time >= job.seconds(cpus) * 1.04 for time, cpus in zip(times, counts, strict=False))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_larger_input_never_gets_less(seed):
+    chance = random.Random(seed)
+    base, factor, power = chance.choice([0, 1, 30]), chance.choice([0, 0.1, 3]), chance.choice([0.5, 1, 2])
+
+    def need(size):
+        return 0.2 + base + factor * size**power
+
+    sizes = [chance.uniform(1, 4) for _ in range(chance.choice([10, 40]))]
+    needs = [need(size) * chance.uniform(0.97, 1.03) for size in sizes]
+    runs = zip(sizes, needs, strict=True)
+    advisor = advisor_of(Job(application="a", input_size=s * GIB, memory=n * GIB, run_time=n * 600) for s, n in runs)
+    asked = [0.1, 1, 2, 3, 4, 5, 40]
+    answers = advisor.advise_each([Job(application="a", input_size=size * GIB) for size in asked])
+    for resource, unit in ("memory", GIB), ("run_time", 600):
+        *safe, far_out = (answer.needs[resource].safe for answer in answers)
+        assert far_out is None
+        assert all(smaller <= larger for smaller, larger in pairwise(safe))
+        assert all(figure >= need(size) * unit for figure, size in zip(safe, asked, strict=False))

@@ -22,7 +22,9 @@ def advise(tmp_path):
     def advise(lines, *options, runs=SERIAL, commands="./align\n"):
         (tmp_path / "align").write_text(f"#!/bin/bash\n{lines}\n{commands}")
         log = [write_sacct(tmp_path / "log", runs)] if runs else []
-        return CliRunner().invoke(main, ["jobs", "advise", *map(str, (tmp_path / "align", *log, *options))])
+        return CliRunner().invoke(
+            main, ["jobs", "advise", *map(str, (tmp_path / "align", *log, "--user=ann", *options))]
+        )
 
     return advise
 
@@ -123,7 +125,11 @@ def test_a_figure_is_raised_only_if_it_would_fail_and_no_further_than_slurm_allo
 
 def test_a_job_without_history_is_left_as_it_is(advise):
     done = advise("#SBATCH -J new -t 5", "--write")
-    assert (done.exit_code, "no run of this name" in done.stdout, "Nothing to change" in done.stdout) == (0, True, True)
+    assert (done.exit_code, "no completed run of this name" in done.stdout, "Nothing to change" in done.stdout) == (
+        0,
+        True,
+        True,
+    )
 
 
 def test_a_directive_below_a_command_is_pointed_out(advise):

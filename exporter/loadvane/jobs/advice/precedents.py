@@ -55,7 +55,7 @@ def _completed(runs: Array) -> int:
 
 def _doubt(job: Array, runs: Array) -> str:
     if not len(runs):
-        return "no run of this application has completed"
+        return "the history has no completed run of this name"
     same_arguments = runs[(runs["arguments"] == job["arguments"]) & (runs["arguments"] != 0)]
     if job["generic"] and _completed(same_arguments) < ENOUGH and not _all_one_job(runs):
         return "jobs of this name may be anything: give this one a name of its own"

@@ -79,7 +79,7 @@ def advise_script(script: Script, job: Job, ask: Callable[[Job], Answer]) -> Scr
 
 
 def _need(answer: Answer, resource: str) -> Need:
-    unknown = Need(reason="no run measured it" if answer.runs else "the history has no run of this name")
+    unknown = Need(reason="no run measured it" if answer.runs else "the history has no completed run of this name")
     return next((need for name, need in answer.needs.items() if name == resource), unknown)
 
 

@@ -1,16 +1,22 @@
 """The Nextflow config and the Snakemake profile, judged by what their text asks for."""
 
+import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loadvane.cli.main import main
 from loadvane.jobs.advice.nextflow import nextflow_config
 from loadvane.jobs.advice.snakemake import snakemake_profile
 from loadvane.jobs.estimates.answer import Answer, Need, SizeLine
 from tests.support.nextflow import Config
+from tests.support.programs import need
 
 MB, MIB, GIB, HOUR = 10**6, 2**20, 2**30, 3600
 ODD_NAMES = ["a'b\\ $(x)", "a\nmemory = 1.GB", "a\\u000acpus = 9", "!A", "A|B", ".*", "a\u2028b: c", "*/ é"]
@@ -127,7 +133,13 @@ def test_snakemake_counts_in_megabytes_and_minutes():
     assert snakemake_attempts(text, "runtime") == [15, 360, 720]
 
 
-@given(st.floats(0, 1e10), st.floats(1e-6, 100), st.floats(1, 1e11), st.floats(0, 3), st.sampled_from([None, 1, 5]))
+@given(
+    st.floats(0, 1e10),
+    st.floats(1e-6, 100),
+    st.floats(1, 1e11),
+    st.floats(0, 1) | st.floats(1, 50),
+    st.sampled_from([None, 1, 5]),
+)
 def test_snakemake_covers_the_line_at_any_input_size(base, slope, largest, share, room):
     top, size = base + slope * largest, share * largest
     limit = room and -(-room * top // MB) * MB
@@ -136,10 +148,119 @@ def test_snakemake_covers_the_line_at_any_input_size(base, slope, largest, share
     if size <= largest:
         assert base + slope * size <= first <= (limit or first)
     elif size > largest + MIB:
-        assert first >= max(base + slope * size, limit or 0)
-    assert max(first, limit or 0) <= second < third
+        assert first == limit or (limit is None and first > top)
+    assert max(first, limit or 0, base + slope * size) <= second < third
+
+
+def test_a_request_that_kills_raised_outranks_the_line():
+    memory = Need(request=16_000 * MB, limit=8000 * MB, by_input=SizeLine(GIB, 2, GIB))
+    assert snakemake_attempts(snakemake_profile([answer(memory=memory)]), size_mb=500) == [16_300, 32_600, 65_200]
 
 
 def test_the_users_own_figure_outranks_the_line():
     memory = Need(request=900 * MB, given=900 * MB, limit=8000 * MB, by_input=SizeLine(GIB, 2, GIB))
     assert snakemake_attempts(snakemake_profile([answer(memory=memory)]), size_mb=500) == [900, 8000, 16_000]
+
+
+def estimate(form, *arguments):
+    result = CliRunner().invoke(main, ["jobs", "estimate", *map(str, arguments), "--format", form])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def trace(folder, tasks):
+    rows = [{"hash": f"ab/{number:06x}", **task} for number, task in enumerate(tasks)]
+    lines = ["\t".join(rows[0]), *("\t".join(map(str, row.values())) for row in rows)]
+    (path := folder / "trace.txt").write_text("\n".join(lines) + "\n")
+    return path
+
+
+def test_a_pipeline_with_tiny_tasks_and_ignored_failures_keeps_working(tmp_path):
+    task = {"name": "MAG:BIN (a)", "status": "COMPLETED", "exit": 0, "realtime": "3s", "%cpu": "99%"}
+    task |= {"peak_rss": "40 MB", "cpus": 6, "memory": "36 GB", "time": "6h"}
+    ignored = task | {"status": "FAILED", "exit": 255, "%cpu": "-", "peak_rss": "-"}
+    text = estimate("nextflow", trace(tmp_path, [task] * 20 + [ignored] * 10))
+    assert "errorStrategy =" not in text
+    assert "cpus =" not in text
+    assert nextflow_attempts(text, "memory", "MAG:BIN") == [GIB, 36 * GIB, 72 * GIB]
+    assert nextflow_attempts(text, "time", "MAG:BIN") == [HOUR, 6 * HOUR, 12 * HOUR]
+    assert "30 runs, peak 40 MiB, was 36 GiB" in text
+
+
+def test_kills_at_an_unknown_limit_get_no_memory_advice(tmp_path):
+    task = {"name": "ALIGN (a)", "status": "COMPLETED", "exit": 0, "realtime": "20m", "peak_rss": "1.1 GB"}
+    killed = task | {"status": "FAILED", "exit": 137, "realtime": "10m", "peak_rss": "-"}
+    text = estimate("nextflow", trace(tmp_path, [task] * 20 + [killed] * 3))
+    assert Config(text).request("ALIGN", "memory") is None
+    assert "kill" in next(line for line in text.splitlines() if "memory is unchanged" in line)
+
+
+def test_nextflow_follows_the_input_size_that_the_user_gives(tmp_path):
+    run = {"application": "ALIGN", "run_time": 600}
+    runs = [run | {"input_size": size * GIB, "memory": (30 + size / 10) * GIB} for size in range(1, 11)]
+    (log := tmp_path / "jobs.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs))
+    small, large, far_beyond = (
+        Config(estimate("nextflow", log, "--input-size", size)).request("ALIGN", "memory")
+        for size in ("1G", "15G", "2T")
+    )
+    assert 30.1 * GIB <= small < large
+    assert large >= 31.5 * GIB
+    assert far_beyond is None
+
+
+SNAKEFILE = """
+SIZES = config["sizes"]
+REPORT = "echo {rule} {wildcards.size} {resources.mem_mb} {resources.runtime} >> seen.txt"
+
+rule all:
+    input: expand("out/{size}.{step}", size=SIZES, step=["load", "count"])
+
+rule load:
+    input: "in/{size}"
+    output: touch("out/{size}.load")
+    benchmark: "benchmarks/load/{size}.tsv"
+    resources: mem_mb=8000, runtime=120
+    params: python=config["python"]
+    shell: REPORT + "; {params.python} -c 'import time; held = b\\"x\\" * ({wildcards.size} << 21); time.sleep(1.2)'"
+
+rule count:
+    input: "in/10"
+    output: touch("out/{size}.count")
+    benchmark: "benchmarks/count/{size}.tsv"
+    resources: mem="4GB", runtime="1h"
+    shell: REPORT + "; sleep 0.6; if [ -e fail{wildcards.size} ]; then rm fail{wildcards.size}; exit 1; fi"
+"""
+
+
+def test_snakemake_runs_with_the_profile_made_from_its_benchmarks(tmp_path):
+    program = need("snakemake")
+
+    def run(sizes, *flags):
+        """The memory and time that each attempt of each job saw."""
+        for size in sizes:
+            with (tmp_path / "in" / str(size)).open("wb") as file:
+                file.truncate(size * MIB)
+        (seen := tmp_path / "seen.txt").write_text("")
+        settings = ["--config", f"sizes={sizes}", f"python={sys.executable}"]
+        command = [program, "--cores", "4", "--forceall", "--scheduler", "greedy", *flags, *settings]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        assert result.returncode == 0, result.stderr
+        attempts = {}
+        for rule, size, memory, minutes in map(str.split, seen.read_text().splitlines()):
+            attempts.setdefault((rule, int(size)), []).append((int(memory), int(minutes)))
+        return attempts
+
+    (tmp_path / "in").mkdir()
+    (tmp_path / "sized").mkdir()
+    (tmp_path / "Snakefile").write_text(SNAKEFILE)
+    before = run([10, 20, 30, 40, 60, 80, 90, 100], "--benchmark-extended")
+    assert (before["load", 10], before["count", 10]) == ([(8000, 120)], [(4000, 60)])
+
+    (tmp_path / "sized/config.yaml").write_text(estimate("snakemake", *tmp_path.glob("benchmarks/*/*.tsv")))
+    (tmp_path / "fail10").touch()
+    after = run([10, 100, 120], "--workflow-profile", "sized")
+    assert after["count", 100] == [(500, 15)]
+    assert after["count", 10] == [(500, 15), (4000, 60)]
+    [(small, _)], [(large, _)], [(unseen, _)] = (after["load", size] for size in (10, 100, 120))
+    assert small + 2 * 90 <= large < 1000  # the rule holds twice its input
+    assert unseen == 8000

@@ -59,7 +59,8 @@ def _setting(answer: Answer, resource: Resource) -> str | None:
     if (attempts := plan_attempts(answer, resource, _ROUNDING[resource])) is None:
         return None
     need = answer.needs[resource]
-    if need.by_input and need.by_input.slope > 0 and need.given is None:
+    raised = need.limit and attempts.first > need.limit  # after kills, which the line does not know of
+    if need.by_input and need.by_input.slope > 0 and need.given is None and not raised:
         expression = _by_input(need, need.by_input, attempts, resource)
     elif attempts.first == attempts.second:  # the rule's own setting is as good
         return None
@@ -70,7 +71,7 @@ def _setting(answer: Answer, resource: Resource) -> str | None:
 
 
 def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: Resource) -> str:
-    """Follows the line up to the largest input seen. Beyond it the line is a guess, so it may only add."""
+    """Follows the line up to the largest input seen. Beyond it the line is a guess, so only a retry follows it."""
     unit = _UNITS[resource]
     base = round_up((max(line.base, 0) + _ROUNDING[resource].overhead) / unit)
     slope = line.slope * MIB / unit
@@ -80,13 +81,12 @@ def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: Resource
     sized, highest = f"{base} + {slope:g} * input.size_mb", round_up(base + slope * largest)
     second = _whole(attempts.second, need, resource)
     if need.limit:
-        beyond = _whole(need.limit, need, resource)
+        first, beyond = sized if highest <= second else f"min({sized}, {second})", second
     else:
-        beyond, second = highest, max(second, 2 * highest)
-    first = sized if highest <= second else f"min({sized}, {second})"
+        first, beyond, second = sized, 2 * highest, max(second, 4 * highest)
     return (
-        f"({first} if attempt == 1 else {second} * (attempt - 1)) if input.size_mb <= {largest}"
-        f" else max({sized}, {beyond}) * attempt"
+        f"({first} if input.size_mb <= {largest} else {beyond}) if attempt == 1"
+        f" else max({sized}, {second}) * (attempt - 1)"
     )
 
 

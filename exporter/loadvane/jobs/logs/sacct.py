@@ -157,10 +157,10 @@ class Sacct(Table):
             job.requested_memory_scope = slurm.memory_flag(command)
         # A dump that was reduced to a row for each job may have the steps' figures there.
         steps = rows[1:] if len(rows) > 1 or not self._usage(row)[2] else rows
-        describe(job, [self._step(job, cells) for cells in steps])
+        describe(job, [self._step(job, command, cells) for cells in steps])
         return job
 
-    def _step(self, job: Job, cells: list[str]) -> Step:
+    def _step(self, job: Job, submitted: str, cells: list[str]) -> Step:
         row_id, state, largest, node_list, cpus = self._usage(cells)
         job_id, _, step_id = row_id.strip().partition(".")
         if job_id != job.job_id:
@@ -178,8 +178,8 @@ class Sacct(Table):
             step.end = after(step.start, seconds(elapsed))
         step.all_tasks = slurm.tres_memory(total, unit=1) if total else (size(average) or 0) * (step.tasks or 0) or None
         step.allocated_memory = slurm.tres_memory(allocated)
-        if command:
-            step.has_memory_flag = slurm.memory_flag(command) is not None
+        if command:  # that of an srun outside any job asks for the job's memory
+            step.has_memory_flag = command != submitted and slurm.memory_flag(command) is not None
         return step
 
 

@@ -7,8 +7,7 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import msgspec
 
@@ -40,29 +39,30 @@ class Step(msgspec.Struct, gc=False):
     has_memory_flag: bool | None = None
 
 
-class _Load(NamedTuple):
-    """What a step puts on each of its nodes while it runs."""
-
-    step: Step
-    amount: float
+_Load = tuple[Step, float]  # what a step puts on each of its nodes while it runs
 
 
 def describe(job: Job, steps: Sequence[Step]) -> None:
     """Fills in the job's memory and tasks."""
     job.memory_scope, job.memory_sampled = "node", True
-    if all(step.id in SHELLS for step in steps) and len(measured := _measured(steps)) < 2:
+    if not steps:
+        return
+    measured, launched = _measured(steps), [step for step in steps if step.id not in SHELLS]
+    if not launched and len(measured) < 2:
         if measured:  # most jobs are just a script
             _describe_script(job, measured[0])
         return
     layout = _Layout(job, steps)
-    ranks = [step for step in steps if not layout.is_per_node(step)]
-    timed = len(ranks) < 2 or all(step.start and step.end for step in ranks)
-    if timed:
-        job.parallel_steps = _peak(_Load(step, 1) for step in ranks) > 1
-        job.tasks = min(round(_peak(_Load(step, step.tasks or 0) for step in ranks)), LARGEST_COUNT) or None
-    reserved = layout.peak([_Load(step, layout.reserved(step)) for step in steps if step.id not in SHELLS])
-    job.reserved_memory = min(reserved, layout.limit, LARGEST_AMOUNT) or None
-    if (measured := _measured(steps)) and not (timed and _describe_nodes(job, layout, measured)):
+    ranks = [step for step in launched if not layout.is_per_node(step)]
+    timed = len(launched) < 2 or all(step.start and step.end for step in launched)
+    if len(ranks) == 1:
+        job.tasks = ranks[0].tasks
+    elif timed:
+        job.parallel_steps = _peak([(step, 1) for step in ranks]) > 1
+        job.tasks = min(round(_peak([(step, step.tasks or 0) for step in ranks])), LARGEST_COUNT) or None
+    if reserving := [(step, amount) for step in launched if (amount := layout.reserved(step))]:
+        job.reserved_memory = min(layout.peak(reserving), layout.limit, LARGEST_AMOUNT)
+    if measured and not (timed and _describe_nodes(job, layout, measured)):
         job.memory, job.memory_scope, job.tasks = max(step.largest_task or 0 for step in measured), "task", None
 
 
@@ -95,14 +95,20 @@ def _describe_nodes(job: Job, layout: "_Layout", steps: Sequence[Step]) -> bool:
             memory = layout.limit
         if memory > LARGEST_AMOUNT or (not exact and memory > layout.limit):
             return False
-        loads.append(_Load(step, _within(layout.limit, memory)))
+        loads.append((step, _within(layout.limit, memory)))
     # The peaks of steps that overlap need not coincide. Only a step above the limit shows that it is not enforced.
-    enforced = all(load.amount <= layout.limit for load in loads)
+    enforced = all(amount <= layout.limit for _, amount in loads)
     total = layout.peak(loads)
     job.memory = min(total, layout.limit if enforced else math.inf, LARGEST_AMOUNT)
     if job.cpus:
-        shares = layout.peak([_Load(load.step, layout.per_cpu_of_node(load)) for load in loads]) * job.memory / total
-        job.memory_per_cpu = min(max(shares, *map(layout.per_cpu_of_step, loads)), LARGEST_AMOUNT)
+        alone = [layout.per_cpu(step, amount) for step, amount in loads]
+        together = 0.0
+        if len(loads) > 1:
+            parts = zip(loads, alone, strict=True)
+            together = layout.peak(
+                [(step, min(amount / layout.cpus_beside(step), own)) for (step, amount), own in parts]
+            )
+        job.memory_per_cpu = min(max(together * job.memory / total, *alone), LARGEST_AMOUNT)
     return True
 
 
@@ -117,11 +123,11 @@ class _Layout:
         self._job = job
         self._nodes = job.nodes or max(step.nodes or 1 for step in steps)
         self._cpus = job.cpus or self._nodes
-        script = next((step for step in steps if step.id in _SCRIPTS), None)
+        script = next((step for step in steps if step.id in _SCRIPTS), None) if self._nodes > 1 else None
         self._first = (slurm.single_host(script.node_list) or "") if script else ""
         self._named = self._nodes > 1 and (not script or bool(self._first))
         self._first_cpus = self._other_cpus = self._cpus / self._nodes
-        if script and script.cpus and self._nodes > 1 and script.cpus <= self._cpus - self._nodes + 1:
+        if script and script.cpus and script.cpus <= self._cpus - self._nodes + 1:
             self._first_cpus, self._other_cpus = script.cpus, (self._cpus - script.cpus) / (self._nodes - 1)
         self._largest_share = max(self._first_cpus, self._other_cpus) / self._cpus
         share = 1 / self._nodes if job.requested_memory_scope == "node" else self._largest_share
@@ -160,27 +166,23 @@ class _Layout:
 
     def cpus_beside(self, step: Step) -> float:
         """The job's CPUs on the step's node, or the fewest that it may have there."""
-        if step.id in _SCRIPTS:
+        if self._nodes == 1 or step.id in _SCRIPTS:
             return self._first_cpus
         hosts = self._listed_hosts(step)
         if self._first and hosts and (len(hosts) == 1 or self._first not in hosts):
             return self._first_cpus if hosts[0] == self._first else self._other_cpus
         return self._other_cpus if self._leaves_out_first(step) else min(self._first_cpus, self._other_cpus)
 
-    def per_cpu_of_step(self, load: _Load) -> float:
+    def per_cpu(self, step: Step, memory: float) -> float:
         """The --mem-per-cpu that the step needs by itself."""
-        step, nodes = load.step, self._nodes_of(load.step)
+        nodes = self._nodes_of(step)
         if step.id in SHELLS:
-            return load.amount / self.cpus_beside(step)
+            return memory / self.cpus_beside(step)
         cpus = step.cpus or step.tasks or nodes
-        by_node = load.amount / min(cpus / nodes, self.cpus_beside(step))
+        by_node = memory / min(cpus / nodes, self.cpus_beside(step))
         if nodes == 1 or not step.tasks or self.is_per_node(step):
             return by_node
         return min(by_node, (step.largest_task or 0) * step.tasks / min(cpus, self._cpus))
-
-    def per_cpu_of_node(self, load: _Load) -> float:
-        """The step's part of the --mem-per-cpu that a node needs."""
-        return min(load.amount / self.cpus_beside(load.step), self.per_cpu_of_step(load))
 
     def reserved(self, step: Step) -> float:
         """What the step took on a node by a memory flag of its own."""
@@ -221,7 +223,7 @@ class _Layout:
         return peak
 
 
-def _peak(loads: Iterable[_Load]) -> float:
+def _peak(loads: Sequence[_Load]) -> float:
     level = peak = 0.0
     for _, change in _changes(loads):
         level += change
@@ -229,17 +231,16 @@ def _peak(loads: Iterable[_Load]) -> float:
     return peak
 
 
-def _changes(loads: Iterable[_Load]) -> Sequence[_Load]:
+def _changes(loads: Sequence[_Load]) -> Sequence[_Load]:
     """Each load as it comes and, negated, as it goes. Times are whole seconds, so steps that touch do not overlap."""
-    present = [load for load in loads if load.amount]
-    if len(present) < 2:
-        return present
+    if len(loads) < 2:
+        return loads
     events = []
-    for index, (step, amount) in enumerate(present):
+    for index, (step, amount) in enumerate(loads):
         if step.id in SHELLS or not step.start or not step.end:
             events.append((-math.inf, _START, index, -amount))
         elif step.end <= step.start:
             events += (step.start, _INSTANT, index, -amount), (step.start, _INSTANT, index, amount)
         else:
             events += (step.start, _START, index, -amount), (step.end, _END, index, amount)
-    return [_Load(present[index].step, -negated) for _, _, index, negated in sorted(events)]
+    return [(loads[index][0], -negated) for _, _, index, negated in sorted(events)]

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -83,7 +84,7 @@ def test_where_json_does_not_tell_the_memory_flag_the_submission_does(answer, tm
 )
 def test_private_jobs_are_hidden_from_a_plain_user(answer, monkeypatch, private, rights, hidden):
     monkeypatch.setattr(os, "getuid", lambda: 1000)
-    monkeypatch.setenv("LOGNAME", "ann")
+    monkeypatch.setattr("pwd.getpwuid", lambda _: SimpleNamespace(pw_name="ann"))
     answer("sacctmgr", f"PrivateData = none\nSlurmDBD configuration:\nPrivateData = {private}", to="config")
     answer("sacctmgr", rights)
     assert slurm_site.hides_other_users_jobs() == hidden

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from loadvane.jobs.follow.sacct import recent_jobs
 from tests.slurm.cluster import CLUSTER, TABLE, ending_of, install, run, sbatch
 from tests.support.processes import eventually, loadvane
 from tests.support.prometheus import Prometheus
@@ -17,10 +18,10 @@ ODD_NAMES = "a|b %s", "two\nlines"
 
 
 def hold(mebibytes):
-    return shlex.join([sys.executable, "-c", f"import time; kept = b'x' * {mebibytes * MIB}; time.sleep(3)"])
+    return shlex.join([sys.executable, "-c", f"import time; kept = b'x' * {mebibytes * MIB}; time.sleep(7)"])
 
 
-MPI = f"--ntasks={TASKS}", "--wrap", f"srun {hold(TASK_MIB)}"
+MPI = "--nodes=1", f"--ntasks={TASKS}", "--wrap", f"srun {hold(TASK_MIB)}"
 
 
 def submit(name, *flags):
@@ -56,20 +57,41 @@ def test_sacct_and_jobcomp_teach_the_same_jobs_to_prometheus(from_sacct, tmp_pat
             assert not prometheus.query("loadvane_job_log_skipped_total > 0")
     found = sorted((series["metric"]["application"], series["value"][1]) for series in runs)
     assert found == sorted([*((name, "1") for name in ODD_NAMES), ("mpi", "3"), ("small", "16")] * 2)
-    assert TASK_MIB <= float(memory["value"][1]) / MIB < TASK_MIB + 50
+    assert TASK_MIB <= float(memory["value"][1]) / MIB / TASKS < TASK_MIB + 50
     assert len(times) == 2
 
 
 def test_both_kinds_of_dump_give_the_same_jobs(from_sacct):
-    table = run("sacct", "-P", "--format=JobID,JobName,State,Start,Elapsed,NTasks,MaxRSS,Timelimit,SubmitLine").stdout
-    fields = (
-        r'"(?:job_id|application|status|run_time|memory|start_time|tasks|requested_time)":(?:"(?:\\.|[^"])*"|[^,]*)'
-    )
+    columns = "JobID,JobName,State,Start,Elapsed,AllocCPUS,NNodes,NTasks,MaxRSS,TRESUsageInTot,Timelimit,SubmitLine"
+    table = run("sacct", "-P", f"--format={columns}").stdout
+    names = "job_id|application|status|run_time|memory|memory_per_cpu|start_time|tasks|requested_time"
+    fields = rf'"(?:{names})":(?:"(?:\\.|[^"])*"|[^,]*)'
     readings = [loadvane("jobs", "read", "-", input=dump) for dump in (table, run("sacct", "--json").stdout)]
     first, second = (sorted(re.findall(fields, line) for line in done.stdout.splitlines()) for done in readings)
     assert [done.stderr for done in readings] == ["", ""]
     assert len(first) == 21
     assert first == second
+
+
+def test_a_complaint_about_slurm_conf_hides_no_job(from_sacct, tmp_path, monkeypatch):
+    (tmp_path / "slurm.conf").write_text((CLUSTER / "slurm.conf").read_text() + "ControlMachine=head\n")
+    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm.conf"))
+    assert "error:" in run("sacct").stderr
+    assert len(recent_jobs(None, 3)) == 21
+
+
+def test_only_an_operator_sees_private_jobs(from_sacct):
+    def as_nobody():
+        """Whether we take other users' jobs to be hidden, and whether they are."""
+        program = "from loadvane.jobs.slurm_site import *; os.setuid(65534); print(hides_other_users_jobs())"
+        listed = run("setpriv", "--reuid=65534", "sacct", "--allusers", "--noheader").stdout
+        return run(sys.executable, "-c", program).stdout == "True\n", not listed
+
+    assert as_nobody() == (True, True)
+    run("sacctmgr", "--immediate", "add", "user", "nobody", "account=root")
+    assert as_nobody() == (True, True)
+    run("sacctmgr", "--immediate", "modify", "user", "nobody", "set", "AdminLevel=Operator")
+    assert as_nobody() == (False, False)
 
 
 def test_a_job_of_several_tasks_completes_with_our_flags(from_sacct):

@@ -1,8 +1,8 @@
 """What the local Slurm says about itself. Without a Slurm, or an answer from it, nothing is known."""
 
-import getpass
 import math
 import os
+import pwd
 import re
 import subprocess
 from contextlib import suppress
@@ -85,7 +85,11 @@ def hides_other_users_jobs() -> bool:
         return False
     if os.getuid() == 0 or (_setting(database, "SlurmUser") or "").endswith(f"({os.getuid()})"):
         return False
-    rights = _ask("sacctmgr", "-nP", "show", "user", getpass.getuser(), "withcoord", "format=AdminLevel,Coordinators")
+    try:
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as in a container, where only Slurm's server may know the name
+        return False
+    rights = _ask("sacctmgr", "-nP", "show", "user", user, "withcoord", "format=AdminLevel,Coordinators")
     return rights.strip() in ("", "None|")
 
 

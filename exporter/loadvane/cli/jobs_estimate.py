@@ -13,6 +13,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import parse_size
 
 if TYPE_CHECKING:
+    from loadvane.jobs.advice.sbatch import MemoryFlag
     from loadvane.jobs.estimates.answer import Answer
     from loadvane.jobs.record import Job
 
@@ -74,7 +75,8 @@ def command(
 
     LOG is anything that `jobs read` takes. The more you say of the job, the tighter the request.
     """
-    from loadvane.cli.jobs_estimate_output import print_all, print_one, print_warnings
+    from loadvane.cli.jobs_estimate_output import print_all, print_flags, print_one, print_warnings
+    from loadvane.jobs.advice import sbatch
     from loadvane.jobs.advice.advisor import Advisor
     from loadvane.jobs.advice.nextflow import nextflow_config
     from loadvane.jobs.advice.snakemake import snakemake_profile
@@ -108,13 +110,17 @@ def command(
         raise InputError(_nothing_known(answers[0], known))
     if as_json:
         print_json(answers if application is None else answers[0])
-    elif form != "text":
-        print_warnings(answers)
-        click.echo(workflow(answers) if workflow else " ".join(_sbatch_flags(answers[0], asked_jobs[0], jobs)))
+    elif workflow:
+        click.echo(workflow(answers))
+    elif form == "sbatch":
+        flags = sbatch.flags(answers[0], asked_jobs[0], _memory_flag(answers[0], asked_jobs[0], jobs))
+        print_flags(answers[0], flags, own_cpus=bool(details["cpus"]))
     elif application is None:
         print_all(answers)
     else:
         print_one(answers[0])
+    if not as_json:
+        print_warnings(answers)
 
 
 def _families(names: list[str]) -> list[str]:
@@ -127,10 +133,9 @@ def _families(names: list[str]) -> list[str]:
     return [family if others else first for family, (first, *others) in members.items()]
 
 
-def _sbatch_flags(answer: "Answer", asked: "Job", jobs: list["Job"]) -> list[str]:
-    """With the memory flag of the latest run, since sbatch refuses a job whose script has the other."""
+def _memory_flag(answer: "Answer", asked: "Job", jobs: list["Job"]) -> "MemoryFlag | None":
+    """That of the latest run, since sbatch refuses a job whose script has the other."""
     from loadvane.jobs import slurm_site
-    from loadvane.jobs.advice import sbatch
     from loadvane.jobs.families import family_of
 
     def closeness(job: "Job") -> tuple[bool, bool, float]:
@@ -138,15 +143,9 @@ def _sbatch_flags(answer: "Answer", asked: "Job", jobs: list["Job"]) -> list[str
 
     family = family_of(asked.application)
     latest = max((job for job in jobs if family_of(job.application) == family), key=closeness, default=None)
-    flag = None
-    if latest and latest.memory_scope == "node" and "memory" in answer.needs:
-        flag = latest.requested_memory_scope or slurm_site.memory_request_scope(latest)
-    flags = sbatch.flags(answer, asked, flag)
-    if (memory := answer.needs.get("memory")) and memory.request and not any("--mem" in flag for flag in flags):
-        warn(f"{answer.application}: no advice on memory: {sbatch.SHARED_BY_STEPS}")
-    if asked.cpus and not any("--cpus" in flag for flag in flags):
-        warn("no flag sets your --cpus, since this job may have several tasks: lay them out yourself, or say --tasks")
-    return flags
+    if latest is None or latest.memory_scope != "node" or "memory" not in answer.needs:
+        return None
+    return latest.requested_memory_scope or slurm_site.memory_request_scope(latest)
 
 
 def _as_in_log(

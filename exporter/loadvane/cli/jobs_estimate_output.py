@@ -1,5 +1,6 @@
 """What `loadvane jobs estimate` prints for people."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import click
@@ -7,14 +8,29 @@ import click
 from loadvane.cli.jobs_replay import human_amount
 from loadvane.cli.output import print_table, warn
 from loadvane.common.text import printable
+from loadvane.jobs.advice.sbatch import SHARED_BY_STEPS
 from loadvane.jobs.estimates.answer import Answer, Need
 from loadvane.jobs.record import RESOURCES
 
 
 def print_warnings(answers: list[Answer]) -> None:
+    """Each once, with the applications that it concerns."""
+    concerned = defaultdict(list)
     for answer in answers:
         for warning in answer.warnings:
-            warn(f"{answer.application}: {warning}")
+            concerned[warning].append(answer.application)
+    for warning, (first, *others) in concerned.items():
+        warn(f"{first}{f' and {len(others)} more' * bool(others)}: {warning}")
+
+
+def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
+    """Standard output has only the flags, so standard error says why one is missing."""
+    for resource, flag in ("run_time", "--time"), ("memory", "--mem"):
+        if (need := answer.needs.get(resource)) and not any(one.startswith(flag) for one in flags):
+            warn(f"{answer.application}: no {flag}, so your own stays: {SHARED_BY_STEPS if need.safe else need.reason}")
+    if own_cpus and not any(one.startswith("--cpus") for one in flags):
+        warn("no flag sets your --cpus, since this job may have several tasks: lay them out yourself, or say --tasks")
+    click.echo(" ".join(flags))
 
 
 def print_one(answer: Answer) -> None:
@@ -33,9 +49,6 @@ def print_one(answer: Answer) -> None:
         click.echo(f"\nAt most about {answer.miss_rate * 100:g}% of jobs exceed a safe request.")
     if any(need.safe is None for need in answer.needs.values()):
         click.echo("Where there is no safe request, keep your own.")
-    for warning in answer.warnings:
-        if not warning.startswith("no advice"):  # the table has said so
-            warn(f"{answer.application}: {warning}")
 
 
 def _reasons(need: Need) -> Iterator[str]:

@@ -74,11 +74,11 @@ def test_the_next_run_fits_and_no_allocation_grows(seed, tmp_path):
     answer = advisor.advise(Job(application="align", user=chance.choice([None, "ann", "eve"])))
     assert {flag.partition("=")[0] for flag in answer.sbatch} <= {"--time", "--mem", "--mem-per-cpu"}
     if runs < 3:
-        assert (answer.sbatch, len(answer.warnings)) == ([], 2)
+        assert (answer.sbatch, "advice needs 3" in answer.needs["run_time"].reason) == ([], True)
         return
     assert job.seconds(job.cpus) * 1.04 <= sbatch.minutes(answer) * 60 <= job.minutes_limit * 60
     on_a_node = [sbatch.mebibytes(answer, "node"), (sbatch.mebibytes(answer, "cpu") or 0) * job.per_node]
-    assert any(on_a_node) or (job.kind == "large rank" and answer.warnings)
+    assert any(on_a_node) or (job.kind == "large rank" and answer.needs["memory"].reason)
     for mebibytes in filter(None, on_a_node):
         assert job.node_peak() * 1.04 <= mebibytes * MIB <= job.memory_limit
         assert mebibytes * MIB <= max(1.5 * job.node_peak(), 160 * MIB) or runs < 20 or job.kind == "large rank"

@@ -176,6 +176,12 @@ def test_page_cache_does_not_make_the_advice_climb(advice):
     assert limit == 4096
 
 
+def test_a_limit_caps_the_advice_exactly_and_only_if_it_is_enforced(advice):
+    runs = [{"memory": 1000.2 * MIB, "requested_memory": 1000.5 * MIB}] * 20
+    assert advice(runs)[0] == {"mem": 1001}
+    assert advice([run | {"memory": 3000 * MIB} for run in runs])[0]["mem"] > 3000
+
+
 def test_the_least_request_is_not_above_a_limit_that_was_enough(advice):
     assert advice([Run(seconds=160, minutes_limit=3, batch=MIB, memory_limit=50 * MIB)] * 5)[0] == {
         "time": 3,

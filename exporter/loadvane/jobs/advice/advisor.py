@@ -116,6 +116,4 @@ def _note(answer: Answer, index: int, ruling: Ruling, case: Case, speed: float) 
         too_slow = index == RUN_TIME and case.past.untried_cpus and (need.too_little or 0) > need.given
         need.given_is_low = bool(above > np.count_nonzero(measured) / 5 or (need.safe and killed_above) or too_slow)
         warnings.append(f"recent runs needed more {_WORDS[resource]} than you give" * need.given_is_low)
-    elif index != CPU and need.safe is None:
-        warnings.append(f"no advice on {_WORDS[resource]}: {need.reason}")
     answer.warnings += [warning for warning in warnings if warning and warning not in answer.warnings]

@@ -160,7 +160,7 @@ def _ruling(case: Case, evidence: _Evidence, bound: float | None) -> Ruling:
     if safe > limit and limit > too_little * (1 if not unanswered else _AFTER_ONE_KILL):
         if not (evidence.scaled or ruling.extrapolated):
             ruling.reason += f", and all fit in their limit of {write(limit)}" * (after_kill <= (ruling.safe or 0))
-            safe = limit // evidence.unit * evidence.unit if evidence.resource == MEMORY and limit > MIB else limit
+            safe = limit
         elif evidence.resource == MEMORY:
             doubt = f"this job may need more than the {write(limit)} that was enough so far"
             return Ruling(None, doubt, peak, warning=ruling.warning)
@@ -243,8 +243,8 @@ def _sufficient_limit(runs: Array, resource: int) -> float:
     """The latest limit if all completed runs would have fitted in it, else the largest. Infinite if one had none."""
     runs = runs[ran_through(runs, resource)]
     used, limits = runs["used"][:, resource], np.nan_to_num(runs["requested"][:, resource], nan=math.inf)
-    # Memory above its limit is cache or shared pages. Time above it shows that the limit is not enforced.
-    needs = np.fmin(used, limits) if resource == MEMORY else np.nan_to_num(used)
+    # Memory a little above its limit is cache or shared pages. Any other excess shows that the limit is not enforced.
+    needs = np.where((resource == MEMORY) & ~(used > _MARGIN * limits), np.fmin(used, limits), np.nan_to_num(used))
     if not len(runs):
         return math.inf
     return next((float(limit) for limit in (limits[0], limits.max()) if limit >= needs.max()), math.inf)

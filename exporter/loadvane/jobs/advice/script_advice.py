@@ -72,7 +72,7 @@ def advise_script(script: Script, job: Job, ask: Callable[[Job], Answer]) -> Scr
         else:
             answer, fewer = slower, job.cpus / count
     changes = [_time(script, job, answer), _memory(script, job, answer, fewer), cpus]
-    warnings = [warning for warning in answer.warnings if not warning.startswith("no advice")]
+    warnings = list(answer.warnings)
     if script.ignored_lines:
         warnings.append(f"sbatch ignores the #SBATCH on line {script.ignored_lines[0]}, since a command comes first")
     return ScriptAdvice(job.application, answer.runs, changes, warnings)

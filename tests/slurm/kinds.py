@@ -38,7 +38,7 @@ KINDS = (
     Kind("ranks", TWO_NODES, "--mem=300M", "srun hold 60 7", 240, plain=True),
     Kind("uneven_ranks", "--nodes=2 --ntasks=4", "--mem-per-cpu=180M", "srun hold 60 7", 240),
     Kind("large_rank", TWO_NODES, "--mem=400M", "srun bash -c 'hold $((SLURM_PROCID ? 10 : 180)) 7'", 210),
-    Kind("mpirun", TWO_NODES, "--mem=300M", "mpirun --allow-run-as-root --bind-to none hold 60 7", 240),
+    Kind("open_mpi", TWO_NODES, "--mem=300M", "mpirun --allow-run-as-root --bind-to none hold 60 7", 240),
     Kind("parallel_steps", THREE_TASKS, "--mem-per-cpu=200M", side_by_side(""), 300),
     Kind("steps_with_mem", THREE_TASKS, "--mem=600M", side_by_side("--mem=200M"), 300),
     Kind("steps_in_a_row", "--nodes=1 --ntasks=2", "--mem=400M", "srun -n1 hold 150 4\nsrun hold 50 4", 150, True),

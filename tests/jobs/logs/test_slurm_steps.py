@@ -140,6 +140,8 @@ def test_a_limit_that_held_bounds_shared_pages_and_sums(job_of):
 def test_only_a_step_s_own_memory_flag_reserves(job_of, job_in):
     assert job_of(*[step(50, allocated=300)] * 3).reserved_memory == 900 * MIB
     assert job_of(step(50, allocated=1000)).reserved_memory is None
+    assert job_of(*[step(50, allocated=125)] * 2).reserved_memory is None
+    assert job_of(step(50, allocated=125)).reserved_memory == 125 * MIB
     shares = [step(50, allocated=125)] * 2, 8, 1, 1000, "COMPLETED"
     assert job_in(document(*shares, required={"memory": 125})).reserved_memory is None
     assert job_in(document(*shares, required={"memory": 1000})).reserved_memory == 250 * MIB

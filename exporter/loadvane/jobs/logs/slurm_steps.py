@@ -194,7 +194,9 @@ class _Layout:
             return on_node
         inherited = [whole / self._nodes]
         # A part of the CPUs with the same part of the memory may as well be `srun --mem` in a job with --mem.
-        if self._job.requested_memory_scope == "cpu":
+        # For parallel steps the guess does no harm, since advice never lowers their job's --mem.
+        scope = self._job.requested_memory_scope
+        if scope == "cpu" or (scope is None and self._job.parallel_steps):
             inherited.append(whole / self._cpus * (step.cpus or 0) / nodes)
         return 0 if any(math.isclose(on_node, amount, rel_tol=0.005) for amount in inherited) else on_node
 

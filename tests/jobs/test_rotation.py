@@ -53,8 +53,8 @@ def test_each_job_is_read_once(tmp_path, seed, whole_folder):
 
     def poll(meddling):
         try:
-            for identity, job in source.entries(positions.get, writer.now):
-                read.setdefault(identity, job.run_time)
+            for row, job in source.entries(positions.get, writer.now):
+                read.setdefault(row.identity, job.run_time)
                 if chance.random() < meddling:
                     writer.act()
         except FileNotFoundError:

@@ -32,10 +32,11 @@ miss_rate_option = click.option(
 
 
 def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
-    from loadvane.jobs.logs import Skipped, read_logs
+    from loadvane.jobs.logs import Skipped
+    from loadvane.jobs.logs.ordered import read_in_order
 
     skipped = Skipped()
-    jobs = list(read_logs(logs, skipped))
+    jobs = read_in_order(logs, skipped)
     for line in skipped.warnings():
         warn(line)
     if not jobs:

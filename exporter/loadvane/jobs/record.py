@@ -64,14 +64,37 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
             return self.cpu_time / self.run_time if self.cpu_time is not None and self.run_time else None
         return self.run_time if resource == "run_time" else self.memory
 
+    def has_id_and_time(self) -> bool:
+        return self.job_id is not None and self._moment() is not None
+
     def identity(self) -> str | None:
-        """What every copy of this record shares and no other run has. None where the record cannot tell."""
-        moment = self.start_time or self.end_time or self.submit_time
+        """What every record of this run shares and no other run has. None where the record cannot tell."""
+        moment, name = self._moment(), self.job_name or self.application
         if self.job_id is None and moment is None:
             return None
-        if self.job_id is None or moment is None:
-            return msgspec.json.encode((self.application, self.job_id, moment, self.host, self.figures())).decode()
-        return f"{self.job_id} {moment:.0f} {self.job_name or self.application}"  # ids alone are reused
+        if self.job_id is not None and moment is not None:
+            return f"{self.job_id} {moment:.0f} {name}"  # ids alone are reused
+        # Slurm's ids are seldom reused, and its records of one job may differ in all figures but the run time.
+        from_slurm = self.job_id is not None and self.memory_scope in ("task", "node")
+        host, figures = (None, self.figures()[:1]) if from_slurm else (self.host, self.figures())
+        return repr((name, self.job_id, host, *(figure and float(figure) for figure in (moment, *figures))))
+
+    def _moment(self) -> float | None:
+        return self.start_time or self.end_time or self.submit_time
 
     def figures(self) -> tuple[float | None, float | None, float | None]:
         return self.run_time, self.memory, self.cpu_time
+
+
+def fuller(one: Job, other: Job) -> Job:
+    """Of two records of a run, the one that counts, in whichever order they are given."""
+    return one if one == other else max(one, other, key=_fullness)
+
+
+def _fullness(job: Job) -> tuple[int, bool, bool, int, str]:
+    unknown = msgspec.structs.astuple(job).count(None)
+    return -job.figures().count(None), job.memory_scope == "node", job.job_name is not None, -unknown, _as_text(job)
+
+
+def _as_text(job: Job) -> str:
+    return repr([float(value) if isinstance(value, int) else value for value in msgspec.structs.astuple(job)])

@@ -18,9 +18,9 @@ class Rig:
         self.folder, self.log, self.state, self.table = (folder / name for name in ("", "jobs.log", "state", "table"))
         self.config, self.sidecar = JobsConfig(), None
 
-    def start(self, source=None):
+    def start(self, *sources):
         self.stop()
-        sources = [source or FileSource(self.log)]
+        sources = sources or [FileSource(self.log)]
         self.sidecar = Sidecar(sources, lambda: self.config, self.state, 1e-3, SlurmTable(self.table))
 
     def stop(self):
@@ -28,9 +28,9 @@ class Rig:
             self.sidecar.close()
         self.sidecar = None
 
-    def age(self, seconds):
+    def age(self, seconds, pattern="*.log*"):
         """As if nothing had been written for so long."""
-        for path in self.folder.glob("*.log*"):
+        for path in self.folder.glob(pattern):
             os.utime(path, (path.stat().st_mtime - seconds,) * 2)
 
     def metrics(self, history_up=True):

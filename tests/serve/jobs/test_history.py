@@ -1,8 +1,6 @@
 import contextlib
-import gzip
 import shutil
 import sqlite3
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -31,14 +29,6 @@ def test_estimates_outlive_the_log_a_restart_and_their_own_old_age(rig):
     assert rig.metrics()[MEMORY] == before[MEMORY] == pytest.approx(2 * GIB, rel=0.01)
     assert rig.ask("estimate", application="align") == answer
     assert {path.stat().st_mode & 0o077 for path in (rig.state, *rig.state.iterdir())} == {0}
-
-
-def test_the_first_release_s_history_still_opens(rig):
-    rig.state.mkdir()
-    (rig.state / "jobs.sqlite").write_bytes(gzip.decompress(Path(__file__).with_name("jobs-v1.sqlite.gz").read_bytes()))
-    append(rig.log, *(line(n, memory=2 * GIB) for n in range(21)))
-    assert (rig.jobs(), rig.health("jobs")) == (21, 1)
-    assert rig.metrics()[MEMORY] == pytest.approx(2 * GIB, rel=0.01)
 
 
 def test_damaged_history_is_set_aside_and_the_log_read_again(rig):
@@ -146,7 +136,7 @@ def test_a_user_s_exact_name_is_offered_beside_its_family_from_its_third_run(tmp
     offered = []
     with contextlib.closing(History(tmp_path / "jobs.sqlite", EstimateSettings())) as history:
         for names in ["run_1", "run_1", "run_2", "run_2", "align"], ["run_1"]:
-            history.subjects.note([Job(application=name, user="ann") for name in names], now=1)
+            history.subjects.note((Job(application=name, user="ann"), 1) for name in names)
         history.subjects.summaries(Selection(True, None, 10), lambda due: offered.extend(due) or [b""] * len(due))
     assert offered == [("ann", "run_*"), ("ann", "run_1"), ("ann", "align")]
 

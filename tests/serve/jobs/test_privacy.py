@@ -227,7 +227,7 @@ def test_jobs_from_sacct_stay_private(watching, monkeypatch):
 
 def test_a_history_of_the_first_release_is_private(watching):
     watching.state.mkdir()
-    stored = gzip.decompress(Path(__file__).with_name("jobs-v1.sqlite.gz").read_bytes())
+    stored = gzip.decompress(Path(__file__).with_name("version1").joinpath("plain.sqlite.gz").read_bytes())
     (watching.state / "jobs.sqlite").write_bytes(stored)
     write(watching.log, 0o644, 1)
     assert not watching.admits(NOBODY)

@@ -1,16 +1,12 @@
 """Against a stand-in for sacct. tests/slurm has the real one."""
 
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 
 from loadvane.common.errors import InputError
 from loadvane.jobs.follow.sacct import SacctSource, recent_jobs
-from tests.support.processes import loadvane
 
-SAMPLES = Path(__file__).parents[2] / "jobs/logs/samples"
 STAND_IN = r"""#!/bin/sh
 cd "$(dirname "$0")"
 if [ -e outdated ]; then echo "sacct: error: Ignoring ControlMachine since SlurmctldHost is set." >&2; fi
@@ -80,17 +76,3 @@ def test_one_query_gives_a_user_s_jobs_by_rule_and_checked_as_a_log_s_are(rig, c
     (rig.folder / "down").touch()
     with pytest.raises(InputError, match="database"):
         recent_jobs(None, 1)
-
-
-@pytest.mark.parametrize("sacct", ["--sacct", SAMPLES / "sacct.txt", SAMPLES / "sacct.json"])
-def test_sacct_and_jobcomp_are_refused_together(rig, calls, sacct):
-    result = loadvane("jobs", "serve", sacct, SAMPLES / "jobcomp.txt", "--state.dir", rig.folder / "other")
-    assert (result.returncode, "jobcomp records cannot join sacct" in result.stderr) == (2, True)
-
-
-def test_jobcomp_that_turns_up_later_does_not_join_sacct(rig, calls, caplog):
-    assert rig.jobs() == 1
-    rig.start()
-    shutil.copy(SAMPLES / "jobcomp.txt", rig.log)
-    assert (rig.jobs(), rig.health("up")) == (1, 0)
-    assert "follow sacct alone" in caplog.text

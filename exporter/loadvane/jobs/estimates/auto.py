@@ -1,5 +1,7 @@
 """`auto`: starts from weights fitted to other sites, and goes on learning from this one."""
 
+from zlib import crc32
+
 import numpy as np
 
 from loadvane.jobs.estimates.evidence import kill_floors
@@ -49,8 +51,10 @@ class Auto:
                 self._learner.take_lesson(learned)
             # Every release is kept, because a job is scored with the weights that stood at its submission.
             if learned % _RELEASE == 0:
-                self._store.record(WEIGHTS_KEY, (clock, learned), self._learner.release())
-                self._store.record(VERSION_KEY, (clock, learned), self._learner.mark + learned.to_bytes(8))
+                self._store.record(WEIGHTS_KEY, (clock, learned), release := self._learner.release())
+                # Named by its content too, since a store that is rewound gets other weights under the same count.
+                version = self._learner.mark + learned.to_bytes(8) + crc32(release).to_bytes(4)
+                self._store.record(VERSION_KEY, (clock, learned), version)
         self._learner.save()
         return figures
 

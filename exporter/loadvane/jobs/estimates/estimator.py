@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from hashlib import blake2b
 
 import msgspec
 import numpy as np
@@ -13,10 +15,13 @@ from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.auto import Auto
 from loadvane.jobs.estimates.evidence import kinship
 from loadvane.jobs.estimates.explain import explain
+from loadvane.jobs.estimates.learner import load_prior
 from loadvane.jobs.estimates.paper import counts_for_paper, learn_paper, paper_estimates
 from loadvane.jobs.estimates.runs import (
     COMPLETED,
+    RUN,
     RUN_TIME,
+    STATUSES,
     Array,
     as_runs,
     in_order_of_ending,
@@ -28,6 +33,7 @@ from loadvane.jobs.record import RESOURCES, Job
 from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE, METHODS, EstimateSettings
 
 Advance = Callable[[int], None]
+_REVISION = 1  # raise it for a change in what is stored that `layout` cannot see
 _CHUNK, _ANSWERS_AT_ONCE = 2048, 128
 _AUTO, _MEDIAN, _MAX = map(METHODS.index, ("auto", "median", "max"))
 
@@ -50,6 +56,28 @@ class Replay:
     upper: Array
 
 
+@cache
+def layout() -> str:
+    """Changes whenever what a store holds would be read differently. A history then learns its jobs afresh."""
+    probes = [
+        Job(application="probe_001", user="u", group="g", queue="q", arguments=("a",), status=status, run_time=run_time,
+            memory=2**30, cpu_time=9, cpus=8, tasks=4, nodes=2, requested_time=900, requested_memory=2**32,
+            end_time=1e9)
+        for status in STATUSES
+        for run_time in (1, 600)
+    ]  # fmt: skip
+    runs = as_runs(probes, EstimateSettings(), 512, 0)
+    parts = (
+        _REVISION,
+        runs.dtype.descr,
+        [runs[name].tolist() for name in RUN.names or ()],
+        neighbours.filing_keys(runs).tolist(),
+        Scores.SHAPE,
+        METHODS,
+    )
+    return blake2b(repr(parts).encode() + load_prior().tobytes(), digest_size=8).hexdigest()
+
+
 class Estimator:
     def __init__(
         self, settings: EstimateSettings | None = None, store: Store | None = None, prior: Array | None = None
@@ -62,6 +90,10 @@ class Estimator:
             self._auto = Auto(self.store, prior)
         except (msgspec.DecodeError, ValueError) as error:
             raise DamagedStateError(f"the estimator's saved state is damaged: {error}") from error
+
+    @property
+    def learned(self) -> int:
+        return self._progress.learned
 
     def _saved_progress(self) -> _Progress:
         saved = self.store.get(PROGRESS_KEY)

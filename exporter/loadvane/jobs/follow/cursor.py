@@ -1,8 +1,10 @@
 """Knowing a file again by its content, since names move and inodes are reused."""
 
 import io
+import itertools
 import zlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +34,13 @@ class Cursor(msgspec.Struct):
     fragment: bytes = b""
     opening: _Digest = (0, 0)
     ending: _Digest = (0, 0)
+    # For jobs that lack an id or a time.
+    has_rows: bool = False
+    first_seen: float | None = None  # None once it is too old to be an earlier file, edited or moved
+    modified_ns: int = 0  # never falls within a log, as it orders the jobs
+    last_end: float | None = None
+    read_again: bool = False  # from the start, at the next look
+    lines_read: int = 0  # the most so far: a file may be read again
 
     def place(self, piece: bytes) -> Place:
         """`piece` is what lies between the last file with a whole line and this one."""
@@ -61,12 +70,65 @@ class Cursor(msgspec.Struct):
         return self.is_telling() or _holds(path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown)
 
 
-def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, passed: Cursor | None) -> Cursor:
-    """One of `known`, which are oldest first, or else a new one. `passed` is that of the file just read to its end."""
+class Cursors:
+    """A log's cursors, the last read last. Indexed, so that a new file costs the same beside any number of copies."""
+
+    def __init__(self, cursors: Iterable[Cursor]) -> None:
+        self._all: dict[int, Cursor] = {}  # by id
+        self._turns, self._turn = itertools.count(), dict[int, int]()
+        self._by_inode: dict[int, Cursor] = {}
+        # By the opening's length, its CRC, and then all else that tells one content from another.
+        self._by_opening: dict[int, dict[int, dict[object, Cursor]]] = defaultdict(lambda: defaultdict(dict))
+        self._leading: list[Cursor] = []
+        self.problems: set[str | None] = set()
+        for cursor in cursors:
+            self.begin(cursor)
+            self.end(cursor)
+
+    def all(self) -> list[Cursor]:
+        return list(self._all.values())
+
+    def with_inode(self, inode: int) -> Cursor | None:
+        return self._by_inode.get(inode)
+
+    def begin(self, cursor: Cursor) -> None:
+        """It is about to move."""
+        self._all[id(cursor)] = self._all.pop(id(cursor), cursor)
+        self._turn[id(cursor)] = next(self._turns)
+        if (other := self._by_inode.get(cursor.inode, cursor)) is not cursor:
+            other.inode, other.finished_at = 0, None
+        self._by_inode[cursor.inode] = cursor
+
+    def end(self, cursor: Cursor) -> None:
+        length, crc = cursor.opening
+        self._by_opening[length][crc][cursor.generation, cursor.offset, cursor.ending, cursor.fragment] = cursor
+        self._leading = list(_newest_and_last_read(self._in_order([*self._leading, cursor])))
+        self.problems.add(cursor.problem)
+
+    def of(self, path: Path, inode: int, rotated: bool, passed: Cursor | None) -> Cursor:
+        """One of these, or else a new one. `passed` is that of the file just read to its end."""
+        head = b""
+        with suppress(InputError), open_bytes(path) as stream:
+            head = stream.read(OPENING_BYTES)
+        alike = (group.get(_digest(head[:length])[1], {}) for length, group in self._by_opening.items() if length)
+        known = [*self._leading, *filter(None, [self.with_inode(inode)]), *(one for g in alike for one in g.values())]
+        return _cursor_for(path, inode, self._in_order(known), rotated, passed)
+
+    def _in_order(self, cursors: list[Cursor]) -> list[Cursor]:
+        return sorted({id(cursor): cursor for cursor in cursors}.values(), key=lambda cursor: self._turn[id(cursor)])
+
+
+def _newest_and_last_read(known: Sequence[Cursor]) -> tuple[Cursor, Cursor]:
+    return (
+        max(reversed(known), key=lambda cursor: (cursor.generation, cursor.offset)),
+        max(reversed(known), key=lambda cursor: (cursor.offset > 0, cursor.generation, cursor.offset)),
+    )
+
+
+def _cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, passed: Cursor | None) -> Cursor:
     if not known:
         return Cursor(0, inode)
-    newest = max(reversed(known), key=lambda cursor: (cursor.generation, cursor.offset))
-    last_read = max(reversed(known), key=lambda cursor: (cursor.offset > 0, cursor.generation, cursor.offset))
+    newest, last_read = _newest_and_last_read(known)
     for cursor in sorted(known, key=lambda cursor: (cursor.offset == 0, cursor.inode != inode, -cursor.offset)):
         same_file = cursor.inode == inode
         # A file of which nothing was read is known by its inode alone, which a later one may have taken.
@@ -79,8 +141,14 @@ def cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, p
     # A copy made just before the last lines that we read. The opening is short if the file grew while it was read.
     for cursor in reversed(known if rotated else ()):
         if cursor.is_telling() and cursor.opening[0] >= min(cursor.offset, OPENING_BYTES) and cursor.opens(path):
-            return Cursor(cursor.generation, inode)
-    return Cursor(newest.generation + 1, inode, header=last_read.header, fragment=last_read.fragment)
+            return Cursor(cursor.generation, inode, modified_ns=cursor.modified_ns, lines_read=cursor.lines_read)
+    return Cursor(
+        newest.generation + 1,
+        inode,
+        header=last_read.header,
+        fragment=last_read.fragment,
+        modified_ns=newest.modified_ns,
+    )
 
 
 def _holds(path: Path, offset: int, digest: _Digest, to_the_end: bool = False) -> bool:

@@ -31,7 +31,9 @@ class FileSource(Source):
             with open_bytes(self._path) as stream:
                 reader = LogReader(stream, Path(self.name), lambda _: None, still=0)
                 next(reader.jobs(Place()), None)
-            self.admit(reader.format_name, saved)
+
+    def follows(self, log: Path) -> bool:
+        return log.is_relative_to(self._path)
 
     def positions(self) -> dict[str, bytes]:
         moved = {log.key: log.take_position() for log in self._logs if log.moved}

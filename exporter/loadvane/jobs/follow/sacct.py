@@ -43,7 +43,6 @@ class SacctSource(Source):
 
     def check(self, saved: SavedPosition) -> None:
         _require_sacct()
-        self.admit(Sacct.name, saved)
 
     def positions(self) -> dict[str, bytes]:
         moved, self._moved = self._moved, {}
@@ -61,8 +60,6 @@ class SacctSource(Source):
         for start, end in _spans(since, until):
             with closing(_ask(self._whose, start, end, self.skip)) as answer:
                 for job in answer:
-                    if job:
-                        self.admit(Sacct.name, saved)
                     yield (job.identity() or "", job) if job else None
             self._moved[self._key] = b"%d" % max(end, min(int(position or 0), until))
         if deep:

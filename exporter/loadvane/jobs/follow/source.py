@@ -2,18 +2,17 @@
 
 import logging
 from collections.abc import Callable, Generator
+from pathlib import Path
 
-from loadvane.common.errors import InputError
 from loadvane.common.logs import Trouble
-from loadvane.jobs.record import Job
+from loadvane.jobs.history import jobs as history
+from loadvane.jobs.history.rows import NewFile
 
 log = logging.getLogger(__name__)
 
-Entry = tuple[str, Job]  # a job, after what tells it from every other
+Entry = history.Entry
 SavedPosition = Callable[[str], bytes | None]
 _EXPLAINED_PER_POLL = 5
-_SLURM_ORIGIN = "origin of Slurm jobs"  # saved as a position is
-_SLURM_ORIGINS = {"sacct": b"sacct", "sacct-json": b"sacct", "jobcomp": b"jobcomp"}
 
 
 class Source:
@@ -26,7 +25,8 @@ class Source:
         self.last_success: float | None = None
         self.last_job: float | None = None
         self._explained = 0
-        self.claims: dict[str, bytes] = {}  # to be saved with this poll's jobs
+        self.new_files: list[NewFile] = []  # to be taken with the positions
+        self.followed: Callable[[Path], bool] = self.follows  # by this source or one beside it
 
     @property
     def up(self) -> bool:
@@ -40,23 +40,15 @@ class Source:
         """What is new. None means that it is worth asking again in a moment. May raise OSError or InputError."""
         raise NotImplementedError
 
+    def follows(self, log: Path) -> bool:
+        return False
+
     def positions(self) -> dict[str, bytes]:
         """Those that have moved since the last call, as of the last entry taken."""
         raise NotImplementedError
 
     def begin_poll(self) -> None:
-        self._explained, self.claims = 0, {}
-
-    def admit(self, format_name: str, saved: SavedPosition) -> None:
-        """A job is learned once, so its record from jobcomp would shut out the one from sacct, which has memory."""
-        origin = _SLURM_ORIGINS.get(format_name)
-        if origin and origin != self.claims.get(_SLURM_ORIGIN):
-            if (earlier := self.claims.get(_SLURM_ORIGIN) or saved(_SLURM_ORIGIN) or origin) != origin:
-                raise InputError(
-                    f"{self.name}: {origin.decode()} records cannot join {earlier.decode()} records in one history, "
-                    "since jobs would lose their memory figures: follow sacct alone, or give each its own --state.dir"
-                )
-            self.claims[_SLURM_ORIGIN] = origin
+        self._explained = 0
 
     def skip(self, cause: str) -> None:
         self.skipped += 1

@@ -10,16 +10,23 @@ import msgspec
 from loadvane.common.errors import DamagedStateError, InputError
 
 FILE_NAME = "jobs.sqlite"
-VERSION = 1  # covers the estimator's tables too
+VERSION = 2  # the estimator's tables have a layout of their own, and are filled again if it changes
 _SCHEMA = (
-    # `key` is a hash of the job's identity, and `outcome` what it used, asked for and was told.
-    "TABLE jobs (number INTEGER PRIMARY KEY, key INTEGER UNIQUE, application TEXT, family TEXT, time REAL,"
-    " status TEXT, outcome BLOB, record BLOB)",
-    "INDEX jobs_by_family ON jobs (family, time)",
-    "INDEX jobs_by_application ON jobs (application, time) WHERE application != family",
-    "INDEX jobs_by_time ON jobs (time)",
+    # `key` is a hash of the job's identity, `place` orders learning, and `outcome` is what it used, asked and was told.
+    "TABLE jobs (number INTEGER PRIMARY KEY, key INTEGER UNIQUE, place BLOB, time REAL, application TEXT, family TEXT,"
+    " status TEXT, seen REAL, migrated INTEGER, learned INTEGER, outcome BLOB, record BLOB)",
+    "INDEX jobs_by_place ON jobs (place)",
+    "INDEX jobs_unlearned ON jobs (place) WHERE learned = 0",
+    "INDEX jobs_by_family ON jobs (family, place) WHERE learned = 1",
+    "INDEX jobs_by_application ON jobs (application, place) WHERE learned = 1 AND application != family",
+    "TABLE files (id INTEGER PRIMARY KEY, name TEXT)",
+    "TABLE file_rows (file INTEGER, line INTEGER, key INTEGER, digest INTEGER, place BLOB,"
+    " PRIMARY KEY (file, line, key)) WITHOUT ROWID",
+    "INDEX file_rows_by_key ON file_rows (key)",
+    "INDEX file_rows_by_digest ON file_rows (digest, file)",
     "TABLE positions (source TEXT PRIMARY KEY, position BLOB)",
-    "TABLE totals (jobs INTEGER, revision INTEGER, forgotten_before REAL, settings TEXT)",
+    "TABLE totals (jobs INTEGER, revision INTEGER, forgotten_before REAL, settings TEXT, stale_from BLOB,"
+    " learning BLOB)",
     # What is active enough to publish. `user` is '' for all users, and `offered` is 0 if it must be asked for by name.
     "TABLE subjects (user TEXT, application TEXT, own INTEGER, offered INTEGER, seen REAL, runs INTEGER,"
     " revision INTEGER, summary BLOB, PRIMARY KEY (user, application))",
@@ -46,14 +53,18 @@ def connect(path: Path) -> sqlite3.Connection:
         connection.execute("PRAGMA wal_autocheckpoint = 7000")
         if version == 0:
             with transaction(connection):
-                for statement in _SCHEMA:
-                    connection.execute(f"CREATE {statement}")
-                connection.execute("INSERT INTO totals VALUES (0, 0, 0, '')")
-                connection.execute(f"PRAGMA user_version = {VERSION}")
+                create_tables(connection)
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    for statement in _SCHEMA:
+        connection.execute(f"CREATE {statement}")
+    connection.execute("INSERT INTO totals VALUES (0, 0, 0, '', NULL, NULL)")
+    connection.execute(f"PRAGMA user_version = {VERSION}")
 
 
 @contextmanager

@@ -2,26 +2,29 @@
 
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
-from hashlib import blake2b
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
+from loadvane.jobs import order
 from loadvane.jobs.config import HistorySettings
 from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.estimates.runs import Array, ending
-from loadvane.jobs.estimates.sqlite_store import SqliteStore
+from loadvane.jobs.estimates.runs import Array
 from loadvane.jobs.families import family_of
+from loadvane.jobs.history import migration
 from loadvane.jobs.history.database import connect, transaction
+from loadvane.jobs.history.learning import Learning
+from loadvane.jobs.history.records import OUTCOME, Records, Stored
+from loadvane.jobs.history.rows import NewFile, Row, Rows
 from loadvane.jobs.history.subjects import Subjects
-from loadvane.jobs.record import RESOURCES, Job, Status
+from loadvane.jobs.record import Job, Status, fuller
 from loadvane.jobs.settings import EstimateSettings
 
-_OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
+Entry = tuple[str | Row, Job]  # a job, after what tells it from every other
+
 _FORGOTTEN_AT_ONCE = 2000
 # Forgetting has a fixed cost, so it waits until there is this much to forget.
 _SLACK_SECONDS, _SLACK_SHARE = 3600, 0.0005
@@ -42,11 +45,23 @@ class History:
     def __init__(self, path: Path, settings: EstimateSettings) -> None:
         self._db = connect(path)
         try:
-            self._store, self.subjects = SqliteStore(self._db), Subjects(self._db)
-            self.estimator = Estimator(settings, self._store)
+            migration.change_tables(self._db)
+            self.migrating, self.subjects = migration.is_unfinished(self._db), Subjects(self._db)
+            self._records = Records(self._db, self.subjects)
+            self._rows = Rows(self._db, self._records)
+            self.learning = Learning(self._db, self._records, self.subjects, settings)
         except BaseException:
             self._db.close()
             raise
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.learning.estimator
+
+    def migrate(self, now: float) -> None:
+        """One step, while `migrating`. Until then, no job may be added."""
+        migration.move_jobs(self._db, self._records, self._rows, now)
+        self.migrating = migration.is_unfinished(self._db)
 
     def transaction(self) -> AbstractContextManager[None]:
         return transaction(self._db)
@@ -61,7 +76,7 @@ class History:
             self._db.backup(copy)
 
     def size(self) -> int:
-        return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])
+        return self._records.size()
 
     def position(self, source: str) -> bytes | None:
         row = self._db.execute("SELECT position FROM positions WHERE source = ?", (source,)).fetchone()
@@ -70,97 +85,114 @@ class History:
     def save_positions(self, positions: Mapping[str, bytes]) -> None:
         self._db.executemany("INSERT OR REPLACE INTO positions VALUES (?, ?)", positions.items())
 
-    def add(self, entries: Iterable[tuple[str, Job]], now: float) -> int:
-        """Learn the jobs that are new, and count them. One from a forgotten time may have been counted before."""
+    def add(self, entries: Sequence[Entry], now: float) -> int:
+        """Store jobs for `learning`, and count the new ones. One from a forgotten time may have been counted before."""
         (cutoff,) = self._db.execute("SELECT forgotten_before FROM totals").fetchone()
-        offered = {_key(identity): job for identity, job in entries if (ending(job) or now) >= cutoff}
-        known = self._db.execute(
-            "SELECT jobs.key FROM json_each(?) JOIN jobs ON jobs.key = value",
-            (msgspec.json.encode(list(offered)).decode(),),
-        )
-        for (key,) in known.fetchall():
-            del offered[key]
-        if not offered:
-            return 0
-        keys = {id(job): key for key, job in offered.items()}
-        replay = self.estimator.learn(offered.values())
-        outcomes = np.empty(len(offered), _OUTCOME)
-        with np.errstate(over="ignore"):
-            outcomes["used"], outcomes["requested"] = replay.used, replay.requested
-            outcomes["estimate"], outcomes["upper"] = replay.chosen, replay.upper
-        times = _times(replay.jobs, self._newest())
-        self._db.executemany(
-            "INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (
-                    keys[id(job)],
-                    job.application,
-                    family_of(job.application),
-                    time,
-                    job.status,
-                    outcome.tobytes(),
-                    _record(job),
-                )
-                for job, time, outcome in zip(replay.jobs, times, outcomes, strict=True)
-            ),
-        )
-        self._db.execute("UPDATE totals SET jobs = jobs + ?, revision = revision + 1", (len(offered),))
-        self.subjects.note(replay.jobs, now)
-        return len(offered)
+        keys = [order.key_of(name if isinstance(name, str) else name.identity) for name, _ in entries]
+        stored = self._records.find(keys)
+        latest, rows, new = dict(stored), [], 0
+        for key, (name, job) in zip(keys, entries, strict=True):
+            row = None if isinstance(name, str) else name
+            offered = Stored(key, order.dated_place(job, key) or (row and row.place) or b"\0", job, now)
+            if order.DATED < offered.place < order.at(cutoff):
+                continue
+            if key in latest:
+                if row and latest[key].migrated:
+                    self._rows.drop_migrated(key)
+                latest[key] = _merged(latest[key], offered)
+            elif row and row.again and (old := self._take_earlier(row, job, keys)):
+                # An edited row keeps its place among the others.
+                place = offered.place if old.migrated else order.dated_place(job, key) or old.place
+                latest[key] = offered._replace(seen=old.seen, place=place)
+            else:
+                latest[key], new = offered, new + 1
+            rows += [(row, key, job)] if row else []
+        changed = [one for key, one in latest.items() if one != stored.get(key)]
+        self._records.remove(stored[one.key] for one in changed if one.key in stored)
+        self._records.insert(changed)
+        self._rows.add(rows)
+        if changed:
+            self.learning.jobs_changed()
+        return new
+
+    def replace_earlier(self, file: NewFile) -> int:
+        """Returns how many of the file's jobs were not new after all, as it is an earlier one, edited or moved."""
+        self.learning.jobs_changed()
+        return self._rows.replace_earlier(file)
+
+    def _take_earlier(self, row: Row, job: Job, read: list[int]) -> Stored | None:
+        """Remove what this row was stored as before it was edited, or by an earlier release."""
+        key = self._rows.take_edited(row, read) or self._rows.take_migrated(job)
+        if old := None if key is None else self._records.find([key]).get(key):
+            self._records.remove([old])
+        return old
 
     def forget_old(self, now: float, limits: HistorySettings) -> bool:
         """Drop some of the oldest jobs, if there are too many or they are too old. Returns whether it did."""
         # Age counts back from the newest job, so that an old log, or a cluster at rest, keeps its history.
-        cutoff, excess = min(self._newest(), now) - limits.retention, self.size() - limits.max_jobs
+        _, stop = self.learning.span(now)
+        (last,) = self._db.execute("SELECT max(place) FROM jobs WHERE place < ?", (stop,)).fetchone()
+        newest = order.time_at(last or order.FIRST)
+        cutoff = min(newest, now) - limits.retention
+        excess = self.size() - self._records.count("place >= ?", stop) - limits.max_jobs
         if self._nth_oldest(0) >= cutoff - _SLACK_SECONDS:
             cutoff = 0
         if excess > limits.max_jobs * _SLACK_SHARE:
-            cutoff = max(cutoff, min(self._nth_oldest(min(excess, _FORGOTTEN_AT_ONCE)), self._newest()))
+            cutoff = max(cutoff, min(self._nth_oldest(min(excess, _FORGOTTEN_AT_ONCE)), newest))
         if cutoff <= self._nth_oldest(0):
             return False
         cutoff = min(cutoff, self._nth_oldest(_FORGOTTEN_AT_ONCE) + 1)
-        dropped = self._db.execute("DELETE FROM jobs WHERE time > 0 AND time < ?", (cutoff,)).rowcount
+        dropped = self._db.execute(
+            "DELETE FROM jobs WHERE place > ? AND place < ? RETURNING key", (order.DATED, order.at(cutoff))
+        ).fetchall()
         self._db.execute(
             "UPDATE totals SET jobs = jobs - ?, revision = revision + 1, forgotten_before = max(forgotten_before, ?)",
-            (dropped, cutoff),
+            (len(dropped), cutoff),
         )
-        self._store.forget(cutoff)
+        self._rows.forget([key for (key,) in dropped])
+        self.learning.store.forget(cutoff)
+        self.learning.jobs_changed()
         return True
 
     def latest(self, name: str, count: int) -> Runs:
         """The last runs of one exact name, or of a family."""
-        named = "family = ?" if name == family_of(name) else "application = ? AND application != family"
         rows = self._db.execute(
-            f"SELECT time, status, outcome FROM jobs WHERE {named} ORDER BY time DESC, number DESC LIMIT ?",
-            (name, count),
+            f"SELECT time, status, outcome FROM jobs WHERE {_latest(name)}", (name, count)
         ).fetchall()
         times, statuses, outcomes = zip(*reversed(rows), strict=True) if rows else ((), (), ())
-        return Runs(times, statuses, np.frombuffer(b"".join(outcomes), _OUTCOME))
+        return Runs(times, statuses, np.frombuffer(b"".join(outcomes), OUTCOME))
 
-    def _nth_oldest(self, place: int) -> float:
+    def latest_records(self, name: str, count: int) -> list[Stored]:
+        return self._records.select(_latest(name), name, count)
+
+    def learn_copies(self, records: Sequence[Stored], now: float) -> None:
+        """Fill an empty history, at once, with some of another's records."""
+        with self.transaction():
+            self._records.insert(records)
+        while self.learning.step(now, may_rewind=False):
+            pass
+
+    def _nth_oldest(self, index: int) -> float:
+        """Jobs that precede all dates are kept for good."""
         row = self._db.execute(
-            "SELECT time FROM jobs WHERE time > 0 ORDER BY time LIMIT 1 OFFSET ?", (place,)
+            "SELECT place FROM jobs WHERE place > ? ORDER BY place LIMIT 1 OFFSET ?", (order.DATED, index)
         ).fetchone()
-        return float(row[0]) if row else math.inf
-
-    def _newest(self) -> float:
-        return float(self._db.execute("SELECT max(time) FROM jobs").fetchone()[0] or 0)
+        return order.time_at(row[0]) if row else math.inf
 
 
-def _times(jobs: Iterable[Job], newest: float) -> Iterator[float]:
-    """As the estimator has it, a job without times ended with the newest before it. At 0, it is kept for good."""
-    for job in jobs:
-        end = ending(job)
-        newest = max(newest, end or 0)
-        yield newest if end is None else end
+def _latest(name: str) -> str:
+    named = "family = ?" if name == family_of(name) else "application = ? AND application != family"
+    return f"learned = 1 AND {named} ORDER BY place DESC LIMIT ?"
 
 
-def _key(identity: str) -> int:
-    return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)
-
-
-def _record(job: Job) -> bytes:
-    """Nothing reads this yet: it lets a later release learn afresh from logs that are long gone."""
-    return msgspec.json.encode(
-        {name: value for name, value in msgspec.structs.asdict(job).items() if value is not None}
-    )
+def _merged(known: Stored, offered: Stored) -> Stored:
+    """What is kept of two records under one key."""
+    old, new = known.job, offered.job
+    if known.migrated:  # today's reading is the better one, unless it is of a poorer log
+        if new.memory is None and old.memory is not None:
+            return known
+        job, place = new, offered.place
+    else:  # without an identity, the key is a line of a file, and that line has been edited
+        job, place = new if new.identity() is None else fuller(old, new), min(known.place, offered.place)
+    place = order.dated_place(job, known.key) or place
+    return known if (job, place) == (old, known.place) else known._replace(job=job, place=place, migrated=False)

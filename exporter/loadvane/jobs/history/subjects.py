@@ -3,7 +3,6 @@
 import math
 import sqlite3
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from loadvane.jobs.record import Job
 _FRESHENED_AT_ONCE = 25  # and one a second on average
 _SECONDS_AT_ONCE = 0.5
 _BATCH = 32
+_ONE = "user = ? AND application = ?"
 _RUNS_OF_ITS_OWN = 3  # from then on, a user's exact name is offered beside its family
 
 
@@ -50,19 +50,28 @@ class Subjects:
         self._db = connection
         self._freshened_until = dict.fromkeys((False, True), -math.inf)
 
-    def note(self, jobs: Iterable[Job], now: float) -> None:
-        runs = Counter(
-            (user, name)
-            for job in jobs
-            for user in {"", job.user or ""}
-            for name in {job.application, family_of(job.application)}
-        )
+    def note(self, jobs: Iterable[tuple[Job, float]]) -> None:
+        """Each with the time when it was read."""
+        runs: dict[Subject, tuple[float, int]] = {}
+        for job, seen in jobs:
+            for subject in _subjects_of(job):
+                latest, count = runs.get(subject, (seen, 0))
+                runs[subject] = max(latest, seen), count + 1
         self._db.executemany(
             f"INSERT INTO subjects VALUES (?1, ?2, ?1 != '', ?3 OR (?1 != '' AND ?5 >= {_RUNS_OF_ITS_OWN}), ?4, ?5,"
-            " NULL, NULL) ON CONFLICT (user, application) DO UPDATE SET seen = ?4, runs = runs + ?5, revision = NULL,"
-            f" offered = ?3 OR (own AND runs + ?5 >= {_RUNS_OF_ITS_OWN})",
-            ((user, name, name == family_of(name), now, count) for (user, name), count in runs.items()),
+            " NULL, NULL) ON CONFLICT (user, application) DO UPDATE SET seen = max(seen, ?4), runs = runs + ?5,"
+            f" revision = NULL, offered = ?3 OR (own AND runs + ?5 >= {_RUNS_OF_ITS_OWN})",
+            ((user, name, name == family_of(name), *figures) for (user, name), figures in runs.items()),
         )
+
+    def withdraw(self, job: Job) -> None:
+        for subject in _subjects_of(job):
+            self._db.execute(f"UPDATE subjects SET runs = runs - 1, revision = NULL WHERE {_ONE}", subject)
+            self._db.execute(f"DELETE FROM subjects WHERE {_ONE} AND runs < 1", subject)
+
+    def outdate(self, jobs: Iterable[Job]) -> None:
+        subjects = {subject for job in jobs for subject in _subjects_of(job)}
+        self._db.executemany(f"UPDATE subjects SET revision = NULL WHERE {_ONE}", subjects)
 
     def expire(self, before: float) -> None:
         self._db.execute("DELETE FROM subjects WHERE seen < ?", (before,))
@@ -106,3 +115,8 @@ class Subjects:
             summaries |= made
             done += len(batch)
         return [summary for summary in summaries.values() if summary], done < changed
+
+
+def _subjects_of(job: Job) -> list[Subject]:
+    names = {job.application, family_of(job.application)}
+    return [Subject(user, name) for user in {"", job.user or ""} for name in names]

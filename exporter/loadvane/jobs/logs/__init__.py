@@ -8,9 +8,11 @@ from loadvane.common.errors import InputError
 from loadvane.common.files import open_bytes
 from loadvane.jobs.logs.formats import NotAJobLogError
 from loadvane.jobs.logs.reader import LogReader, Place
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, fuller
 
 _EXPLAINED = 10
+
+Line = tuple[Path, int, Job]
 
 
 @dataclass
@@ -31,22 +33,26 @@ class Skipped:
 
 
 def read_logs(paths: Iterable[Path], skipped: Skipped | None = None) -> Iterator[Job]:
-    """Each run in these logs, once, in the logs' order. Of several records of a run, the one that measured most."""
+    """Each run in these logs, once, in the logs' order. Of several records of a run, the fullest."""
     runs: dict[str | int, Job] = {}
     for place, job in enumerate(read_records(paths, skipped or Skipped())):
-        first = runs.setdefault(key := job.identity() or place, job)
-        if first is not job and job.figures().count(None) < first.figures().count(None):
-            runs[key] = job
+        if (first := runs.setdefault(key := job.identity() or place, job)) is not job:
+            runs[key] = fuller(first, job)
     yield from runs.values()
 
 
 def read_records(paths: Iterable[Path], skipped: Skipped) -> Iterator[Job]:
     """Each finished job's record in these files, folders or standard input (`-`), repeats included."""
+    return (job for _, _, job in read_lines(paths, skipped))
+
+
+def read_lines(paths: Iterable[Path], skipped: Skipped) -> Iterator[Line]:
+    """The same, each after its file and the line on which it ends."""
     for path in paths:
         found, before = False, skipped.count
-        for job in _read_folder(path, skipped) if path.is_dir() else _read_file(path, skipped):
+        for line in _read_folder(path, skipped) if path.is_dir() else _read_file(path, skipped):
             found = True
-            yield job
+            yield line
         if not found and skipped.count > before:
             cause = skipped.causes[before] if before < _EXPLAINED else f"{path}: every record is bad"
             raise InputError(f"no job could be read: {cause}")
@@ -61,7 +67,7 @@ def files_under(folder: Path) -> list[Path]:
     return files
 
 
-def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Job]:
+def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Line]:
     if not (files := files_under(folder)):
         raise InputError(f"{folder}: the folder holds no files")
     for path in files:
@@ -71,6 +77,7 @@ def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Job]:
             skipped.add(str(error))
 
 
-def _read_file(path: Path, skipped: Skipped) -> Iterator[Job]:
+def _read_file(path: Path, skipped: Skipped) -> Iterator[Line]:
     with open_bytes(path) as stream:
-        yield from LogReader(stream, path, skipped.add).jobs(Place())
+        for job in LogReader(stream, path, skipped.add).jobs(place := Place()):
+            yield path, place.line, job

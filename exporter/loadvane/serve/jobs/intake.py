@@ -7,7 +7,7 @@ from loadvane.common.errors import InputError
 from loadvane.jobs.follow.source import Entry, SavedPosition, Source
 from loadvane.jobs.history.jobs import History
 
-BATCH = 128  # 600 would be a sixth faster, for 20 MiB more at the peak
+BATCH = 512
 _WAIT = 0.05  # seconds, for a source that has no answer yet
 
 
@@ -16,20 +16,26 @@ class Intake:
         self.sources, self.interval = sources, interval
         self._polls: dict[Source, Generator[Entry | None]] = {}
         self._due = dict.fromkeys(sources, 0.0)
+        self.pause = 0.0  # the seconds until there is more to take, as of the last `advance`
+        # Counted when a source pauses, since new jobs may yet turn out to be those of an earlier file.
+        self._read, self._stored = dict.fromkeys(sources, 0), dict.fromkeys(sources, 0)
+        for source in sources:
+            source.followed = lambda log: any(other.follows(log) for other in sources)
 
     def check(self, saved: SavedPosition) -> None:
-        """Raises InputError for a source that can never be followed, alone or beside the others."""
-        claims: dict[str, bytes] = {}
+        """Raises InputError for a source that can never be followed."""
         for source in self.sources:
-            source.check(lambda key: claims.get(key) or saved(key))
-            claims.update(source.claims)
+            source.check(saved)
 
-    def advance(self, history: History) -> float:
-        """Take one batch from each source that is due. Returns the seconds until there is more to take."""
+    def advance(self, history: History) -> bool:
+        """Take one batch from each source that is due. Returns whether one has more to give at once."""
+        more = False
         for source in self.sources:
             if self._due[source] <= time.monotonic():
-                self._due[source] = self._store_batch(source, history) + time.monotonic()
-        return max(min(self._due.values()) - time.monotonic(), 0)
+                pause = self._store_batch(source, history)
+                self._due[source], more = pause + time.monotonic(), more or not pause
+        self.pause = max(min(self._due.values()) - time.monotonic(), 0)
+        return more
 
     @property
     def busy(self) -> bool:
@@ -40,21 +46,29 @@ class Intake:
         for source, poll in self._polls.items():
             poll.close()
             source.positions()
+            source.new_files.clear()
         self._polls.clear()
 
     def _store_batch(self, source: Source, history: History) -> float:
         entries: list[Entry] = []
         skipped_before, pause = source.skipped, self._take(source, history, entries)
+        files, source.new_files = source.new_files, []
         if (positions := source.positions()) or entries:
             try:
                 with history.transaction():
                     new = history.add(entries, time.time())
-                    history.save_positions(positions | source.claims)
+                    history.save_positions(positions)
+                    new -= sum(map(history.replace_earlier, files))
             except Exception:
                 source.skipped = skipped_before  # they will be read, and counted, again
                 raise
-            source.jobs, source.duplicates = source.jobs + new, source.duplicates + len(entries) - new
+            self._stored[source] += new
+            self._read[source] += len(entries)
+        if pause:
+            new = max(self._stored[source], 0)
+            source.jobs, source.duplicates = source.jobs + new, source.duplicates + self._read[source] - new
             source.last_job = time.time() if new else source.last_job
+            self._stored[source] = self._read[source] = 0
         return pause
 
     def _take(self, source: Source, history: History, entries: list[Entry]) -> float:

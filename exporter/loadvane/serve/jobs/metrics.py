@@ -6,7 +6,7 @@ from math import nan
 from operator import attrgetter
 from typing import Any
 
-from loadvane.jobs.estimates.scores import BoundScore, ErrorScore
+from loadvane.jobs.estimates.scores import BoundScore, ErrorScore, Scores
 from loadvane.jobs.follow.source import Source
 from loadvane.serve.exposition import Family, Labels
 from loadvane.serve.jobs.summary import Summary
@@ -27,21 +27,25 @@ _PER_APPLICATION: Table = {
         "Users' requests' excess over use, in its last 100 runs.",
     ),
 }
-_ERRORS: Table = {
+_ERROR_COUNTERS: Table = {
     "loadvane_jobs_scored_total": ("jobs", "Jobs on which all methods were scored."),
     "loadvane_job_used_total": ("used_sum", f"What the scored jobs used, {_UNITS}."),
     "loadvane_job_absolute_error_total": ("error_sum", f"The sum of the estimates' absolute errors, {_UNITS}."),
     "loadvane_job_overestimates_total": ("too_high", "Estimates that were too high."),
     "loadvane_job_underestimates_total": ("too_low", "Estimates that were too low."),
+}
+_ERRORS: Table = {
     "loadvane_job_mean_absolute_error": ("absolute_error", f"The mean absolute error so far, {_UNITS}."),
     "loadvane_job_relative_error": ("relative_error", "The mean absolute error over the mean use."),
     "loadvane_job_overestimate_ratio": ("share_too_high", "The share of estimates that were too high."),
     "loadvane_job_underestimate_ratio": ("share_too_low", "The share of estimates that were too low."),
 }
-_BOUNDS: Table = {
+_BOUND_COUNTERS: Table = {
     "loadvane_job_bounds_scored_total": ("jobs", "Successful jobs that had a safe request at their submission."),
     "loadvane_job_bound_misses_total": ("missed", "Jobs that exceeded their safe request."),
     "loadvane_job_bound_excess_total": ("excess_sum", f"The safe requests' excess over use, {_UNITS}."),
+}
+_BOUNDS: Table = {
     "loadvane_job_bound_miss_ratio": ("miss_rate", "The share of jobs that exceeded their safe request."),
     "loadvane_job_bound_waste_ratio": ("waste", "The safe requests' excess, over what was used."),
 }
@@ -84,24 +88,32 @@ def health_families(sources: Sequence[Source], history_up: Callable[[], bool]) -
     return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
 
 
-def learned_families(learned: Learned) -> list[Family[None]]:
+def learned_families(learned: Learned, counters: Scores) -> list[Family[None]]:
     applications = sorted(learned.applications, key=attrgetter("application"))
     figures = (
         ({"application": summary.application, "resource": resource}, one)
         for summary in applications
         for resource, one in summary.resources.items()
     )
-    ours, users = ([score for score in learned.bounds if score.source == source] for source in ("auto", "user"))
+    users = [score for score in learned.bounds if score.source == "user"]
     return [
         *_families(_PER_APPLICATION, figures),
         *_families(_RUNS, (({"application": summary.application}, summary) for summary in applications)),
-        *_families(
-            _ERRORS, (({"method": score.method, "resource": score.resource}, score) for score in learned.errors)
-        ),
-        *_families(_BOUNDS, (({"method": "auto", "resource": score.resource}, score) for score in ours)),
+        *_families(_ERROR_COUNTERS, _by_method(counters.errors())),
+        *_families(_ERRORS, _by_method(learned.errors)),
+        *_families(_BOUND_COUNTERS, _ours(counters.bounds())),
+        *_families(_BOUNDS, _ours(learned.bounds)),
         *_families(_REQUESTS, (({"resource": score.resource}, score) for score in users)),
         *_families(_TOTALS, [({}, learned)]),
     ]
+
+
+def _by_method(scores: Iterable[ErrorScore]) -> list[tuple[Labels, object]]:
+    return [({"method": score.method, "resource": score.resource}, score) for score in scores]
+
+
+def _ours(scores: Iterable[BoundScore]) -> list[tuple[Labels, object]]:
+    return [({"method": "auto", "resource": score.resource}, score) for score in scores if score.source == "auto"]
 
 
 def _families(table: Table, series: Iterable[tuple[Labels, object]]) -> list[Family[None]]:

@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 
 from loadvane.jobs.config import JobsConfig
-from loadvane.jobs.families import family_of
+from loadvane.jobs.estimates.scores import Scores
 from loadvane.jobs.history.database import FILE_NAME
 from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.records import Stored
 from loadvane.jobs.history.subjects import Selection
-from loadvane.jobs.record import Job
 from loadvane.serve.exposition import Exposition
 from loadvane.serve.jobs.api import PLOTTED_RUNS
 from loadvane.serve.jobs.metrics import Learned, learned_families
@@ -81,7 +81,7 @@ class Public:
                     self._summaries[name] = msgspec.structs.replace(summary, runs=runs[name])
             shown = [self._summaries[name] for name in runs if name in self._summaries]
             learned = Learned(shown, 0, sum(one.runs for one in shown), self._settings.miss_rate, [], [])
-            metrics = metrics_reply(Exposition().render(learned_families(learned), None))
+            metrics = metrics_reply(Exposition().render(learned_families(learned, Scores()), None))
             overview = json_reply({**vars(learned), "logs": []})
             self._shown = None if due else (whole_overview.body, metrics, overview)
             return metrics, overview
@@ -98,11 +98,10 @@ class Public:
             )
         return [msgspec.msgpack.decode(summary, type=Summary) for summary in encoded]
 
-    def _learn(self, jobs: list[Job]) -> History:
+    def _learn(self, jobs: list[Stored]) -> History:
         with tempfile.TemporaryDirectory() as folder:  # the open connection outlives its file
             history = History(Path(folder, FILE_NAME), self._settings)
-            with history.transaction():
-                history.add(((str(number), job) for number, job in enumerate(jobs)), time.time())
+            history.learn_copies(jobs, time.time())
         return history
 
     def _drop(self, application: str) -> None:
@@ -110,11 +109,8 @@ class Public:
             self._histories.pop(application)[1].close()
 
 
-def _anonymous_jobs(history: History, name: str) -> list[Job]:
-    rows = history._db.execute(
-        "SELECT record FROM jobs WHERE family = ?1 AND ?2 IN (family, application)"
-        " ORDER BY time DESC, number DESC LIMIT ?3",
-        (family_of(name), name, PLOTTED_RUNS),
-    )
-    jobs = [msgspec.json.decode(record, type=Job) for (record,) in rows]
-    return [msgspec.structs.replace(job, **dict.fromkeys(PERSONAL)) for job in reversed(jobs)]
+def _anonymous_jobs(history: History, name: str) -> list[Stored]:
+    return [
+        stored._replace(job=msgspec.structs.replace(stored.job, **dict.fromkeys(PERSONAL)))
+        for stored in history.latest_records(name, PLOTTED_RUNS)
+    ]

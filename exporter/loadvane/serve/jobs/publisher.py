@@ -35,28 +35,32 @@ class Publisher:
         """Returns whether there is more to work out."""
         subjects, estimator, now = history.subjects, history.estimator, time.time()
         selection = Selection(False, config.publish.applications, config.publish.max_applications)
+        backlog = history.learning.backlog(now)
+        table = None if backlog else self._table  # advice from only the older jobs must not reach the scheduler
         rows, more_rows = list[bytes](), False
         with history.transaction():
             subjects.expire(now - config.publish.expiry)
             summaries, more = subjects.summaries(
                 selection, lambda due: map(msgspec.msgpack.encode, summarise(history, due))
             )
-            if self._table:
+            if table:
                 everyone = Selection(True, None, slurm_table.MAX_ROWS)
                 rows, more_rows = subjects.summaries(everyone, lambda due: slurm_table.rows_for(estimator, due))
-        if self._table:
-            self._table.write(rows, now)
+        if table:
+            table.write(rows, now)
         learned = Learned(
             applications=[summary for summary in map(_decode_summary, summaries) if summary.runs],
             dropped=max(subjects.count(selection) - selection.most, 0),
-            jobs=history.size(),
+            jobs=history.size() - backlog,
             miss_rate=config.estimates.miss_rate,
             errors=estimator.scores.errors(),
             bounds=estimator.scores.bounds(),
         )
         if learned != self._learned:
             self._learned = learned
-            self._learned_text = self._learned_exposition.render(learned_families(learned), None)
+            self._learned_text = self._learned_exposition.render(
+                learned_families(learned, history.learning.counters()), None
+            )
         return more or more_rows
 
     def show_health(self) -> None:

@@ -79,7 +79,8 @@ class Sidecar:
     def step(self) -> float:
         try:
             history = self._keeper.writer(self._config.estimates)
-            self._access.readers.load(history, self._intake.sources)
+            if not history.learning.under_way:
+                self._access.readers.load(history, self._intake.sources)
             pause = self._work(history)
             self._keeper.trouble.clear()
         except Exception as error:  # damage surfaces as whatever stumbles on it, and what was published still holds
@@ -105,16 +106,27 @@ class Sidecar:
 
     def _work(self, history: History) -> float:
         deadline = time.monotonic() + _STEP_SECONDS
-        while not (pause := self._intake.advance(history)) and time.monotonic() < deadline:
+        while (working := self._advance(history)) and time.monotonic() < deadline:
             pass
-        if not self._intake.busy or time.monotonic() >= self._publish_by:
+        if history.migrating or history.learning.under_way:
+            return 0
+        if not (working or self._intake.busy) or time.monotonic() >= self._publish_by:
             with history.transaction():
                 forgot = history.forget_old(time.time(), self._config.history)
             more = self._publisher.show_history(history, self._config)
             self._publish_by = time.monotonic() + _BACKLOG_PUBLISH_SECONDS
             if forgot or more:
                 return 0
-        return pause
+        return 0 if working else self._intake.pause
+
+    def _advance(self, history: History) -> bool:
+        """All that can be read is stored first, so that it is learned in order. Returns whether there was work."""
+        if history.migrating:
+            history.migrate(time.time())
+            return True
+        if not history.learning.under_way and self._intake.advance(history):
+            return True
+        return history.learning.step(time.time(), may_rewind=not self._intake.busy)
 
     def _ask(self, question: Callable[[History, Query], object], query: Query, view: View) -> Reply:
         if not (application := query.get("application")):

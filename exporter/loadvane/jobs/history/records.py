@@ -1,0 +1,83 @@
+"""The table of jobs: each one's fullest record, at its place in the order of learning."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from loadvane.common.errors import DamagedStateError
+from loadvane.jobs.families import family_of
+from loadvane.jobs.history.subjects import Subjects
+from loadvane.jobs.order import time_at
+from loadvane.jobs.record import RESOURCES, Job
+
+OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
+_NO_OUTCOME = bytes(OUTCOME.itemsize)  # of the full size, so that a row does not grow when it is learned
+_DEFAULTS = msgspec.structs.asdict(Job(application=""))
+
+
+class Stored(NamedTuple):
+    key: int
+    place: bytes
+    job: Job
+    seen: float  # when it was first read
+    learned: bool = False  # at least once
+    migrated: bool = False  # an earlier release read it, and it has not been read since
+
+
+def encode(job: Job) -> bytes:
+    fields = msgspec.structs.asdict(job).items()
+    return msgspec.json.encode({name: value for name, value in fields if value != _DEFAULTS[name]})
+
+
+def decode(record: bytes) -> Job:
+    """Without the checks that a log's text gets: a figure that a reader let through must not count as damage."""
+    try:
+        fields: dict[str, Any] = {"application": ""} | msgspec.json.decode(record, type=dict[str, Any])
+        job = Job(**{name: value for name, value in fields.items() if name in _DEFAULTS})
+        job.arguments = None if job.arguments is None else tuple(job.arguments)
+    except TypeError as error:
+        raise DamagedStateError(f"a job's record is damaged: {error}") from error
+    return job
+
+
+class Records:
+    def __init__(self, connection: sqlite3.Connection, subjects: Subjects) -> None:
+        self._db, self._subjects = connection, subjects
+
+    def select(self, condition: str, *parameters: object) -> list[Stored]:
+        rows = self._db.execute(
+            f"SELECT key, place, record, seen, learned, migrated FROM jobs WHERE {condition}", parameters
+        )
+        return [Stored(key, place, decode(record), *rest) for key, place, record, *rest in rows]
+
+    def find(self, keys: Iterable[int]) -> dict[int, Stored]:
+        found = self.select("key IN (SELECT value FROM json_each(?))", msgspec.json.encode(list(keys)).decode())
+        return {stored.key: stored for stored in found}
+
+    def insert(self, jobs: Iterable[Stored]) -> None:
+        rows = [
+            (key, place, time_at(place), job.application, family_of(job.application), job.status, seen, migrated,
+             _NO_OUTCOME, encode(job))
+            for key, place, job, seen, _, migrated in jobs
+        ]  # fmt: skip
+        self._db.executemany("INSERT INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)", rows)
+        if rows:
+            self._db.execute("UPDATE totals SET jobs = jobs + ?", (len(rows),))
+
+    def remove(self, jobs: Iterable[Stored]) -> None:
+        """What was learned from them is marked as stale."""
+        for stored in jobs:
+            self._db.execute("DELETE FROM jobs WHERE key = ?", (stored.key,))
+            self._db.execute("UPDATE totals SET jobs = jobs - 1")
+            if stored.learned:
+                self._db.execute("UPDATE totals SET stale_from = min(coalesce(stale_from, ?1), ?1)", (stored.place,))
+                self._subjects.withdraw(stored.job)
+
+    def count(self, condition: str, *parameters: object) -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM jobs WHERE {condition}", parameters).fetchone()[0])
+
+    def size(self) -> int:
+        return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])

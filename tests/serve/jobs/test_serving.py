@@ -47,6 +47,7 @@ def test_extreme_figures_stop_nothing(rig):
     fields = ("run_time", "memory", "cpu_time", "requested_time", "requested_memory", "input_size", "submit_time")
     for number in range(300):
         figures = {field: chance.choice(amounts) for field in fields}
+        figures["end_time"] = 1_700_000_000 + 60 * number  # a job with a wild end would not be learned
         status = chance.choice(["completed", "completed", "timeout", "out_of_memory"])
         append(rig.log, line(number, status=status, user="ann", cpus=chance.choice([1, 10**9]), **figures))
     assert rig.jobs() + rig.health("skipped") == 300

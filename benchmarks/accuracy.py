@@ -16,12 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.block import Block, Floats
-from loadvane.forecast.methods import Method
-from loadvane.traces.files import read_traces, trace_files
-from loadvane.traces.replay import Plan, engine_for, forecast_each
-from loadvane.traces.results import typical
-from loadvane.traces.trace import Trace
+from loadvane.backtest.files import read_traces, trace_files
+from loadvane.backtest.replay import Plan, engine_for, forecast_each
+from loadvane.backtest.results import typical
+from loadvane.common.arrays import Floats
+from loadvane.forecast.live.block import Block
+from loadvane.forecast.live.methods import Method
+from loadvane.forecast.trace import Trace
 
 STEPS = (1, 5, 15, 60)
 PAPERS = ("last", "mean", "weighted_mean", "adaptive_mean", "adaptive_weighted_mean", "arima(8,1,0)", "arima(1,1,2)")

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cost import cost
+from loadvane.common.arrays import Floats
 from loadvane.common.units import parse_duration
-from loadvane.forecast.block import Floats
 from tests.support.processes import LOADVANE
 
 RUNS = {

@@ -18,10 +18,10 @@ import psutil
 import requests
 
 from benchmarks.cost import cpu_clock
-from loadvane.serve.node.history import CAPACITY
-from loadvane.serve.node.learner import Learner
-from loadvane.serve.node.settings import NodeSettings
-from loadvane.serve.node.store import Store
+from loadvane.daemons.node.history import CAPACITY
+from loadvane.daemons.node.learner import Learner
+from loadvane.daemons.node.settings import NodeSettings
+from loadvane.daemons.node.store import Store
 from tests.support.processes import free_port
 
 INTERVAL = 15

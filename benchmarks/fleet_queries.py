@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from loadvane.cli.output import print_table
-from loadvane.common.prometheus import Prometheus as Client
-from loadvane.common.prometheus_settings import PrometheusSettings
-from loadvane.serve.demo.backfill import ask, series_name, spelled_out
-from loadvane.serve.demo.fleet import Fleet
-from loadvane.serve.demo.prometheus import Prometheus
-from loadvane.serve.web.server import WebServer
+from loadvane.daemons.web.server import WebServer
+from loadvane.demo.backfill import ask, series_name, spelled_out
+from loadvane.demo.fleet import Fleet
+from loadvane.demo.prometheus import Prometheus
+from loadvane.prometheus.client import Prometheus as Client
+from loadvane.prometheus.settings import PrometheusSettings
 from tests.support.panels import DASHBOARDS, metrics_in, run
 from tests.support.processes import eventually, free_port, parse_metrics
 

@@ -12,13 +12,13 @@ from statistics import fmean
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from loadvane.forecast.block import Floats
-from loadvane.forecast.engine import Forecasts
-from loadvane.forecast.targets import WINDOWS
-from loadvane.traces.files import read_traces, trace_files
-from loadvane.traces.replay import Plan, engine_for, forecast_each
-from loadvane.traces.results import typical
-from loadvane.traces.trace import Trace
+from loadvane.backtest.files import read_traces, trace_files
+from loadvane.backtest.replay import Plan, engine_for, forecast_each
+from loadvane.backtest.results import typical
+from loadvane.common.arrays import Floats
+from loadvane.forecast.live.engine import Forecasts
+from loadvane.forecast.live.targets import WINDOWS
+from loadvane.forecast.trace import Trace
 
 STEPS = (1, 5, 15, 60)
 SHARES = ("Covered", "Above lowest", "Below highest")  # the other columns are ratios

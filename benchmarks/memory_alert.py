@@ -14,15 +14,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from loadvane.backtest.files import read_traces
 from loadvane.cli.output import print_table
-from loadvane.common.prometheus import Prometheus as Client
-from loadvane.common.prometheus_settings import PrometheusSettings
 from loadvane.common.units import parse_duration
-from loadvane.forecast.engine import Engine
-from loadvane.forecast.targets import shape_for
-from loadvane.serve.demo.backfill import read_rules, spelled_out
-from loadvane.serve.demo.prometheus import Prometheus
-from loadvane.traces.files import read_traces
+from loadvane.demo.backfill import read_rules, spelled_out
+from loadvane.demo.prometheus import Prometheus
+from loadvane.forecast.live.engine import Engine
+from loadvane.forecast.live.targets import shape_for
+from loadvane.prometheus.client import Prometheus as Client
+from loadvane.prometheus.settings import PrometheusSettings
 
 STEP, TOTAL = 60, 64 << 30
 HOUR, DAY = 60, 24 * 60  # in samples

@@ -12,17 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadvane.backtest.files import read_traces
+from loadvane.backtest.replay import Plan, engine_for, forecast_each
 from loadvane.cli.output import print_table, warn
+from loadvane.daemons.node.outlook import Outlook, near_means
+from loadvane.daemons.node.usage import CPU, KEPT, Usage
+from loadvane.forecast.paths.days import DAY, STEP
+from loadvane.forecast.paths.habits import CHANCES
+from loadvane.forecast.trace import Trace
 from loadvane.host.sample import Sample
 from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS, Window, supply_from
 from loadvane.placement.nodes import Node
-from loadvane.placement.outlook import Outlook, near_means
 from loadvane.placement.ranking import rank
-from loadvane.placement.room import CHANCES, Room, Supply
-from loadvane.placement.usage import CPU, DAY, KEPT, STEP, Usage
-from loadvane.traces.files import read_traces
-from loadvane.traces.replay import Plan, engine_for, forecast_each
-from loadvane.traces.trace import Trace
+from loadvane.placement.room import Room, Supply
 
 HOURS = (1, 4, 12)
 NEEDS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.01)  # each is the CPU that the host lacks in this share of its 5-minute steps

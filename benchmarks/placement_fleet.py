@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from loadvane.common.prometheus_settings import PrometheusSettings
-from loadvane.serve.watcher import Watcher
-from loadvane.serve.web.server import WebServer
+from loadvane.daemons.watcher import Watcher
+from loadvane.daemons.web.server import WebServer
+from loadvane.prometheus.settings import PrometheusSettings
 from tests.support.fleet import Machine, daily
 from tests.support.processes import daemon, eventually, free_port, loadvane
 from tests.support.prometheus import Prometheus

@@ -8,9 +8,9 @@ from typing import get_args
 import click
 
 from loadvane.cli.main import main
-from loadvane.serve.node.metrics import NodeMetrics
-from loadvane.serve.node.settings import Group, NodeSettings
-from loadvane.serve.process import process_families
+from loadvane.daemons.node.metrics import NodeMetrics
+from loadvane.daemons.node.settings import Group, NodeSettings
+from loadvane.daemons.process import process_families
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Made by `make docs` from the code. -->"

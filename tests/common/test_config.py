@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from loadvane.common.config import load_config
 from loadvane.common.errors import InputError
+from loadvane.daemons.node.settings import read_settings
+from loadvane.daemons.web.settings import WebSettings
 from loadvane.jobs.config import load_jobs_config
-from loadvane.serve.node.settings import read_settings
-from loadvane.serve.web.settings import WebSettings
 
 
 def read(tmp_path, content, **flags):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from loadvane.daemons.node.settings import read_settings
 from loadvane.jobs.config import load_jobs_config
-from loadvane.serve.node.settings import read_settings
 from tools import reference
 
 ROOT = Path(__file__).parents[2]
@@ -96,7 +96,7 @@ def test_the_docs_name_every_metric_and_no_other():
     def names(paths, pattern):
         return {name for path in paths for name in re.findall(pattern, path.read_text())}
 
-    published = names((ROOT / "exporter/loadvane/serve").rglob("*.py"), r'"(loadvane_\w+)"')
+    published = names((ROOT / "exporter/loadvane").rglob("*.py"), r'"(loadvane_\w+)"')
     assert names(PAGES, r"(?<![\w/:])(loadvane_\w+[a-z0-9])\b") == published
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import yaml
 
-from loadvane.serve.demo.host import SimulatedHost
-from loadvane.serve.demo.workloads import Workload
+from loadvane.demo.host import SimulatedHost
+from loadvane.demo.workloads import Workload
 from tests.support.panels import ALERTS, ROOT, RULES, metrics_in
 from tests.support.programs import need
 

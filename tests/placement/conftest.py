@@ -2,8 +2,8 @@ import contextlib
 
 import pytest
 
-from loadvane.serve.web.replies import metrics_reply
-from loadvane.serve.web.server import WebServer
+from loadvane.daemons.web.replies import metrics_reply
+from loadvane.daemons.web.server import WebServer
 from tests.support.fleet import Machine, daily, steady
 from tests.support.processes import eventually, free_port
 from tests.support.prometheus import Prometheus

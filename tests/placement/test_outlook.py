@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loadvane.daemons.node.outlook import Outlook
+from loadvane.daemons.node.usage import CPU, Usage
+from loadvane.forecast.paths.days import DAY
 from loadvane.host.sample import Sample
-from loadvane.placement.outlook import Outlook
-from loadvane.placement.usage import CPU, DAY, Usage
 
 MONDAY = 20_003 * DAY  # a step
 SAMPLE = Sample(cpus=1, total_mem=1, free_mem=1)

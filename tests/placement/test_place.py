@@ -7,11 +7,11 @@ import trustme
 from click.testing import CliRunner
 
 from loadvane.cli.main import main
-from loadvane.common.prometheus import Point, Prometheus
-from loadvane.common.prometheus_settings import PrometheusSettings
-from loadvane.placement.fleet import Fleet
+from loadvane.daemons.web.replies import Reply
 from loadvane.placement.survey import survey
-from loadvane.serve.web.replies import Reply
+from loadvane.prometheus.client import Point, Prometheus
+from loadvane.prometheus.exporters import Fleet
+from loadvane.prometheus.settings import PrometheusSettings
 from tests.support.fleet import GIB
 from tests.support.processes import daemon, eventually, free_port
 from tests.support.programs import need

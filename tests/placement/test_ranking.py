@@ -4,11 +4,13 @@ from random import Random
 import numpy as np
 import pytest
 
+from loadvane.forecast.paths.habits import CHANCES
 from loadvane.placement.ask import Address
 from loadvane.placement.needs import settle
-from loadvane.placement.nodes import Node, host_of
+from loadvane.placement.nodes import Node
 from loadvane.placement.ranking import rank
-from loadvane.placement.room import CHANCES, Room, Supply
+from loadvane.placement.room import Room, Supply
+from loadvane.prometheus.hosts import host_of
 
 
 def node(name, cores, memory=60, *, doubt=0.2, speed=1, covered=3600):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from loadvane.placement.usage import KEPT, Usage
-from loadvane.serve.node.history import History
+from loadvane.daemons.node.history import History
+from loadvane.daemons.node.usage import KEPT, Usage
 from tests.support.fleet import DAY, Machine, daily, steady
 
 

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from loadvane.common.prometheus_settings import PrometheusSettings
-from loadvane.serve import watcher as module
+from loadvane.daemons import watcher as module
+from loadvane.prometheus.settings import PrometheusSettings
 from tests.support.fleet import GIB
 from tests.support.processes import daemon, parse_metrics
 

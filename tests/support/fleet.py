@@ -5,11 +5,11 @@ import time
 import numpy as np
 
 from loadvane.common.config import Duration
+from loadvane.daemons.node.exporter import Exporter
+from loadvane.daemons.node.settings import NodeSettings
+from loadvane.daemons.node.ticker import Ticker
 from loadvane.host.sample import Sample
 from loadvane.host.sampler import Sampler
-from loadvane.serve.node.exporter import Exporter
-from loadvane.serve.node.settings import NodeSettings
-from loadvane.serve.node.ticker import Ticker
 
 GIB, HOUR, DAY = 1 << 30, 3600, 86_400
 

@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
+from loadvane.daemons.node.exporter import Exporter
+from loadvane.daemons.node.settings import read_settings
+from loadvane.daemons.node.ticker import Ticker
 from loadvane.host.sampler import Sampler
-from loadvane.serve.node.exporter import Exporter
-from loadvane.serve.node.settings import read_settings
-from loadvane.serve.node.ticker import Ticker
 from tests.support.processes import parse_metrics
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

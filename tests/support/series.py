@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from loadvane.forecast.block import Shape
-from loadvane.forecast.engine import Engine, Forecasts
+from loadvane.forecast.live.block import Shape
+from loadvane.forecast.live.engine import Engine, Forecasts
 
 START = 1_700_006_400  # a midnight
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from loadvane.forecast.methods.auto import gate
-from loadvane.traces.files import read_traces, trace_files
+from loadvane.backtest.files import read_traces, trace_files
+from loadvane.forecast.live.methods.auto import gate
 from tools.train_gate.cases import Host, cases_of, joined, made_up_hosts, variants
 from tools.train_gate.descent import train
 

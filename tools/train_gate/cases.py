@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.block import Block, Shape
-from loadvane.forecast.methods.auto.gate import gate_inputs
-from loadvane.forecast.methods.auto.panel import CANDIDATES, Panel
-from loadvane.forecast.outcomes import Outcomes
-from loadvane.forecast.strides import STRIDE
+from loadvane.forecast.live.block import Block, Shape
+from loadvane.forecast.live.methods.auto.gate import gate_inputs
+from loadvane.forecast.live.methods.auto.panel import CANDIDATES, Panel
+from loadvane.forecast.live.outcomes import Outcomes
+from loadvane.forecast.live.strides import STRIDE
 from tools.train_gate import made_up
 
 MADE_UP_HOSTS = 800

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from loadvane.forecast.methods.auto.gate import GAIN, activations
-from loadvane.forecast.methods.auto.panel import FALLBACKS
+from loadvane.forecast.live.methods.auto.gate import GAIN, activations
+from loadvane.forecast.live.methods.auto.panel import FALLBACKS
 from tools.train_gate.cases import Cases
 
 HIDDEN = (40, 24)

@@ -13,14 +13,14 @@ from loadvane.cli.output import check_outputs, print_json, print_table, progress
 from loadvane.cli.prometheus_options import prometheus_options
 
 if TYPE_CHECKING:
-    from loadvane.common.prometheus_settings import PrometheusSettings
-    from loadvane.traces.results import Summary
+    from loadvane.backtest.results import Summary
+    from loadvane.prometheus.settings import PrometheusSettings
 
 _USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
 
 
 def _methods(text: str) -> tuple[str, ...]:
-    from loadvane.forecast.methods import method_name
+    from loadvane.forecast.live.methods import method_name
 
     return tuple(dict.fromkeys(map(method_name, split_list(text))))
 
@@ -59,11 +59,11 @@ def command(
     TRACE is a CSV file (plain or gzip) with a `timestamp` column and a column for each signal, a folder of such files,
     or - for standard input. Exports from Grafana and spreadsheets will do.
     """
-    from loadvane.traces.backtest import backtest
-    from loadvane.traces.files import read_traces, trace_files
-    from loadvane.traces.replay import Plan
-    from loadvane.traces.report import backtest_page
-    from loadvane.traces.results import summarise
+    from loadvane.backtest.backtest import backtest
+    from loadvane.backtest.files import read_traces, trace_files
+    from loadvane.backtest.replay import Plan
+    from loadvane.backtest.report import backtest_page
+    from loadvane.backtest.results import summarise
 
     if bool(paths) == bool(prometheus):
         raise click.UsageError("give either trace files or --prometheus.url")
@@ -79,7 +79,7 @@ def command(
     plan = Plan(methods or Plan.methods, horizons or (), None if prometheus else interval)
     check_outputs((predictions, html), files)
     if prometheus:
-        from loadvane.traces.fleet import fleet_sources
+        from loadvane.prometheus.history import fleet_sources
 
         sources = fleet_sources(prometheus, match or "", since or _USUAL_SINCE, interval or _USUAL_STEP, warn_once)
     else:

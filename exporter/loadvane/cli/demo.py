@@ -57,12 +57,12 @@ def command(
     """
     from tempfile import TemporaryDirectory
 
-    from loadvane.serve import daemon
-    from loadvane.serve.demo.addresses import claimable
-    from loadvane.serve.demo.fleet import SCRAPED_ROWS, Fleet
-    from loadvane.serve.demo.prometheus import Prometheus
-    from loadvane.serve.demo.service import Demo
-    from loadvane.serve.web.server import WebServer
+    from loadvane.daemons import loop
+    from loadvane.daemons.web.server import WebServer
+    from loadvane.demo.addresses import claimable
+    from loadvane.demo.fleet import SCRAPED_ROWS, Fleet
+    from loadvane.demo.prometheus import Prometheus
+    from loadvane.demo.service import Demo
 
     def announce(links: dict[str, str]) -> None:
         if as_json:
@@ -90,4 +90,4 @@ def command(
             fleet = Fleet(hosts, days, folder, done, scraped=wanted)
         with progress("Replaying the last hours   ", SCRAPED_ROWS + 1) as done:
             demo = Demo(fleet, pages, prometheus, announce, done)
-        daemon.run(demo, WebServer([address]))
+        loop.run(demo, WebServer([address]))

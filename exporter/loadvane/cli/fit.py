@@ -12,7 +12,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.text import printable
 
 if TYPE_CHECKING:
-    from loadvane.traces.box_jenkins import Study
+    from loadvane.backtest.box_jenkins import Study
 
 _LISTED = 5  # candidates, and lags of a correlation
 
@@ -34,8 +34,8 @@ def command(path: Path, signals: tuple[str, ...] | None, samples: int, html: Pat
 
     TRACE is one host's CSV file, as for `loadvane backtest`. Needs loadvane[analysis].
     """
-    from loadvane.traces.files import read_traces
-    from loadvane.traces.fit import fit, fit_page
+    from loadvane.backtest.files import read_traces
+    from loadvane.backtest.fit import fit, fit_page
 
     check_outputs([html], [path])
     trace, *others = read_traces(path, warn)

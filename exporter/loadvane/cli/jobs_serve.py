@@ -9,7 +9,7 @@ import click
 from loadvane.cli.options import DURATION, FILE, USER, check_option, config_option, daemon_options, state_option
 
 if TYPE_CHECKING:
-    from loadvane.serve.web.server import WebServer
+    from loadvane.daemons.web.server import WebServer
 
 
 @click.command("serve", epilog="Example: loadvane jobs serve /var/log/slurm/jobcomp.log")
@@ -51,9 +51,9 @@ def command(
     The config file is read again on SIGHUP. It serves you, root, and the users who could read the logs themselves.
     """
     from loadvane.common.state import default_state_dir
+    from loadvane.daemons import loop
     from loadvane.jobs.config import load_jobs_config
     from loadvane.jobs.follow.sacct import SacctSource
-    from loadvane.serve import daemon
     from loadvane.serve.jobs.access import Access
     from loadvane.serve.jobs.readers import Readers, WatchedFiles
     from loadvane.serve.jobs.sidecar import Sidecar
@@ -79,4 +79,4 @@ def command(
     table = SlurmTable(slurm_table) if slurm_table else None
     sidecar = Sidecar(sources, settings, state_dir or default_state_dir(), interval, table, access)
     web.restrict(sidecar.routes_for)
-    daemon.run(sidecar, web)
+    loop.run(sidecar, web)

@@ -11,8 +11,8 @@ from loadvane.cli.options import DURATION, DURATIONS, FILE, check_option, config
 from loadvane.cli.prometheus_options import prometheus_options
 
 if TYPE_CHECKING:
-    from loadvane.common.prometheus_settings import PrometheusSettings
-    from loadvane.serve.web.server import WebServer
+    from loadvane.daemons.web.server import WebServer
+    from loadvane.prometheus.settings import PrometheusSettings
 
 
 @click.command("node", epilog="Example: loadvane node --web.listen-address :19876 --config.file loadvane.yml")
@@ -56,13 +56,13 @@ def command(
     Flags win over the config file, which is read again on SIGHUP.
     """
     from loadvane.common.state import default_state_dir
+    from loadvane.daemons import loop
+    from loadvane.daemons.node.exporter import Exporter
+    from loadvane.daemons.node.recorder import Recorder
+    from loadvane.daemons.node.settings import read_settings
+    from loadvane.daemons.node.warmup import WarmUp
     from loadvane.host.sampler import Sampler
     from loadvane.host.sources import OWN_PROCFS
-    from loadvane.serve import daemon
-    from loadvane.serve.node.exporter import Exporter
-    from loadvane.serve.node.recorder import Recorder
-    from loadvane.serve.node.settings import read_settings
-    from loadvane.serve.node.warmup import WarmUp
 
     settings = partial(read_settings, config_file, interval=interval, horizons=horizons, speed=speed)
     if check:
@@ -73,4 +73,4 @@ def command(
     name = node_name or os.uname().nodename
     warm_up = WarmUp(prometheus, name) if prometheus else None
     sampler = Sampler(procfs or OWN_PROCFS)
-    daemon.run(Exporter(settings, sampler, state_dir or default_state_dir(), recorder, warm_up, name=name), web)
+    loop.run(Exporter(settings, sampler, state_dir or default_state_dir(), recorder, warm_up, name=name), web)

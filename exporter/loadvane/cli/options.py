@@ -104,7 +104,7 @@ def daemon_options(default_address: str) -> Callable[[Command], Command]:
             # A reload waits for it, since the file may change just after it was first read.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
             from loadvane.common.logs import start_logging
-            from loadvane.serve.web.server import WebServer
+            from loadvane.daemons.web.server import WebServer
 
             start_logging(level)
             command(web=WebServer(addresses, web_config), **options)

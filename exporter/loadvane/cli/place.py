@@ -14,11 +14,11 @@ from loadvane.common.errors import InputError
 from loadvane.placement.amounts import parse_cores, parse_memory
 
 if TYPE_CHECKING:
-    from loadvane.common.prometheus import Prometheus
-    from loadvane.common.prometheus_settings import PrometheusSettings
     from loadvane.jobs.record import Resource
     from loadvane.placement.ask import Client
     from loadvane.placement.needs import Figure, Figures
+    from loadvane.prometheus.client import Prometheus
+    from loadvane.prometheus.settings import PrometheusSettings
 
 MAX_COUNT = 100_000
 
@@ -95,9 +95,9 @@ def command(
     client = Client(timeout, username, password_file, ca_file)
     server = None
     if prometheus:  # its client is slow to import
-        from loadvane.common.prometheus import Prometheus
-        from loadvane.placement.fleet import Fleet
         from loadvane.placement.survey import survey
+        from loadvane.prometheus.client import Prometheus
+        from loadvane.prometheus.exporters import Fleet
 
         server = Prometheus(prometheus, warn)
     flags: dict[Resource, float | None] = {"run_time": run_time, "cpu": cpu, "memory": memory}

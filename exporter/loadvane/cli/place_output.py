@@ -6,9 +6,9 @@ from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.units import human_duration, human_size
 from loadvane.placement.amounts import human_cores
 from loadvane.placement.needs import Needs
-from loadvane.placement.nodes import Missing
 from loadvane.placement.ranking import LIKELY, Ranked, Ranking
 from loadvane.placement.reasons import reason
+from loadvane.prometheus.hosts import Missing
 
 _MOST_WARNINGS = 10
 

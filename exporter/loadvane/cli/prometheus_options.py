@@ -24,7 +24,7 @@ def prometheus_options(purpose: str, *, required: bool = False) -> Callable[[Com
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def start(prometheus_url: str | None, **options: Any) -> None:
-            from loadvane.common.prometheus_settings import PrometheusSettings
+            from loadvane.prometheus.settings import PrometheusSettings
 
             given = {name: value for name in _DETAILS if (value := options.pop(f"prometheus_{name}")) is not None}
             if given and prometheus_url is None:

@@ -9,8 +9,8 @@ from loadvane.cli.options import DURATION, daemon_options
 from loadvane.cli.prometheus_options import prometheus_options
 
 if TYPE_CHECKING:
-    from loadvane.common.prometheus_settings import PrometheusSettings
-    from loadvane.serve.web.server import WebServer
+    from loadvane.daemons.web.server import WebServer
+    from loadvane.prometheus.settings import PrometheusSettings
 
 
 @click.command("watcher", epilog="Example: loadvane watcher --prometheus.url http://prometheus:9090")
@@ -29,9 +29,9 @@ def command(
 
     Set the plugin's watcherAddress to this server. A node in its first hour gets its observed load.
     """
-    from loadvane.serve import daemon
-    from loadvane.serve.watcher import Watcher
+    from loadvane.daemons import loop
+    from loadvane.daemons.watcher import Watcher
 
     if not 1 <= interval <= 3600:
         raise click.UsageError("--interval must be from 1s to 1h")
-    daemon.run(Watcher(prometheus, match, node_label, window, interval), web)
+    loop.run(Watcher(prometheus, match, node_label, window, interval), web)

@@ -1,1 +1,1 @@
-"""Methods, scoring, intervals and windows: numpy only, with no clock, file or socket."""
+"""The two forecasters: numpy only, with no clock, file or socket."""

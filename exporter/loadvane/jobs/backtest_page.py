@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from loadvane.common.pages import render_page
 from loadvane.jobs.backtest import Report
 from loadvane.jobs.estimates.estimator import Replay
+from loadvane.pages import render_page
 
 _PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
 

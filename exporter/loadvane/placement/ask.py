@@ -17,8 +17,9 @@ import msgspec
 
 from loadvane.common.deadline import within
 from loadvane.common.errors import InputError
-from loadvane.placement.nodes import HOST_NAME, Missing, Node
+from loadvane.placement.nodes import HOST_NAME, Node
 from loadvane.placement.room import Room
+from loadvane.prometheus.hosts import Missing
 
 NODE_PORT, SIDECAR_PORT = 19876, 19877
 MAX_NODES = 2000  # each takes a thread and a socket; larger fleets are for Prometheus

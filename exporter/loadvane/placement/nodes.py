@@ -1,4 +1,4 @@
-"""The nodes that a job could go to, and those that had to be left out."""
+"""The nodes that a job could go to."""
 
 import re
 from typing import NamedTuple
@@ -12,14 +12,3 @@ class Node(NamedTuple):
     name: str
     host: str  # to log in to
     room: Room
-
-
-class Missing(NamedTuple):
-    name: str
-    cause: str
-
-
-def host_of(address: str) -> str:
-    """Without the port, and without the brackets of an IPv6 address."""
-    match = re.fullmatch(r"\[(.*)\](?::\d+)?|([^:]*):\d+", address)
-    return (match[1] or match[2] or "") if match else address

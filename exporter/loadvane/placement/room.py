@@ -5,8 +5,9 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from loadvane.forecast.paths.habits import CHANCES
+
 SHORTEST, LONGEST = 60, 2 * 86_400  # seconds
-CHANCES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 WORST = CHANCES.index(0.9)  # as in the engine's windows
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e18)]

@@ -3,15 +3,16 @@
 import math
 from itertools import pairwise
 
-from loadvane.common.prometheus import Prometheus
-from loadvane.common.promql import matchers
 from loadvane.common.units import duration_label
 from loadvane.jobs.record import RESOURCES
-from loadvane.placement.fleet import Fleet, Member
 from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS, Window, supply_from
 from loadvane.placement.needs import Figure, Figures
-from loadvane.placement.nodes import HOST_NAME, Missing, Node, host_of
+from loadvane.placement.nodes import HOST_NAME, Node
 from loadvane.placement.room import Room, Supply
+from loadvane.prometheus.client import Prometheus
+from loadvane.prometheus.exporters import Fleet, Member
+from loadvane.prometheus.hosts import Missing, host_of
+from loadvane.prometheus.promql import matchers
 
 _SPEED, _CPUS, _MEMORY = "loadvane_node_speed_ratio", "loadvane_cpus", "loadvane_memory_total_bytes"
 _LABELS = {seconds: duration_label(seconds) for seconds in WINDOWS}

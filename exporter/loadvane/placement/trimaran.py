@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from loadvane.common.units import duration_label, parse_duration
-from loadvane.placement.fleet import Fleet, Member
 from loadvane.placement.gauges import WINDOWS
+from loadvane.prometheus.exporters import Fleet, Member
 
 WARM_SECONDS = 3600  # of scored forecasts, before which a node's observed load is given
 _LONG_WINDOWS = "|".join(map(duration_label, WINDOWS[1:]))

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from loadvane.common.softmax import softmax
+from loadvane.common.arrays import softmax
 from loadvane.programs.elf import Unreadable
 from loadvane.programs.examples import Example, common_terms, count_matrix
 from loadvane.programs.terms import Terms, read_terms

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from loadvane.common.pages import render_page
+from loadvane.pages import render_page
 from loadvane.programs.tree import RootedTree
 
 

@@ -14,16 +14,16 @@ from types import SimpleNamespace
 
 import bcrypt
 import pytest
+from tests.serve.test_web import has_ipv6
 
+from loadvane.daemons.web.client import Client, Peer, is_foreign
+from loadvane.daemons.web.replies import ForbiddenError
 from loadvane.jobs.config import JobsConfig, PublishSettings
 from loadvane.jobs.follow.sacct import SacctSource
 from loadvane.serve.jobs.access import Access
 from loadvane.serve.jobs.readers import Readers, WatchedFiles
 from loadvane.serve.jobs.sidecar import Sidecar
-from loadvane.serve.web.client import Client, Peer, is_foreign
-from loadvane.serve.web.replies import ForbiddenError
 from tests.serve.jobs.conftest import Rig
-from tests.serve.test_web import has_ipv6
 from tests.support.processes import eventually, loadvane
 from tests.support.sidecar import append, holds, line, sidecar
 

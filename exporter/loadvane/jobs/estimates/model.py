@@ -6,7 +6,7 @@ distribution. The second looks at that distribution and at how much stands behin
 
 import numpy as np
 
-from loadvane.common.softmax import softmax
+from loadvane.common.arrays import softmax
 from loadvane.jobs.estimates.features import PAIR_FEATURES, SCALINGS, Case
 from loadvane.jobs.estimates.network import Network
 from loadvane.jobs.estimates.runs import Array

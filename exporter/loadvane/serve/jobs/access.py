@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from loadvane.daemons.web.client import Client
+from loadvane.daemons.web.replies import ForbiddenError
 from loadvane.serve.jobs.readers import Readers
-from loadvane.serve.web.client import Client
-from loadvane.serve.web.replies import ForbiddenError
 
 View = Literal["all", "all metrics", "published"]  # in the last two, the API knows only the published applications
 

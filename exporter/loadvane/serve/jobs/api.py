@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from loadvane.common.units import parse_duration, parse_share, parse_size
+from loadvane.daemons.web.replies import Query, parameters
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.logs.values import count
 from loadvane.jobs.record import RESOURCES, Job, application_name
 from loadvane.placement.amounts import parse_memory
-from loadvane.serve.web.replies import Query, parameters
 
 PLOTTED_RUNS = 300
 _PARAMETERS: dict[str, Callable[[str], object]] = {

@@ -8,7 +8,7 @@ from typing import Any
 
 from loadvane.jobs.estimates.scores import BoundScore, ErrorScore, Scores
 from loadvane.jobs.follow.source import Source
-from loadvane.serve.exposition import Family, Labels
+from loadvane.prometheus.exposition import Family, Labels
 from loadvane.serve.jobs.summary import Summary
 
 Table = Mapping[str, tuple[str, str]]  # a metric's name: the attribute that it shows, and its help

@@ -13,17 +13,17 @@ from pathlib import Path
 
 import msgspec
 
+from loadvane.daemons.web.replies import Reply, json_reply, metrics_reply
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.estimates.scores import Scores
 from loadvane.jobs.history.database import FILE_NAME
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.history.records import Stored
 from loadvane.jobs.history.subjects import Selection
-from loadvane.serve.exposition import Exposition
+from loadvane.prometheus.exposition import Exposition
 from loadvane.serve.jobs.api import PLOTTED_RUNS
 from loadvane.serve.jobs.metrics import Learned, learned_families
 from loadvane.serve.jobs.summary import Summary, summarise
-from loadvane.serve.web.replies import Reply, json_reply, metrics_reply
 
 PERSONAL = ("user", "group", "queue", "host", "arguments")  # left out of the runs, and of the questions
 _OPEN_HISTORIES = 16

@@ -6,16 +6,16 @@ from functools import cache
 
 import msgspec
 
+from loadvane.daemons.process import process_families
+from loadvane.daemons.web.replies import Reply, json_reply, metrics_reply
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.follow.source import Source
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.history.subjects import Selection
-from loadvane.serve.exposition import Exposition
+from loadvane.prometheus.exposition import Exposition
 from loadvane.serve.jobs import slurm_table
 from loadvane.serve.jobs.metrics import Learned, health_families, learned_families
 from loadvane.serve.jobs.summary import Summary, summarise
-from loadvane.serve.process import process_families
-from loadvane.serve.web.replies import Reply, json_reply, metrics_reply
 
 _decode_summary = msgspec.msgpack.Decoder(Summary).decode
 _LOG_FIELDS = ("name", "up", "jobs", "skipped", "last_job")

@@ -10,10 +10,12 @@ from functools import cache
 from pathlib import Path
 
 from loadvane.common.errors import InputError
-from loadvane.common.pages import render_page
+from loadvane.daemons.web.client import Client
+from loadvane.daemons.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.follow.source import Source
 from loadvane.jobs.history.jobs import History
+from loadvane.pages import render_page
 from loadvane.serve.jobs import api
 from loadvane.serve.jobs.access import Access, View
 from loadvane.serve.jobs.intake import Intake
@@ -22,8 +24,6 @@ from loadvane.serve.jobs.public import PERSONAL, Public
 from loadvane.serve.jobs.publisher import Publisher
 from loadvane.serve.jobs.readers import Readers
 from loadvane.serve.jobs.slurm_table import SlurmTable
-from loadvane.serve.web.client import Client
-from loadvane.serve.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
 
 _STEP_SECONDS = 0.5
 _BACKLOG_PUBLISH_SECONDS = 15

@@ -1,0 +1,126 @@
+"""What a backtest found: per trace, and summed up over traces."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
+
+import msgspec
+
+from loadvane.common.arrays import Floats
+from loadvane.common.errors import InputError
+from loadvane.common.units import duration_label
+
+YARDSTICK = "last"
+_LEAST_RATIO = 0.001  # or one series that a method gets exactly right would decide a geometric mean
+
+
+class Target(msgspec.Struct, frozen=True, order=True):
+    window: bool  # the mean up to then, not the value then
+    seconds: float
+
+    @property
+    def label(self) -> str:
+        return ("mean " if self.window else "") + duration_label(self.seconds)
+
+
+class Score(msgspec.Struct):
+    signal: str
+    target: Target
+    scored: int
+    mean_squared_error: dict[str, float]  # by method
+    coverage: float  # of the shown method's interval
+
+    def ratio(self, method: str) -> float:
+        """NaN for a constant series, on which the last value cannot be beaten."""
+        yardstick = self.mean_squared_error[YARDSTICK]
+        return self.mean_squared_error[method] / yardstick if yardstick else math.nan
+
+
+class Excerpt(NamedTuple):
+    """The end of a signal, for a plot."""
+
+    signal: str
+    horizons: list[float]
+    times: Floats
+    actual: Floats
+    said: Floats  # [sample, forecast or lower or upper, horizon]
+
+
+class Result(msgspec.Struct):
+    name: str
+    interval: float
+    samples: int
+    start: float
+    end: float
+    scores: list[Score]
+    excerpts: list[Excerpt]
+
+
+class SignalSummary(msgspec.Struct):
+    """Each mapping is by target: `5m`, or `mean 1h` for a window."""
+
+    traces: int
+    ratios: dict[str, dict[str, float]]  # by method, best first
+    coverage: dict[str, float]
+
+
+class TraceSummary(msgspec.Struct):
+    name: str
+    interval: float
+    samples: int
+    start: float
+    end: float
+    ratios: dict[str, float]  # by method, over its signals and horizons
+
+
+class Summary(msgspec.Struct):
+    """Ratios are of mean squared error to the last value's, as geometric means over traces. Unknown is NaN."""
+
+    shown: str
+    ranking: dict[str, float]  # by method, best first: over all signals and horizons
+    signals: dict[str, SignalSummary]
+    traces: list[TraceSummary]
+
+
+def typical(ratios: Iterable[float]) -> float:
+    known = [max(ratio, _LEAST_RATIO) for ratio in ratios if not math.isnan(ratio)]
+    return geometric_mean(known) if known else math.nan
+
+
+def summarise(results: Sequence[Result], shown: str) -> Summary:
+    scores = [score for result in results for score in result.scores]
+    if not scores:
+        raise InputError(
+            "no forecast fell due, so there is nothing to compare: give longer traces or shorter --horizons"
+        )
+    methods = list(scores[0].mean_squared_error)
+    by_signal: dict[str, list[Score]] = defaultdict(list)
+    for score in scores:
+        by_signal[score.signal].append(score)
+    signals = {name: _signal(own, methods) for name, own in by_signal.items()}
+    traces = [
+        TraceSummary(one.name, one.interval, one.samples, one.start, one.end, _ranking(one.scores, methods))
+        for one in results
+    ]
+    return Summary(shown, _ranking(scores, methods), signals, traces)
+
+
+def _ranking(scores: list[Score], methods: Sequence[str]) -> dict[str, float]:
+    overall = {name: typical(score.ratio(name) for score in scores if not score.target.window) for name in methods}
+    return dict(sorted(overall.items(), key=lambda item: item[1]))
+
+
+def _signal(scores: list[Score], methods: Sequence[str]) -> SignalSummary:
+    targets = sorted({score.target for score in scores})
+    groups = {target.label: [score for score in scores if score.target == target] for target in targets}
+    ratios = {
+        method: {label: typical(score.ratio(method) for score in group) for label, group in groups.items()}
+        for method in _ranking(scores, methods)
+    }
+    coverage = {
+        label: fmean([score.coverage for score in group if not math.isnan(score.coverage)] or [math.nan])
+        for label, group in groups.items()
+    }
+    return SignalSummary(max(map(len, groups.values())), ratios, coverage)

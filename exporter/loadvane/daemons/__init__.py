@@ -1,0 +1,1 @@
+"""The daemons, and the loop and HTTP server that they share."""

@@ -1,0 +1,121 @@
+"""The exporter: sample, forecast and publish on each tick, and keep what was learned."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from loadvane.daemons.node import availability
+from loadvane.daemons.node.learner import Learner
+from loadvane.daemons.node.metrics import NodeMetrics
+from loadvane.daemons.node.page import NodePage
+from loadvane.daemons.node.recorder import Recorder
+from loadvane.daemons.node.report import Health, Published, Report
+from loadvane.daemons.node.settings import NodeSettings
+from loadvane.daemons.node.store import Store
+from loadvane.daemons.node.ticker import Tick, Ticker
+from loadvane.daemons.node.warmup import WarmUp
+from loadvane.daemons.process import process_families
+from loadvane.daemons.web.replies import Route, metrics_reply
+from loadvane.forecast.live.engine import Forecasts
+from loadvane.host.sample import Sample
+from loadvane.host.sampler import Sampler
+from loadvane.prometheus.exposition import Exposition
+
+SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between looks at whether the last one stands
+_FIRST_LOOK_SECONDS = 0.1  # the CPU time behind the figures that are shown until the first tick
+
+
+class Exporter:
+    def __init__(
+        self,
+        read_settings: Callable[[], NodeSettings],
+        sampler: Sampler,
+        state_dir: Path,
+        recorder: Recorder | None = None,
+        warm_up: WarmUp | None = None,
+        new_ticker: Callable[[float], Ticker] = Ticker,
+        name: str = "",
+    ) -> None:
+        self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
+        self._warm_up, self._new_ticker, self._name = warm_up, new_ticker, name
+        self._process, self._health, self._exposition = process_families(), Health(), Exposition()
+        settings = read_settings()
+        self.learner = Learner(settings)
+        self._store = Store(state_dir)
+        self._store.load(self.learner.resume)
+        self._save()
+        sampler.read()
+        time.sleep(_FIRST_LOOK_SECONDS)
+        self._take_up(settings, sampler.read())
+        self._ticker = new_ticker(settings.interval)
+        if warm_up:
+            warm_up.start(settings.shape.interval, self.learner.history.seconds)
+
+    def routes(self) -> Mapping[str, Route]:
+        page = NodePage(lambda: self.report, lambda: self.learner.history, self._name)
+        return {"/metrics": lambda _: self._scrape, **page.routes(), **availability.routes(lambda: self.report)}
+
+    def step(self) -> float:
+        if self._warm_up and (earlier := self._warm_up.take()):
+            self.learner.add_earlier(*earlier)
+        if tick := self._ticker.due():
+            self._tick(tick)
+        elif self.learner.catching_up:
+            self.learner.catch_up()
+            if not self.learner.catching_up:
+                self._save()
+        if self.learner.catching_up:
+            return 0
+        return min(self._ticker.pause(), 1) if self._warm_up and self._warm_up.pending else self._ticker.pause()
+
+    def reload(self) -> None:
+        self._health.settings_ok = False
+        try:
+            settings = self._read_settings()
+            self._health.settings_ok = True
+        finally:
+            self._render()
+        if settings != self._settings:
+            if settings.interval != self._settings.interval:
+                self._ticker = self._new_ticker(settings.interval)
+            self.learner.configure(settings)
+            self._save()
+            self._take_up(settings, self.report.sample)
+
+    def close(self) -> None:
+        if self._warm_up:
+            self._warm_up.close()
+        self._save()
+        self._store.close()
+
+    def _save(self) -> None:
+        self._store.save(self.learner.arrays())
+
+    def _take_up(self, settings: NodeSettings, sample: Sample) -> None:
+        """Publish by these settings at once, without waiting for a tick."""
+        self._settings = settings
+        self._families = [*NodeMetrics(settings, list(self._sampler.troubles)).families(), *self._process]
+        now = time.time()
+        slot = int(now // settings.interval) + 1
+        self._publish(now, sample, self.learner.preview(slot, sample))
+
+    def _tick(self, tick: Tick) -> None:
+        sample, now, health = self._sampler.read(), tick.slot * self._settings.interval, self._health
+        health.ticks += 1
+        health.missed_ticks += tick.missed
+        self._publish(now, sample, self.learner.feed(tick, sample))
+        self._store.note(*self.learner.last_fed)
+        if self._recorder:
+            self._recorder.write(now, sample)
+        if health.ticks % SAVE_TICKS == 0 or (health.ticks % RETRY_TICKS == 0 and not self._store.sound):
+            self._save()
+
+    def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:
+        self.report = Report.of(now, self._settings, sample, forecasts, self.learner)
+        self._render()
+
+    def _render(self) -> None:
+        self._health.state_ok = not self._store.trouble.present
+        self._health.sources_ok = tuple(not trouble.present for trouble in self._sampler.troubles.values())
+        published = Published(self.report, self.learner.engine.scores.total, self._health)
+        self._scrape = metrics_reply(self._exposition.render(self._families, published))

@@ -1,0 +1,161 @@
+"""The exporter's metrics, by the group that `publish` selects them with."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from loadvane.common.arrays import Floats
+from loadvane.daemons.node.report import Published
+from loadvane.daemons.node.settings import Group, NodeSettings
+from loadvane.daemons.node.window_metrics import window_families
+from loadvane.forecast.live.targets import labels
+from loadvane.host.signals import SIGNALS
+from loadvane.prometheus.exposition import Family, grid
+
+Families = Iterator[Family[Published]]
+
+_CPU_MODES = ("user", "system", "iowait")
+
+
+class NodeMetrics:
+    def __init__(self, settings: NodeSettings, sources: Sequence[str]) -> None:
+        self._settings, self._sources = settings, sources
+        shape = settings.shape
+        self._count = len(shape.horizons)  # the targets after these are windows
+        self._horizons = labels(shape, shape.horizons)
+        self._by_signal = grid(signal=SIGNALS, horizon=self._horizons)
+        self._by_method = grid(method=settings.running, signal=SIGNALS, horizon=self._horizons)
+
+    def families(self) -> list[Family[Published]]:
+        groups: dict[Group, Callable[[], Families]] = {
+            "host": self._host,
+            "methods": self._methods,
+            "errors": self._errors,
+            "error_totals": self._error_totals,
+            "intervals": self._intervals,
+            "windows": lambda: window_families(self._settings),
+        }
+        chosen = [group for name, group in groups.items() if name in self._settings.publish]
+        return [family for group in (self._headline, *chosen, self._health) for family in group()]
+
+    def _headline(self) -> Families:
+        for index, (name, signal) in enumerate(SIGNALS.items()):
+            yield _sampled(name, f"{signal.meaning}.", name)
+            yield self._predicted(index, name, signal.meaning)
+        yield _sampled("loadvane_memory_total_bytes", "Usable memory.", "total_mem")
+        yield _sampled("loadvane_cpus", "CPUs online.", "cpus")
+        yield Family("loadvane_node_speed_ratio", "The configured speed; 1 is usual.", lambda _: self._settings.speed)
+
+    def _predicted(self, index: int, name: str, meaning: str) -> Family[Published]:
+        return Family(
+            f"{name}_predicted",
+            f"{meaning}, as forecast for the horizon.",
+            lambda now: now.report.forecasts.shown[index, : self._count],
+            grid(horizon=self._horizons),
+        )
+
+    def _host(self) -> Families:
+        yield _sampled("loadvane_users", "Login sessions.", "users")
+        yield _sampled("loadvane_load5", "The 5-minute load average.", "load5")
+        yield _sampled("loadvane_load15", "The 15-minute load average.", "load15")
+        yield _sampled("loadvane_swap_free_bytes", "Free swap.", "free_swap")
+        yield Family(
+            "loadvane_cpu_ratio",
+            "The share of CPU time spent in the mode since the previous tick.",
+            lambda now: [now.report.sample[f"cpu_{mode}"] for mode in _CPU_MODES],
+            grid(mode=_CPU_MODES),
+        )
+
+    def _methods(self) -> Families:
+        yield Family(
+            "loadvane_forecast",
+            "Each method's forecast.",
+            lambda now: now.report.forecasts.predicted[..., : self._count],
+            self._by_method,
+        )
+        yield Family(
+            "loadvane_forecast_ready",
+            "0 while the last value stands in for some of the method's forecasts.",
+            lambda now: (now.report.forecasts.ready | np.isnan(now.report.forecasts.predicted)).all(axis=(1, 2)),
+            grid(method=self._settings.running),
+        )
+
+    def _errors(self) -> Families:
+        yield Family(
+            "loadvane_forecast_mean_squared_error",
+            "Each method's mean squared error, fading over six hours.",
+            lambda now: now.report.mean_squared_error[..., : self._count],
+            self._by_method,
+        )
+
+    def _error_totals(self) -> Families:
+        yield Family(
+            "loadvane_forecast_squared_error_total",
+            "The sum of each method's squared errors.",
+            lambda now: now.totals.squared_error[..., : self._count],
+            self._by_method,
+        )
+        yield Family(
+            "loadvane_forecasts_scored_total",
+            "Forecasts of each method that met the sample they were made for.",
+            lambda now: now.totals.scored[:, : self._count],
+            self._by_signal,
+        )
+
+    def _intervals(self) -> Families:
+        def at_horizons(name: str, meaning: str, read: Callable[[Published], Floats]) -> Family[Published]:
+            return Family(name, meaning, lambda now: read(now)[:, : self._count], self._by_signal)
+
+        yield at_horizons(
+            "loadvane_forecast_lower", "The 90% interval's low end.", lambda now: now.report.forecasts.lower
+        )
+        yield at_horizons(
+            "loadvane_forecast_upper", "The 90% interval's top end.", lambda now: now.report.forecasts.upper
+        )
+        yield at_horizons(
+            "loadvane_forecast_coverage_ratio",
+            "The share of intervals that held, fading over six hours.",
+            lambda now: now.report.coverage,
+        )
+        yield at_horizons(
+            "loadvane_forecast_interval_misses_total",
+            "Scored forecasts whose sample fell outside the interval.",
+            lambda now: now.totals.banded - now.totals.covered,
+        )
+
+    def _health(self) -> Families:
+        yield Family(
+            "loadvane_shown_method_info",
+            "The method behind the signal's _predicted gauge, interval and windows.",
+            lambda _: [1] * len(SIGNALS),
+            [
+                {"signal": signal, "method": method}
+                for signal, method in zip(SIGNALS, self._settings.shown, strict=True)
+            ],
+        )
+        yield Family(
+            "loadvane_learned_seconds",
+            "The warm-up: how much of the signal has been forecast and scored, restarts included.",
+            lambda now: now.report.learned_seconds,
+            grid(signal=SIGNALS),
+        )
+        yield Family(
+            "loadvane_source_up",
+            "Whether the source could be read.",
+            lambda now: now.health.sources_ok,
+            grid(source=self._sources),
+        )
+        yield Family("loadvane_interval_seconds", "The time between ticks.", lambda now: now.report.shape.interval)
+        yield Family("loadvane_last_tick_timestamp_seconds", "When the sample was taken.", lambda now: now.report.time)
+        yield Family("loadvane_ticks_total", "Samples taken.", lambda now: now.health.ticks)
+        yield Family("loadvane_missed_ticks_total", "Ticks lost to a stall.", lambda now: now.health.missed_ticks)
+        yield Family("loadvane_state_ok", "0 while state cannot be saved.", lambda now: now.health.state_ok)
+        yield Family(
+            "loadvane_config_last_reload_successful",
+            "0 after a reload that was refused.",
+            lambda now: now.health.settings_ok,
+        )
+
+
+def _sampled(name: str, meaning: str, figure: str) -> Family[Published]:
+    return Family(name, meaning, lambda now: now.report.sample[figure])

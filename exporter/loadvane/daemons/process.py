@@ -1,0 +1,27 @@
+"""What every daemon says of itself."""
+
+import math
+import time
+from typing import Any
+
+import psutil
+
+from loadvane import __version__
+from loadvane.prometheus.exposition import Family, grid
+
+
+def process_families() -> list[Family[Any]]:
+    process, started = psutil.Process(), time.time()
+    return [
+        Family("loadvane_build_info", "The version of Loadvane.", lambda _: 1, grid(version=[__version__])),
+        Family("process_cpu_seconds_total", "User and system CPU time spent.", lambda _: time.process_time()),
+        Family("process_resident_memory_bytes", "Resident memory size.", lambda _: _resident(process)),
+        Family("process_start_time_seconds", "When the process started, in Unix time.", lambda _: started),
+    ]
+
+
+def _resident(process: psutil.Process) -> float:
+    try:
+        return process.memory_info().rss
+    except (OSError, psutil.Error):  # as when the machine is out of descriptors
+        return math.nan

@@ -1,0 +1,106 @@
+"""The watcher: asks Prometheus now and again, and hands Trimaran the finished reply."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from math import nan
+
+from loadvane.common.logs import Trouble
+from loadvane.daemons.process import process_families
+from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, json_reply, metrics_reply
+from loadvane.placement.trimaran import Loads, read_loads
+from loadvane.prometheus.client import Prometheus, PrometheusError
+from loadvane.prometheus.exporters import Fleet
+from loadvane.prometheus.exposition import Exposition, Family, grid
+from loadvane.prometheus.settings import PrometheusSettings
+
+KEPT_SECONDS = 300  # for which the last good reply is served while Prometheus fails
+_FIRST_WAIT = 20  # seconds that a request waits for the first survey; the scheduler waits 55
+
+
+class Watcher:
+    def __init__(
+        self, prometheus: PrometheusSettings, match: str, node_label: str, window: str, interval: float
+    ) -> None:
+        self._prometheus = Prometheus(prometheus, logging.getLogger(__name__).warning)
+        self._match, self._node_label, self._window, self._interval = match, node_label, window, interval
+        self._trouble, self._cause = Trouble("reading the forecasts"), "Prometheus has not answered yet"
+        self._latest: tuple[Loads, Reply] | None = None
+        self._usable_until = 0.0
+        self._tried, self._survey = threading.Event(), threading.Thread()
+        self._families, self._exposition = [*_FAMILIES, *process_families()], Exposition()
+        self._rendering = threading.Lock()
+
+    def routes(self) -> Mapping[str, Route]:
+        return {"/watcher": self._loads, "/watcher/health": self._health, "/metrics": self._metrics}
+
+    def step(self) -> float:
+        # In a thread, so that a slow Prometheus holds up neither the probes nor a stop.
+        if not self._survey.is_alive():
+            self._survey = threading.Thread(target=self._refresh, daemon=True)
+            self._survey.start()
+        return self._interval
+
+    def reload(self) -> None:
+        """There is no settings file, and secrets are read for each request."""
+
+    def close(self) -> None:
+        """Nothing is stored."""
+
+    def _refresh(self) -> None:
+        try:
+            loads = read_loads(Fleet(self._prometheus, self._match, self._node_label), self._window)
+            if not loads.nodes:  # an empty reply would replace what the scheduler knows
+                raise PrometheusError(f"Prometheus at {self._prometheus.url} has no fresh series of `loadvane node`")
+        except PrometheusError as error:
+            self._cause = str(error)
+            self._trouble.report(error)
+        else:
+            self._latest, self._cause = (loads, json_reply(loads.reply())), ""
+            self._usable_until = time.monotonic() + self._interval + KEPT_SECONDS
+            self._trouble.clear()
+        self._tried.set()
+
+    @property
+    def _expired(self) -> bool:
+        return time.monotonic() > self._usable_until
+
+    @property
+    def _fault(self) -> str:
+        """A survey that has not ended yet has no cause, but the reply expires all the same."""
+        return self._cause or ("Prometheus is slow to answer" if self._expired else "")
+
+    def _loads(self, query: Query) -> Reply:
+        self._tried.wait(_FIRST_WAIT)
+        if not self._latest or self._expired:
+            return error_reply(503, self._fault)
+        loads, whole = self._latest
+        if not (host := query.get("host")):
+            return whole
+        return json_reply(loads.reply(host)) if host in loads.nodes else error_reply(404, "there is no such node")
+
+    def _health(self, _: Query) -> Reply:
+        self._tried.wait(_FIRST_WAIT)
+        return error_reply(503, fault) if (fault := self._fault) else Reply(b"OK\n")
+
+    def _metrics(self, _: Query) -> Reply:
+        with self._rendering:
+            state = not self._fault, self._latest[0] if self._latest else None
+            return metrics_reply(self._exposition.render(self._families, state))
+
+
+_FAMILIES: list[Family[tuple[bool, Loads | None]]] = [
+    Family("loadvane_watcher_prometheus_up", "Whether the last survey found nodes.", lambda state: state[0]),
+    Family(
+        "loadvane_watcher_last_success_timestamp_seconds",
+        "When a survey last found nodes.",
+        lambda state: state[1].time if state[1] else nan,
+    ),
+    Family(
+        "loadvane_watcher_nodes",
+        "Nodes in the reply, by where their load comes from.",
+        lambda state: [len(state[1].nodes) - state[1].observed, state[1].observed] if state[1] else [nan, nan],
+        grid(source=["forecast", "observed"]),
+    ),
+]

@@ -1,0 +1,164 @@
+"""One client's requests, each within a limit of time and size."""
+
+import contextlib
+import io
+import logging
+import re
+import socket
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qsl
+
+from prometheus_client.exposition import gzip_accepted
+
+from loadvane.common.errors import InputError
+from loadvane.daemons.web.client import Client, Peer, is_foreign
+from loadvane.daemons.web.guard import Bucket, Guard
+from loadvane.daemons.web.replies import ForbiddenError, Reply, Route, UnavailableError, error_reply
+
+log = logging.getLogger(__name__)
+
+REQUEST_SECONDS = 10  # for a handshake, a request or a reply
+IDLE_SECONDS = 330  # between requests: longer than Prometheus's five minutes, so that it hangs up first
+MAX_REQUEST_BYTES = 32 << 10
+API_REQUESTS_PER_SECOND, API_BURST = 1000, 10_000
+_WORTH_PACKING, _ONE_SEND = 1024, 32 << 10  # bytes
+_WHOLE_GET = re.compile(rb"GET ([^\r\n]+\r\n)+\r\n")
+
+RoutesFor = Callable[[Client], Mapping[str, Route]]  # may raise ForbiddenError
+
+
+@dataclass
+class Site:
+    """What all connections share."""
+
+    guard: Guard
+    own_names: Collection[str]
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    routes_for: RoutesFor | None = None  # if set, it stands in for all routes but the probes
+    api_rate: Bucket = field(default_factory=lambda: Bucket(1 / API_REQUESTS_PER_SECOND, API_BURST))
+
+    def renew_guard(self) -> Guard:
+        if (guard := self.guard.current()) is not self.guard:
+            self.guard = guard
+        return guard
+
+    def answer(self, target: str, authorization: str, host: str, peer: Peer) -> Reply:
+        path, _, query = target.partition("?")
+        guard = self.renew_guard()
+        is_probe = path.startswith("/-/")  # probes carry no password, and learn nothing
+        if not is_probe:
+            if not guard.rate.admits() or (path.startswith("/api/") and not self.api_rate.admits()):
+                return error_reply(429, "too many requests")
+            if not guard.accepts_login(authorization):
+                return error_reply(401, "a user name and password are needed")
+        if not (route := self.routes.get(path)):
+            return error_reply(404, f"no such page: try {', '.join(self.routes)}")
+        try:
+            if self.routes_for and not is_probe:
+                # A connection may be older than the rule that requires certificates.
+                authenticated = bool(guard.settings.basic_auth_users) or (guard.authenticates and peer.has_certificate)
+                route = self.routes_for(Client(peer, authenticated, is_foreign(host, self.own_names)))[path]
+            return route(dict(parse_qsl(query, keep_blank_values=True)))
+        except InputError as error:
+            return error_reply(400, str(error))
+        except ForbiddenError as error:
+            return error_reply(403, str(error))
+        except UnavailableError as error:
+            return error_reply(503, str(error))
+        except Exception:
+            log.exception("answering %s failed", path)
+            return error_reply(500, "internal error: see the log")
+
+
+class Connection(io.RawIOBase):
+    """The client's socket, as a stream that ends when a request takes too long or grows too large."""
+
+    def __init__(self, client: socket.socket, site: Site) -> None:
+        self.client, self.site, self.peer = client, site, Peer(client)
+        self.last_heard = (False, time.monotonic())  # whether it has asked anything yet, and when
+        self._deadline: float | None = time.monotonic() + REQUEST_SECONDS
+        self._allowance = MAX_REQUEST_BYTES
+
+    def answer_all(self) -> None:
+        _Handler(self, ("", 0), None)  # type: ignore[arg-type]
+
+    def await_next_request(self) -> None:
+        self.last_heard = (True, time.monotonic())
+        self._deadline, self._allowance = None, MAX_REQUEST_BYTES
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.client, socket.SHUT_RDWR)  # beneath TLS, whose state is another thread's
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        if self._allowance <= 0:
+            self.client.sendall(b"HTTP/1.1 431 Request Header Fields Too Large\r\nConnection: close\r\n\r\n")
+            raise ConnectionAbortedError
+        self.client.settimeout(max(self._deadline - time.monotonic(), 1e-3) if self._deadline else IDLE_SECONDS)
+        count = self.client.recv_into(buffer)
+        self._deadline = self._deadline or time.monotonic() + REQUEST_SECONDS
+        self._allowance -= count
+        return count
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    request: Connection
+    rfile: io.BufferedReader
+
+    def setup(self) -> None:
+        self.rfile = io.BufferedReader(self.request)
+        self.wfile = io.BufferedWriter(self.request.client.makefile("wb", 0), _ONE_SEND)
+        self._repeatable = b""
+
+    def handle_one_request(self) -> None:
+        """A scraper sends the same bytes each time, and parsing them again would be a third of a scrape's CPU."""
+        waiting = self.rfile.peek()
+        if waiting and waiting == self._repeatable:
+            self.rfile.read(len(waiting))
+            self.do_GET()
+            self.wfile.flush()
+        else:
+            self._repeatable = waiting if _WHOLE_GET.fullmatch(waiting) else b""
+            super().handle_one_request()
+
+    def do_GET(self) -> None:
+        authorization, host = self.headers.get("Authorization", ""), self.headers.get("Host", "")
+        self._send(self.request.site.answer(self.path, authorization, host, self.request.peer))
+
+    def do_POST(self) -> None:
+        self._send(error_reply(405, "nothing can be changed here: use GET"))
+
+    do_HEAD = do_GET  # noqa: N815
+    do_PUT = do_PATCH = do_DELETE = do_POST  # noqa: N815
+
+    def _send(self, reply: Reply) -> None:
+        body = reply.body
+        headers = {"Content-Type": reply.content_type, "X-Content-Type-Options": "nosniff", "Vary": "Accept-Encoding"}
+        if len(body) > _WORTH_PACKING and gzip_accepted(self.headers.get("Accept-Encoding", "")):
+            body, headers["Content-Encoding"] = reply.gzipped, "gzip"
+        if reply.status == HTTPStatus.UNAUTHORIZED:
+            headers["WWW-Authenticate"] = 'Basic realm="Loadvane"'
+        if reply.status == HTTPStatus.METHOD_NOT_ALLOWED:
+            headers["Allow"] = "GET, HEAD"
+        if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
+            headers["Connection"] = "close"  # the unread body must not pass for the next request
+        self.send_response_only(reply.status)
+        configured = self.request.site.guard.settings.http_server_config.headers.items()
+        for name, value in (*headers.items(), *configured, ("Content-Length", str(len(body)))):
+            self.send_header(name, value)
+        self.request.client.settimeout(REQUEST_SECONDS)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+        self.request.await_next_request()
+
+    def log_message(self, format: str, *args: object) -> None:
+        log.debug(format, *args)

@@ -1,0 +1,77 @@
+"""The demo as a daemon: one server for every member's pages, and a Prometheus if there is one."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from loadvane.backtest.replay import Plan, replay
+from loadvane.backtest.report import backtest_page
+from loadvane.daemons.web.replies import Reply, Route, html_reply
+from loadvane.demo.fleet import Fleet
+from loadvane.demo.prometheus import Prometheus
+from loadvane.demo.workloads import INTERVAL, LEAKING_HOST
+from loadvane.pages import render_page
+
+Links = dict[str, str]  # by title
+
+
+class Demo:
+    def __init__(
+        self,
+        fleet: Fleet,
+        address: str,
+        prometheus: Prometheus | None,
+        announce: Callable[[Links], None],
+        done: Callable[[int], None],
+    ) -> None:
+        """`done` is told of each tick that the fleet catches up, and `announce` of the links once they work."""
+        self._fleet, self._address, self._prometheus, self._announce = fleet, address, prometheus, announce
+        self._open = False
+        if prometheus:
+            prometheus.backfill(self._history(done))
+            prometheus.backfill_rules(fleet.since, fleet.now, INTERVAL)
+        else:
+            fleet.advance(fleet.now)
+
+    def routes(self) -> Mapping[str, Route]:
+        index = html_reply(render_page("A simulated fleet", Path(__file__).with_name("index.js"), self._links("")))
+        return {"/": lambda _: index, "/accuracy": lambda _: self._report, **self._fleet.routes()}
+
+    def step(self) -> float:
+        now = time.time()
+        self._fleet.advance(now)
+        if not self._open:
+            self._open = True
+            if self._prometheus:
+                self._prometheus.start(self._address, self._fleet.targets(), every="5s")
+            self._announce({"All of these": f"http://{self._address}/", **self._links(f"http://{self._address}")})
+        return max((now // INTERVAL + 1) * INTERVAL - time.time(), 0)
+
+    def reload(self) -> None:
+        """There are no settings, so SIGHUP means that the terminal has closed."""
+        raise SystemExit
+
+    def close(self) -> None:
+        self._fleet.close()
+
+    def _history(self, done: Callable[[int], None]) -> Iterator[str]:
+        yield from self._fleet.samples()
+        for moment in self._fleet.catch_up():
+            yield from self._fleet.scrapes(moment)
+            done(1)
+
+    def _links(self, base: str) -> Links:
+        links = {"Fleet accuracy report": f"{base}/accuracy", "Job estimates": base + self._fleet.sidecar.path}
+        for host in self._fleet.hosts:
+            links[f"{host.name} (leaks memory)" if host.name == LEAKING_HOST else host.name] = base + host.path
+        if self._prometheus:
+            links |= {"Prometheus": self._prometheus.url, "Alerts": self._prometheus.alerts_url}
+        return links
+
+    @cached_property
+    def _report(self) -> Reply:
+        """Made when it is first asked for, since it replays every host again."""
+        plan = Plan()
+        results = [replay(host.trace(), plan) for host in self._fleet.hosts]
+        return html_reply(backtest_page(results, plan.shown, "Accuracy across a simulated fleet"))

@@ -1,0 +1,120 @@
+"""Made-up signals for a few kinds of machine, one row a minute."""
+
+import itertools
+import zlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.common.arrays import Floats
+
+INTERVAL = 60
+HOUR, DAY = 60, 24 * 60  # in rows
+LEAKING_HOST = "cache-1"
+LEAK_ROWS, ROWS_LEFT = 3 * HOUR, 35  # how long the leak lasts, and how much of that is still to come at the start
+
+
+class Weather:
+    """The ingredients of a workload. `now` is the row at which the demo starts."""
+
+    def __init__(self, name: str, times: Floats, now: int) -> None:
+        self.random, self.rows, self.now = np.random.default_rng(zlib.crc32(name.encode())), np.arange(len(times)), now
+        self.leaks = name == LEAKING_HOST
+        self._minutes = times // 60 + self.random.integers(2 * HOUR)
+
+    def daily(self) -> Floats:
+        """From 0 at night to 1 in the afternoon."""
+        return np.square(np.sin(np.pi * (self._minutes / DAY - 0.1), dtype=np.float64))
+
+    def every(self, period: int, length: int) -> Floats:
+        return np.where(self._minutes % period < length, 1.0, 0.0)
+
+    def ramp(self, period: int) -> Floats:
+        return self._minutes % period / period
+
+    def wander(self, size: float, memory: int) -> Floats:
+        return fade(self.random.normal(0, size * np.sqrt(2 * memory - 1), len(self.rows)), memory)
+
+    def bursts(self, gap: int, length: int) -> Floats:
+        """The sum of bursts of random height and length that come at random."""
+        starts = np.flatnonzero(self.random.random(len(self.rows)) < 1 / gap)
+        total = np.zeros(len(self.rows))
+        for start in starts:
+            total[start : start + int(length * self.random.uniform(0.5, 1.5))] += self.random.uniform(0.5, 1)
+        return total
+
+
+def fade(values: Floats, memory: float) -> Floats:
+    """An exponential moving average."""
+    weights = (1 - 1 / memory) ** np.arange(int(8 * memory)) / memory
+    return np.convolve(values, weights)[: len(values)]
+
+
+Usage = tuple[Floats, Floats]  # the work on offer as a share of the CPUs, and the share of memory in use
+
+
+def _web(weather: Weather) -> Usage:
+    work = 0.12 + 0.45 * weather.daily() + weather.wander(0.03, 20) + 0.25 * weather.bursts(4 * HOUR, 8)
+    return work, 0.3 + 0.3 * fade(work, 10) + 0.06 * weather.ramp(47)
+
+
+def _database(weather: Weather) -> Usage:
+    chores = 0.2 * weather.every(HOUR, 6) + 0.3 * weather.every(DAY, 50)
+    work = 0.15 + 0.2 * weather.daily() + chores + weather.wander(0.02, 10)
+    return work, 0.68 + 0.2 * fade(work, 5) + weather.wander(0.01, 4 * HOUR)
+
+
+def _batch(weather: Weather) -> Usage:
+    jobs = weather.bursts(HOUR // 2, 2 * HOUR)
+    return 0.03 + 0.25 * jobs, 0.06 + 0.8 * np.tanh(0.2 * fade(jobs, 3))
+
+
+def _cache(weather: Weather) -> Usage:
+    used = 0.42 + 0.05 * weather.daily() + weather.wander(0.004, 30)
+    if weather.leaks:
+        share = (weather.rows - (weather.now + ROWS_LEFT)) / LEAK_ROWS + 1
+        used += np.where((share > 0) & (share <= 1), share * (1 - used), 0)  # then it is killed, and starts afresh
+    return 0.08 + 0.15 * weather.daily() + weather.wander(0.015, 15), used
+
+
+def _spare(weather: Weather) -> Usage:
+    return 0.01 + 0.05 * weather.every(HOUR // 2, 2), np.full(len(weather.rows), 0.05)
+
+
+class Kind(NamedTuple):
+    name: str
+    cpus: int
+    gibibytes: int
+    usage: Callable[[Weather], Usage]
+
+
+_WEB, _BATCH = Kind("web", 8, 16, _web), Kind("batch", 64, 256, _batch)
+_CACHE, _DATABASE = Kind("cache", 4, 32, _cache), Kind("db", 32, 128, _database)
+_KINDS = (_CACHE, _WEB, _BATCH, _DATABASE, _WEB, _BATCH, _WEB, Kind("spare", 16, 64, _spare))
+
+
+class Workload(NamedTuple):
+    name: str
+    cpus: int
+    total_mem: int
+    signals: dict[str, Floats]
+
+
+def workloads(count: int, times: Floats, now: int) -> list[Workload]:
+    kinds = list(itertools.islice(itertools.cycle(_KINDS), count))
+    names = [f"{kind.name}-{kinds[: place + 1].count(kind)}" for place, kind in enumerate(kinds)]
+    return [_workload(name, kind, Weather(name, times, now)) for name, kind in zip(names, kinds, strict=True)]
+
+
+def _workload(name: str, kind: Kind, weather: Weather) -> Workload:
+    work, used = kind.usage(weather)
+    work = work * weather.random.lognormal(0, 0.07, len(work))
+    queue = fade(kind.cpus * work * weather.random.lognormal(0, 0.12, len(work)), 1.6)
+    total = kind.gibibytes << 30
+    signals = {
+        "load_avg": queue.clip(0).round(2),
+        "free_mem": (total * (1 - used - weather.wander(0.0005, 2))).clip(0, total) // 4096 * 4096,
+        "cpu_idle": (1 - work).clip(0, 1).round(4),
+    }
+    return Workload(name, kind.cpus, total, signals)

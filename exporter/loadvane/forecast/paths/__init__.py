@@ -1,0 +1,1 @@
+"""Forecasts of hours to days, from a window of history."""

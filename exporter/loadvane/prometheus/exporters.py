@@ -1,0 +1,92 @@
+"""The exporters that a Prometheus scrapes, and the latest of their series."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from loadvane.common.units import duration_label, human_duration
+from loadvane.prometheus.client import Labels, Point, Prometheus
+from loadvane.prometheus.hosts import Missing, host_of
+from loadvane.prometheus.promql import unbraced
+
+_TICK, _INTERVAL = "loadvane_last_tick_timestamp_seconds", "loadvane_interval_seconds"
+_OWN_LABELS = ("signal", "window", "chance")  # the others tell which exporter it is
+_LARGEST = 1e18
+_STALLED = 300  # seconds, beyond two ticks, after which a sample is too old
+
+
+@dataclass
+class Member:
+    """One exporter. A series is found by its name, then its signal, window and chance, as far as it has them."""
+
+    identity: str
+    series: dict[tuple[str, ...], float] = field(default_factory=dict)
+
+    def get(self, *key: str) -> float:
+        return self.series.get(key, math.nan)
+
+    def window(self, name: str, signal: str, seconds: float) -> float:
+        """`loadvane_window_NAME`. A window of up to an hour ends with a whole sample: 15m is 16m at 2m."""
+        if seconds <= 3600 and (interval := self.get(_INTERVAL)) > 0:
+            seconds = math.ceil(seconds / interval - 1e-6) * interval
+        return self.get(f"loadvane_window_{name}", signal, duration_label(seconds))
+
+    @property
+    def tick(self) -> float:
+        return self.series.get((_TICK,), 0)
+
+
+class Fleet:
+    def __init__(self, prometheus: Prometheus, match: str, node_label: str) -> None:
+        """`match` is PromQL's label matchers, or empty."""
+        self._prometheus, self._node_label = prometheus, node_label
+        self._match = unbraced(match)
+        self._members: dict[tuple[tuple[str, str], ...], Member] = {}
+
+    def selector(self, *matchers: str) -> str:
+        return f"{{{','.join(filter(None, (*matchers, self._match)))}}}"
+
+    def read(self, names: Sequence[str], *matchers: str) -> None:
+        """Fetch the series of these names. The first call also finds the members."""
+        pattern = "|".join(names if self._members else (*names, _TICK, _INTERVAL))
+        self._add(self._prometheus.instant(self.selector(f'__name__=~"{pattern}"', *matchers)))
+
+    def derive(self, name: str, query: str) -> None:
+        """Keep the result of a query, which must leave the exporters' labels as they are, under this name."""
+        self._add([Point({**labels, "__name__": name}, value) for labels, value in self._prometheus.instant(query)])
+
+    def members(self) -> tuple[dict[str, Member], list[Missing]]:
+        """Those that are ticking, by name, and those that have stalled. Of one that is scraped twice, the fresher."""
+        ticked = sorted((member for member in self._members.values() if member.tick), key=lambda member: member.tick)
+        latest = {member.identity: member for member in ticked}
+        sharing = Counter(map(host_of, latest))
+        alive, stalled = {}, []
+        for identity, member in sorted(latest.items()):
+            name, age = identity if sharing[host_of(identity)] > 1 else host_of(identity), time.time() - member.tick
+            if age > _STALLED + 2 * member.series.get((_INTERVAL,), 0):
+                stalled.append(Missing(name, f"its last sample is {human_duration(age)} old, or its clock is behind"))
+            else:
+                alive[name] = member
+        return alive, stalled
+
+    def down(self) -> Iterator[Missing]:
+        """Exporters that answered within the last hour, and do not now."""
+        known = f"last_over_time({_TICK}{self.selector()}[1h])"
+        present = {member.identity for member in self._members.values() if member.tick}
+        for point in self._prometheus.instant(f"up{self.selector()} == 0 and on (job, instance) {known}"):
+            if (identity := self._identity(point.labels)) not in present:
+                yield Missing(identity, "Prometheus cannot scrape it")
+
+    def _add(self, points: list[Point]) -> None:
+        found = defaultdict[tuple[tuple[str, str], ...], dict[tuple[str, ...], float]](dict)
+        for labels, value in points:
+            key = (labels.pop("__name__", ""), *[labels.pop(name) for name in _OWN_LABELS if name in labels])
+            if abs(value) <= _LARGEST:  # NaN is not
+                found[tuple(sorted(labels.items()))][key] = value
+        for target, series in found.items():
+            self._members.setdefault(target, Member(self._identity(dict(target)))).series.update(series)
+
+    def _identity(self, labels: Labels) -> str:
+        return labels.get(self._node_label) or labels.get("instance", "")

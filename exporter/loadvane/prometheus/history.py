@@ -1,0 +1,147 @@
+"""Hosts' history from a Prometheus, by node_exporter's series or by our own."""
+
+import math
+import re
+import time
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loadvane.common.arrays import Floats
+from loadvane.common.errors import InputError
+from loadvane.common.units import duration_label
+from loadvane.forecast.trace import Source, Trace, Warn
+from loadvane.host.signals import SIGNALS
+from loadvane.prometheus.client import Labels, Prometheus, PrometheusError
+from loadvane.prometheus.promql import matchers, quoted, unbraced
+from loadvane.prometheus.settings import PrometheusSettings
+
+MAX_STEPS = 5_000_000  # for each host
+Selectors = dict[str, str]  # by signal, each with room for the labels
+_NODE_EXPORTERS = {
+    "load_avg": "node_load1{%s}",
+    "free_mem": "node_memory_MemAvailable_bytes{%s}",
+    "cpu_idle": 'node_cpu_seconds_total{mode="idle",%s}',
+}
+_OURS = {signal: f"{signal}{{%s}}" for signal in SIGNALS}
+# Labels that change while the host stays the same, and those that node_uname_info adds.
+_PASSING = (
+    "pod,kubernetes_pod_name,controller_revision_hash,pod_template_generation,helm_sh_chart,app_kubernetes_io_version,"
+    "domainname,machine,nodename,exported_nodename,release,sysname,version"
+)
+
+
+class Host(NamedTuple):
+    name: str
+    labels: Labels
+    series: Selectors
+    witness: str  # a selector that has a sample at each scrape of this host
+
+
+def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[Source]:
+    """One for each host that was scraped within the last hour. `match` is PromQL's label matchers, or empty."""
+    prometheus, match = Prometheus(settings, warn), unbraced(match)
+    if since / step > MAX_STEPS:
+        raise InputError(f"that is over {MAX_STEPS:,} samples a host: choose a shorter --since or a longer --interval")
+    for series in (_NODE_EXPORTERS, _OURS):
+        if found := _label_sets(prometheus, series["load_avg"] % match, ours=series == _OURS):
+            break
+    else:
+        wanted = " nor ".join(series["load_avg"] % match for series in (_NODE_EXPORTERS, _OURS)).replace("{}", "")
+        raise InputError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
+    names = [labels.get("instance") or labels.get("node", "host") for labels in found]
+    if len(set(names)) < len(names):
+        names = list(map(matchers, found))
+    # A label that only others have must be absent, or the selector would take them in too.
+    absent = {name: "" for labels in found for name in labels if name != "instance"}
+    found = [absent | labels for labels in found]
+    hosts = [
+        Host(name, each, series, series["load_avg"] % matchers(each)) for name, each in zip(names, found, strict=True)
+    ]
+    return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
+
+
+def node_history(prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn) -> Trace | None:
+    """The history of the one host of this name, at `interval` or a multiple. Where there is none, `warn` hears why."""
+    uname = f"nodename={quoted(node)}"
+    own_names = f"node={quoted(node)}", f"instance=~{quoted(re.escape(node) + '(:[0-9]+)?')}"
+    if found := _label_sets(prometheus, f"node_uname_info{{{uname}}}"):
+        # An address may have been another node's before, so only the scrapes that gave this name count.
+        host = Host(node, found[0], _NODE_EXPORTERS, f"node_uname_info{{{uname},{matchers(found[0])}}}")
+    elif found := _label_sets(prometheus, *(_OURS["load_avg"] % name for name in own_names), ours=True):
+        host = Host(node, found[0], _OURS, _OURS["load_avg"] % matchers(found[0]))
+    else:
+        places = "in node_uname_info or as load_avg's node or instance"
+        warn(f"Prometheus knows no host named {node!r}, {places}: if it has another name there, set --node.name")
+        return None
+    if any(labels | {"job": ""} != found[0] | {"job": ""} for labels in found):
+        warn(f"{node!r} is ambiguous in Prometheus: it names {' and '.join(map(matchers, found[:3]))}")
+        return None
+    return history(prometheus, host, since, interval, time.time(), warn)
+
+
+def history(prometheus: Prometheus, host: Host, since: float, step: float, end: float, warn: Warn) -> Trace | None:
+    """Each scrape is used at most once: Prometheus would repeat it for five minutes, which flatters every method."""
+    if (scraped := _scrape_interval(prometheus, host, end)) > step * 1.05:
+        asked, step = duration_label(step), step * math.ceil(scraped / step - 0.05)
+        warn(f"samples are scraped less often than every {asked}, so one is taken every {duration_label(step)}")
+    grid = np.arange(math.ceil((end - since) / step), math.floor(end / step) + 1, dtype=float) * step
+    witnessed = _on_grid(prometheus, f"max(timestamp({host.witness}))", grid, step)
+    fresh = np.diff(np.fmax.accumulate(np.nan_to_num(witnessed)), prepend=0) > 0
+    if fresh.sum() < 2:
+        warn(f"Prometheus has no history of {host.name}")
+        return None
+    known = slice(fresh.argmax(), None)  # spare it the questions about times before the host's
+    grid, witnessed, fresh = grid[known], witnessed[known], fresh[known]
+    columns = dict.fromkeys(SIGNALS, np.full(fresh.sum(), np.nan))
+    for signal, series in host.series.items():
+        columns[signal] = _on_grid(prometheus, f"avg({series % matchers(host.labels)})", grid, step)[fresh]
+    if host.series == _NODE_EXPORTERS:
+        columns["cpu_idle"] = _idle_share(columns["cpu_idle"], witnessed[fresh], step)
+    return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack(list(columns.values())))
+
+
+def _fetch_apart(
+    settings: PrometheusSettings, host: Host, since: float, step: float, end: float, warn: Warn
+) -> list[Trace]:
+    prometheus = Prometheus(settings, warn)
+    try:
+        trace = history(prometheus, host, since, step, end, warn)
+    except PrometheusError as error:
+        prometheus.instant("vector(1)")  # if the fault is not this host's alone, this raises and ends the backtest
+        warn(f"{host.name} is left out: {error}")
+        return []
+    return [trace] if trace else []
+
+
+def _label_sets(prometheus: Prometheus, *selectors: str, ours: bool = False) -> list[Labels]:
+    """One for each host that was scraped in the last hour."""
+    recent = " or ".join(f"last_over_time({selector}[1h])" for selector in selectors)
+    found: dict[str, Labels] = {}
+    for labels, _ in prometheus.instant(f"count without ({_PASSING}) ({recent})"):
+        if ours and "node" in labels:  # then the instance may be a pod's address, which each rollout changes
+            labels.pop("instance", None)
+        found[matchers(labels)] = labels
+    return [found[key] for key in sorted(found)]
+
+
+def _scrape_interval(prometheus: Prometheus, host: Host, end: float) -> float:
+    pauses = [pause for series in prometheus.samples(f"{host.witness}[1h]", end) for pause in np.diff(series.times)]
+    return float(np.median(pauses)) if pauses else 0
+
+
+def _on_grid(prometheus: Prometheus, query: str, grid: Floats, step: float) -> Floats:
+    values = np.full(len(grid), np.nan)
+    for series in prometheus.range(query, grid[0], grid[-1], step) if len(grid) else ():
+        # A caching frontend may move the steps.
+        values[np.rint((series.times - grid[0]) / step).astype(int).clip(0, len(grid) - 1)] = series.values
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _idle_share(seconds: Floats, scraped: Floats, step: float) -> Floats:
+    """Since the previous sample, as the exporter measures it. `rate` would extrapolate at the edges of a gap."""
+    elapsed = np.diff(scraped, prepend=np.nan)
+    share = np.diff(seconds, prepend=np.nan) / elapsed
+    # Beyond these limits, the host has restarted or its CPUs have changed.
+    return np.where((share >= 0) & (share < 1.2) & (elapsed < 2.5 * step), np.minimum(share, 1), np.nan)

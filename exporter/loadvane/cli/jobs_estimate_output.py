@@ -25,7 +25,7 @@ def print_warnings(answers: list[Answer]) -> None:
 
 def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
     """Standard output has only the flags, so standard error says why one is missing."""
-    for resource, flag in ("run_time", "--time"), ("memory", "--mem"):
+    for resource, flag in zip(RESOURCES, ("--time", "--mem"), strict=False):
         if (need := answer.needs.get(resource)) and not any(one.startswith(flag) for one in flags):
             warn(f"{answer.application}: no {flag}, so your own stays: {SHARED_BY_STEPS if need.safe else need.reason}")
     if own_cpus and not any(one.startswith("--cpus") for one in flags):

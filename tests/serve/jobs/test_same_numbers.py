@@ -12,6 +12,7 @@ import pytest
 from loadvane.common.config import Duration
 from loadvane.jobs.config import HistorySettings, JobsConfig
 from loadvane.jobs.estimates.estimator import Estimator
+from loadvane.jobs.estimates.sqlite_store import SqliteStore
 from loadvane.jobs.follow import cursor
 from loadvane.jobs.follow.files import FileSource
 from loadvane.jobs.history import learning
@@ -123,6 +124,19 @@ def test_late_records_count_at_once_while_learning_again_must_wait(rig):
     assert sum(value for name, value in rig.metrics().items() if "job_runs" in name) == 200
     rig.start()
     assert of_the_sidecar(rig) == of_the_command(rig.log)
+
+
+def test_new_jobs_are_learned_while_learning_again_keeps_failing(rig, monkeypatch):
+    def full_disk(*_):
+        raise OSError("no space")
+
+    monkeypatch.setattr(SqliteStore, "rewind", full_disk)
+    append(rig.log, line(5))
+    rig.jobs()
+    append(rig.log, line(1), line(9))
+    for _ in range(2):
+        rig.metrics(history_up=False)
+    assert rig.metrics()['loadvane_job_runs{application="align"}'] == 3
 
 
 @pytest.mark.parametrize("dates", [[IN_2106], [IN_1971], [IN_1971, IN_2106]])

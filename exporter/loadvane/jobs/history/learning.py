@@ -24,6 +24,7 @@ _UNDONE_AT_ONCE = 2000
 # Learning again may take this share of the time, after a first allowance. While that is used up, late jobs are
 # learned as they come.
 _SHARE, _ALLOWANCE_SECONDS = 0.1, 60
+_ATTEMPTS, _RETRY_SECONDS = 2, 3600  # if it is cut short so often, as by a full disk, new jobs go first for so long
 _WORTH_A_LINE = 10_000  # jobs to learn again
 _NOISE = 0.001  # of a counter
 
@@ -33,6 +34,8 @@ class _State(msgspec.Struct):
     settings: str = ""
     frontier: bytes = order.FIRST  # the last place that was learned
     odd_dates: tuple[bool, bool] = False, False  # whether early and late ones are learned
+    attempts: int = 0  # to learn again, since one last ended
+    attempted_at: float = 0
     # Scores as they are published, and their lead over the estimator's.
     counters: bytes = b""
     lead: bytes = b""
@@ -81,19 +84,25 @@ class Learning:
         if not self.under_way:
             with transaction(self._db):
                 late, stale_from = self._find_stale(now)
-                if stale_from is None or not may_rewind or time.monotonic() < self._allowed_from:
+                if stale_from is None or not may_rewind or self._must_wait(now):
                     return self._learn(late or self._next(now), now)
+                self._state.attempts, self._state.attempted_at = self._state.attempts + 1, now
+                self._write_state()
             self._begin_again(stale_from)
         started = time.monotonic()
         if self._undo_to is not None:
             self._undo(self._undo_to)
         elif not self._learn(self._next(now), now) or self._state.frontier >= (self._redo_to or order.FIRST):
-            self._redo_to = None
+            self._redo_to, self._state.attempts = None, 0
             self._save(now)
             self._db.commit()
         spent = time.monotonic() - started
         self._allowed_from = max(self._allowed_from, started - _ALLOWANCE_SECONDS / _SHARE) + spent / _SHARE
         return True
+
+    def _must_wait(self, now: float) -> bool:
+        failing = self._state.attempts >= _ATTEMPTS and abs(now - self._state.attempted_at) < _RETRY_SECONDS
+        return failing or time.monotonic() < self._allowed_from
 
     def _adopt_estimator(self) -> None:
         """What another layout holds cannot be read. What other settings taught can serve until it is replaced."""

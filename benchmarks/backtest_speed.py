@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cost import cost
+from harness.processes import LOADVANE
 from loadvane.common.arrays import Floats
 from loadvane.common.units import parse_duration
-from tests.support.processes import LOADVANE
 
 RUNS = {
     "`auto`": ["--methods", "auto", "--horizons", "1m,5m,15m,1h"],

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from tests.support.processes import Server
+from harness.processes import Server
 
 # A child's peak is never below the size of the process that started it, so a bare Python starts it.
 _LAUNCHER = """

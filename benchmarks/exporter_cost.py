@@ -18,11 +18,11 @@ import psutil
 import requests
 
 from benchmarks.cost import cpu_clock
+from harness.processes import free_port
 from loadvane.daemons.node.history import CAPACITY
 from loadvane.daemons.node.learner import Learner
 from loadvane.daemons.node.settings import NodeSettings
 from loadvane.daemons.node.store import Store
-from tests.support.processes import free_port
 
 INTERVAL = 15
 

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from tests.support.node import Node
-from tests.support.processes import LOADVANE, daemon
+from harness.node import Node
+from harness.processes import LOADVANE, daemon
 
 CLIENTS, CROWD_SECONDS, KILLS = 100, 60, 200
 LEARNED = 'loadvane_learned_seconds{signal="load_avg"}'

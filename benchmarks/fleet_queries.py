@@ -14,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.panels import DASHBOARDS, metrics_in, run
+from harness.processes import eventually, free_port, parse_metrics
 from loadvane.cli.output import print_table
 from loadvane.daemons.web.server import WebServer
 from loadvane.demo.backfill import ask, series_name, spelled_out
@@ -21,8 +23,6 @@ from loadvane.demo.fleet import Fleet
 from loadvane.demo.prometheus import Prometheus
 from loadvane.prometheus.client import Prometheus as Client
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.panels import DASHBOARDS, metrics_in, run
-from tests.support.processes import eventually, free_port, parse_metrics
 
 ORIGINALS, SCRAPE, REPEATS = 8, 15, 5
 PANELS = [(DASHBOARDS[name], panel) for name in ("fleet", "accuracy") for panel in DASHBOARDS[name]["panels"]]

@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.support.sidecar import kill_under_load
+from harness.sidecar import kill_under_load
 
 
 def main() -> None:

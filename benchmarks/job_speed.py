@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.cost import cost, per_request, so_far
+from harness.processes import LOADVANE
+from harness.sidecar import append, holds, line, sidecar
 from loadvane.jobs.logs import Skipped, read_records
 from loadvane.jobs.logs.sacct import COLUMNS
-from tests.support.processes import LOADVANE
-from tests.support.sidecar import append, holds, line, sidecar
 
 SAMPLES = Path(__file__).parents[1] / "tests/jobs/logs/samples"
 _HEADED = {"jobs.csv": 1, "jobs.swf": 2, "sacct.txt": 1, "nextflow.tsv": 1, "align.benchmark.tsv": 1}

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.fleet import Machine, daily
+from harness.processes import daemon, eventually, free_port, loadvane
+from harness.prometheus import Prometheus
 from loadvane.daemons.watcher import Watcher
 from loadvane.daemons.web.server import WebServer
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.fleet import Machine, daily
-from tests.support.processes import daemon, eventually, free_port, loadvane
-from tests.support.prometheus import Prometheus
 
 KINDS = 10
 JOB = ("--run-time", "6h", "--cpu", "2", "--memory", "4G", "--json")

@@ -14,8 +14,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.support.nextflow import Config
-from tests.support.processes import LOADVANE
+from harness.nextflow import Config
+from harness.processes import LOADVANE
 
 Task = dict[str, str]
 Requests = Callable[[Task, str, int], float]  # for a task, directive and attempt

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import mean
 
+from harness.processes import LOADVANE
 from loadvane.programs.contents import CONTENTS
 from loadvane.programs.elf import Unreadable, files_in
-from tests.support.processes import LOADVANE
 
 
 def cluster(*arguments: object) -> dict:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.cost import cost
 from benchmarks.programs.measures import usable
+from harness.processes import LOADVANE
 from loadvane.programs.elf import files_in
-from tests.support.processes import LOADVANE
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path, help="programs to cluster")

@@ -15,10 +15,10 @@ from statistics import mean, median, stdev
 from Bio import Phylo
 
 from benchmarks.programs.measures import balanced_accuracy, cluster, group_votes, label_of
+from harness.processes import LOADVANE
 from loadvane.jobs.logs import Skipped, read_logs
 from loadvane.programs import examples
 from loadvane.programs.classifier import Classifier
-from tests.support.processes import LOADVANE
 
 SOURCES = sorted(Path(__file__).parent.glob("c/*/*.c"))
 LEVELS = ("-O1", "-O2", "-O3", "-Os")

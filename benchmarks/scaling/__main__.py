@@ -6,7 +6,7 @@ from benchmarks import scaling
 from benchmarks.cost import Cost, cost
 from benchmarks.scaling import fleet, hosts, jobs, programs
 from benchmarks.scaling.rows import Rows
-from tests.support.processes import LOADVANE
+from harness.processes import LOADVANE
 
 SCALES = 0.1, 1, 10
 EVERY = [*hosts.ROWS, *jobs.ROWS, *programs.ROWS, *fleet.ROWS]

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.cost import Cost, so_far
 from benchmarks.placement_fleet import JOB, scraping, simulated_nodes
 from benchmarks.scaling.rows import Rows, command, endpoints
-from tests.support.processes import Server, daemon, eventually, free_port
+from harness.processes import Server, daemon, eventually, free_port
 
 NODES, DEMO_HOSTS = 100, 8
 

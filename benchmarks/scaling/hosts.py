@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks.backtest_speed import samples, write_trace
 from benchmarks.cost import at_rest, so_far
 from benchmarks.scaling.rows import Rows, command, endpoints
+from harness.processes import Server, daemon, eventually
+from harness.prometheus import Prometheus
 from loadvane.host.signals import SIGNALS
-from tests.support.processes import Server, daemon, eventually
-from tests.support.prometheus import Prometheus
 
 DAY, INTERVAL = 86_400, 60
 DAYS, HOSTS, NODE_DAYS = 7, 10, 3

@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.cost import at_rest, so_far
 from benchmarks.job_speed import usual_dump
 from benchmarks.scaling.rows import Rows, command, endpoints
-from tests.support.processes import Server, daemon
-from tests.support.sidecar import holds
+from harness.processes import Server, daemon
+from harness.sidecar import holds
 
 JOBS, APPLICATIONS = 5000, 200
 USUAL = f"{JOBS:,} jobs of {APPLICATIONS} applications"

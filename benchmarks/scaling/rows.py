@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from benchmarks.cost import Cost, cost, per_request
-from tests.support.processes import LOADVANE
+from harness.processes import LOADVANE
 
 Measure = Callable[[Any], Cost]
 REQUESTS = 31

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from harness.processes import loadvane
 from loadvane.cli.main import main
-from tests.support.processes import loadvane
 
 HOSTILE = '=<img src=x onerror=alert(1)></script>,"\x1b[2J'
 

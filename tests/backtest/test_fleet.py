@@ -6,11 +6,11 @@ import time
 import numpy as np
 import pytest
 
+from harness.processes import loadvane
+from harness.prometheus import Prometheus
 from loadvane.prometheus import client
 from loadvane.prometheus.history import fleet_sources, node_history
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.processes import loadvane
-from tests.support.prometheus import Prometheus
 
 NOW = int(time.time()) // 60 * 60
 STEPS = 240

@@ -5,12 +5,12 @@ import time
 import numpy as np
 import pytest
 
+from harness.prometheus import Prometheus
 from loadvane.backtest.replay import Plan, engine_for, forecast_each
 from loadvane.forecast.live.methods.promql import SMOOTHING, TREND
 from loadvane.forecast.trace import Trace
 from loadvane.prometheus import client
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.prometheus import Prometheus
 
 RANGE = "x[3599s]"  # an hour, without the sample at its far edge, which only Prometheus 2 would include
 STEPS = np.delete(np.arange(300), [5, 100, 101, *range(150, 200)])

@@ -6,7 +6,7 @@ import resource
 
 import pytest
 
-from tests.support.processes import loadvane
+from harness.processes import loadvane
 
 MIB = 2**20
 TRACE, LOG = b"timestamp,x\n", b"application,run_time\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.processes import LOADVANE, loadvane
-from tests.support.programs import need
+from harness.processes import LOADVANE, loadvane
+from harness.programs import need
 
 
 def after(preparation, *arguments):

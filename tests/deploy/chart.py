@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.programs import need
+from harness.programs import need
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm/loadvane"

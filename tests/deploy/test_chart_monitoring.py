@@ -5,8 +5,8 @@ import subprocess
 import pytest
 import yaml
 
+from harness.programs import need
 from tests.deploy.chart import CHART, MODES, PASSWORD, ROOT, helm, render
-from tests.support.programs import need
 
 OPERATOR = "--api-versions=monitoring.coreos.com/v1"
 RULES = sorted((ROOT / "rules").glob("*.yml"))

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from harness.programs import need
 from tests.deploy.chart import ROOT
 from tests.deploy.commands import check_command
-from tests.support.programs import need
 
 COMPOSE = ROOT / "deploy/compose"
 

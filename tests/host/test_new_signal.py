@@ -25,7 +25,7 @@ LINE = '    "tasks": Signal("Threads on the machine", tasks.Tasks, high_is_bad=T
 UPGRADE = """
 import shutil, sys
 from pathlib import Path
-from tests.support.node import FIXTURES, Node
+from harness.node import FIXTURES, Node
 
 node = Node(Path(sys.argv[1]), "{interval: 5m, horizons: [5m]}")
 node.crash()

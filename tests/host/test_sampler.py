@@ -3,9 +3,9 @@ import math
 import psutil
 import pytest
 
+from harness.node import Procfs
 from loadvane.host.sampler import Sampler
 from loadvane.host.sources import users
-from tests.support.node import Procfs
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
 

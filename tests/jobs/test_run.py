@@ -12,11 +12,11 @@ import msgspec
 import psutil
 import pytest
 
+from harness.processes import LOADVANE, eventually, loadvane
 from loadvane.jobs.measure.invocation import Invocation
 from loadvane.jobs.measure.supervisor import Outcome
 from loadvane.jobs.measure.usage import Usage
 from loadvane.jobs.record import Job
-from tests.support.processes import LOADVANE, eventually, loadvane
 
 MIB = 2**20
 PYTHON = [sys.executable, "-S", "-c"]

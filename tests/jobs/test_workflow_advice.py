@@ -11,12 +11,12 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.nextflow import Config
+from harness.programs import need
 from loadvane.cli.main import main
 from loadvane.jobs.advice.nextflow import nextflow_config
 from loadvane.jobs.advice.snakemake import snakemake_profile
 from loadvane.jobs.estimates.answer import Answer, Need, SizeLine
-from tests.support.nextflow import Config
-from tests.support.programs import need
 
 MB, MIB, GIB, HOUR = 10**6, 2**20, 2**30, 3600
 ODD_NAMES = ["a'b\\ $(x)", "a\nmemory = 1.GB", "a\\u000acpus = 9", "!A", "A|B", ".*", "a\u2028b: c", "*/ é"]

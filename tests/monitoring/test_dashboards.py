@@ -6,7 +6,7 @@ import re
 import pytest
 
 from dashboards import generated
-from tests.support.panels import DASHBOARDS, metrics_in
+from harness.panels import DASHBOARDS, metrics_in
 
 each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=DASHBOARDS)
 

@@ -11,9 +11,9 @@ import psutil
 import pytest
 import requests
 
-from tests.support.panels import DASHBOARDS, RULES, fill, metrics_in, run
-from tests.support.processes import Server, daemon, eventually, free_port, loadvane
-from tests.support.programs import need
+from harness.panels import DASHBOARDS, RULES, fill, metrics_in, run
+from harness.processes import Server, daemon, eventually, free_port, loadvane
+from harness.programs import need
 
 pytestmark = pytest.mark.xdist_group("demo")
 PANELS = {f"{name}: {panel['title']}": (name, panel) for name, board in DASHBOARDS.items() for panel in board["panels"]}

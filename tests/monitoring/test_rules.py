@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import yaml
 
+from harness.panels import ALERTS, ROOT, RULES, metrics_in
+from harness.programs import need
 from loadvane.demo.host import SimulatedHost
 from loadvane.demo.workloads import Workload
-from tests.support.panels import ALERTS, ROOT, RULES, metrics_in
-from tests.support.programs import need
 
 CASES = sorted(ROOT.glob("rules/tests/*.yml"))
 CHECKS = [

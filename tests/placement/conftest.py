@@ -2,11 +2,11 @@ import contextlib
 
 import pytest
 
+from harness.fleet import Machine, daily, steady
+from harness.processes import eventually, free_port
+from harness.prometheus import Prometheus
 from loadvane.daemons.web.replies import metrics_reply
 from loadvane.daemons.web.server import WebServer
-from tests.support.fleet import Machine, daily, steady
-from tests.support.processes import eventually, free_port
-from tests.support.prometheus import Prometheus
 
 
 @contextlib.contextmanager

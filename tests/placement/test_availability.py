@@ -4,8 +4,8 @@ from math import nan
 import pytest
 import requests
 
-from tests.support.fleet import GIB, Machine, steady
-from tests.support.processes import parse_metrics
+from harness.fleet import GIB, Machine, steady
+from harness.processes import parse_metrics
 
 
 @pytest.fixture

@@ -6,15 +6,15 @@ import pytest
 import trustme
 from click.testing import CliRunner
 
+from harness.fleet import GIB
+from harness.processes import daemon, eventually, free_port
+from harness.programs import need
 from loadvane.cli.main import main
 from loadvane.daemons.web.replies import Reply
 from loadvane.placement.survey import survey
 from loadvane.prometheus.client import Point, Prometheus
 from loadvane.prometheus.exporters import Fleet
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.fleet import GIB
-from tests.support.processes import daemon, eventually, free_port
-from tests.support.programs import need
 
 JOB = ("--cpu", "3", "--memory", "6G")
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from harness.fleet import DAY, Machine, daily, steady
 from loadvane.daemons.node.history import History
 from loadvane.daemons.node.usage import KEPT, Usage
-from tests.support.fleet import DAY, Machine, daily, steady
 
 
 def usage_of(machine):

@@ -3,10 +3,10 @@ import time
 
 import pytest
 
+from harness.fleet import GIB
+from harness.processes import daemon, parse_metrics
 from loadvane.daemons import watcher as module
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.fleet import GIB
-from tests.support.processes import daemon, parse_metrics
 
 
 @pytest.fixture(scope="module")

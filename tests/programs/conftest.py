@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import need
+from harness.programs import need
 
 SOURCES = Path(__file__).parents[2] / "benchmarks/programs/c"
 NAMES = ["cpu/fourier", "cpu/integral", "cpu/orbits", "io/copy", "io/journal", "io/reread"]

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.programs import need
 from loadvane.common.errors import InputError
 from loadvane.jobs.record import Job
 from loadvane.programs import examples
 from loadvane.programs.classifier import Classifier
 from loadvane.programs.guess import likely_cpu
-from tests.support.programs import need
 
 TOOL = Path(__file__).parents[2] / "tools/build_program_model.py"
 

@@ -12,10 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
+from harness.processes import free_port, loadvane
 from loadvane.prometheus import client as prometheus
 from loadvane.prometheus.client import Point, Prometheus, PrometheusError
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.processes import free_port, loadvane
 
 GOOD = {"status": "success", "data": {"resultType": "vector", "result": [{"metric": {"a": "b"}, "value": [1, "+Inf"]}]}}
 SILENCE, DRIPPING, DRIPPING_HEADERS = (None, None), (200, ...), (..., ...)

@@ -5,8 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.support.processes import eventually
-from tests.support.sidecar import install_job_submit
+from harness.processes import eventually
+from harness.sidecar import install_job_submit
 
 CLUSTER = Path(os.environ["SLURM_CONF"]).parent
 TABLE = CLUSTER / "advice.tsv"

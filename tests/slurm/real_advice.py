@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import pytest
 
+from harness.processes import eventually, loadvane
+from harness.sidecar import holds, sidecar
 from loadvane.jobs import slurm_site
 from loadvane.jobs.follow.sacct import recent_jobs
 from loadvane.jobs.logs.sacct import COLUMNS
 from tests.slurm.cluster import CLUSTER, TABLE, accounting, ending_of, install, run, sbatch
 from tests.slurm.kinds import KINDS, SHORT_PEAK, UNDERSIZED
-from tests.support.processes import eventually, loadvane
-from tests.support.sidecar import holds, sidecar
 
 MIB = 2**20
 DUMP = CLUSTER / "dump.txt"

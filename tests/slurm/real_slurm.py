@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
+from harness.processes import eventually, loadvane
+from harness.prometheus import Prometheus
+from harness.sidecar import holds, sidecar
 from loadvane.jobs.follow.sacct import recent_jobs
 from tests.slurm.cluster import CLUSTER, TABLE, ending_of, install, run, sbatch
-from tests.support.processes import eventually, loadvane
-from tests.support.prometheus import Prometheus
-from tests.support.sidecar import holds, sidecar
 
 MIB = 2**20
 TASKS, TASK_MIB = 4, 150

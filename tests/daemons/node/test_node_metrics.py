@@ -5,9 +5,9 @@ import subprocess
 import psutil
 import pytest
 
+from harness.node import FIXTURES, Node
+from harness.programs import need
 from loadvane.common.errors import InputError
-from tests.support.node import FIXTURES, Node
-from tests.support.programs import need
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
 LOADS = [round(2 + (tick * 7 % 11) / 10, 2) for tick in range(300)]

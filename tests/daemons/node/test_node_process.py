@@ -9,9 +9,9 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
+from harness.processes import daemon, eventually, loadvane
+from harness.prometheus import Prometheus
 from loadvane.forecast.live.methods import DEFAULT_METHODS
-from tests.support.processes import daemon, eventually, loadvane
-from tests.support.prometheus import Prometheus
 
 FAST = ("node", "--interval", "200ms", "--horizons", "1s,2s")
 LEARNED = 'loadvane_learned_seconds{signal="load_avg"}'

@@ -7,11 +7,11 @@ import numpy as np
 import psutil
 import pytest
 
+from harness.node import FIXTURES, Node
 from loadvane.common.errors import InputError
 from loadvane.common.state import Claim
 from loadvane.daemons.node import learner
 from loadvane.daemons.node.exporter import RETRY_TICKS
-from tests.support.node import FIXTURES, Node
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
 LOADS = [2 + (tick * 7 % 11) / 8 for tick in range(320)]

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.support.node import Clocks
+from harness.node import Clocks
 
 YEAR = 365 * 86400
 

@@ -7,11 +7,11 @@ import time
 import numpy as np
 import pytest
 
+from harness.node import Node
+from harness.processes import daemon, eventually
+from harness.prometheus import Prometheus
 from loadvane.daemons.node.warmup import Question, WarmUp
 from loadvane.prometheus.settings import PrometheusSettings
-from tests.support.node import Node
-from tests.support.processes import daemon, eventually
-from tests.support.prometheus import Prometheus
 
 HOURS = 3
 LEARNED = 'loadvane_learned_seconds{signal="%s"}'

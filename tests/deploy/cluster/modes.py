@@ -9,9 +9,9 @@ import bcrypt
 import requests
 import trustme
 
+from harness.processes import eventually
 from tests.deploy.cluster.checks import check_learning_kept, check_refused, check_upgrade, running, say
 from tests.deploy.cluster.release import PATIENCE, Release
-from tests.support.processes import eventually
 
 
 def default(cluster):

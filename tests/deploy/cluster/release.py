@@ -8,10 +8,10 @@ from pathlib import Path
 
 import yaml
 
+from harness.processes import eventually
+from harness.prometheus import Prometheus
 from tests.deploy.chart import CHART, Rendered
 from tests.deploy.cluster.access import CommandError
-from tests.support.processes import eventually
-from tests.support.prometheus import Prometheus
 
 PATIENCE = 180  # seconds
 

@@ -6,12 +6,12 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
+from harness.programs import need
+from harness.sidecar import holds, sidecar
 from loadvane.cli.main import main
 from loadvane.jobs import slurm_site
 from loadvane.jobs.advice.script import parse_time
-from tests.support.programs import need
 from tests.support.sacct import GIB, Run, Step, write_sacct
-from tests.support.sidecar import holds, sidecar
 
 SERIAL = [Run()] * 20
 THREADED = [Run(cpus=16, busy=2, batch=4 * GIB)] * 20

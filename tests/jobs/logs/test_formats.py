@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from harness.processes import loadvane
 from loadvane.common.errors import InputError
 from loadvane.jobs.logs import Skipped, read_logs
-from tests.support.processes import loadvane
 
 SAMPLES = Path(__file__).with_name("samples")
 GIB = 2**30

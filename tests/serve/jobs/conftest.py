@@ -4,11 +4,11 @@ import time
 
 import pytest
 
+from harness.processes import parse_metrics
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.follow.files import FileSource
 from loadvane.serve.jobs.sidecar import Sidecar
 from loadvane.serve.jobs.slurm_table import SlurmTable
-from tests.support.processes import parse_metrics
 
 
 class Rig:

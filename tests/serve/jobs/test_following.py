@@ -9,10 +9,10 @@ import time
 
 import pytest
 
+from harness.sidecar import append, kill_under_load, line
 from loadvane.common.errors import InputError
 from loadvane.jobs.follow.files import FileSource
 from loadvane.serve.jobs import intake
-from tests.support.sidecar import append, kill_under_load, line
 
 
 @pytest.fixture(params=["with ids", "anonymous"])

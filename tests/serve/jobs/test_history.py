@@ -5,6 +5,7 @@ import sqlite3
 import msgspec
 import pytest
 
+from harness.sidecar import append, line
 from loadvane.common.config import Duration
 from loadvane.common.errors import InputError
 from loadvane.common.state import Claim
@@ -14,7 +15,6 @@ from loadvane.jobs.history.jobs import History
 from loadvane.jobs.history.subjects import Selection
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
-from tests.support.sidecar import append, line
 
 GIB = 2**30
 DAY = 86_400

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.sidecar import append, line
 from loadvane.common.errors import DamagedStateError
 from loadvane.jobs.follow.files import FileSource
 from loadvane.jobs.history import migration
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.settings import EstimateSettings
-from tests.support.sidecar import append, line
 
 SAMPLES = Path(__file__).with_name("version1")
 GIB, JOBS = 2**30, 24

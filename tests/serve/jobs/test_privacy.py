@@ -16,6 +16,8 @@ import bcrypt
 import pytest
 from tests.serve.test_web import has_ipv6
 
+from harness.processes import eventually, loadvane
+from harness.sidecar import append, holds, line, sidecar
 from loadvane.daemons.web.client import Client, Peer, is_foreign
 from loadvane.daemons.web.replies import ForbiddenError
 from loadvane.jobs.config import JobsConfig, PublishSettings
@@ -24,8 +26,6 @@ from loadvane.serve.jobs.access import Access
 from loadvane.serve.jobs.readers import Readers, WatchedFiles
 from loadvane.serve.jobs.sidecar import Sidecar
 from tests.serve.jobs.conftest import Rig
-from tests.support.processes import eventually, loadvane
-from tests.support.sidecar import append, holds, line, sidecar
 
 NOBODY, DAEMON = pwd.getpwnam("nobody"), pwd.getpwnam("daemon")
 PATHS = "/", "/metrics", "/api/v1/applications", "/api/v1/estimate?application=align", "/api/v1/runs?application=align"

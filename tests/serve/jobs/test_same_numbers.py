@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.sidecar import append, line
 from loadvane.common.config import Duration
 from loadvane.jobs.config import HistorySettings, JobsConfig
 from loadvane.jobs.estimates.estimator import Estimator
@@ -20,7 +21,6 @@ from loadvane.jobs.logs import Skipped
 from loadvane.jobs.logs.ordered import read_in_order
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
-from tests.support.sidecar import append, line
 
 SAMPLES = Path(__file__).parents[2] / "jobs/logs/samples"
 NAMES = "align", "sort", "count"

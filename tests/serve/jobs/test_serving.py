@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.processes import eventually, loadvane
+from harness.programs import need
+from harness.sidecar import append, holds, line, sidecar
 from loadvane.common.errors import InputError
 from loadvane.jobs.families import family_of
 from tests.serve.jobs.conftest import Rig
-from tests.support.processes import eventually, loadvane
-from tests.support.programs import need
-from tests.support.sidecar import append, holds, line, sidecar
 
 GIB = 2**30
 RUNS = [

@@ -7,10 +7,10 @@ from uuid import UUID
 
 import pytest
 
+from harness.programs import need
+from harness.sidecar import append, install_job_submit, line
 from loadvane.common.errors import InputError
 from loadvane.jobs.families import family_of
-from tests.support.programs import need
-from tests.support.sidecar import append, install_job_submit, line
 
 GIB = 2**30
 SHAPE = {"user": "ann", "cpus": 2, "run_time": 600, "memory": GIB, "memory_scope": "node"}

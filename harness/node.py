@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
+from harness.processes import parse_metrics
 from loadvane.daemons.node.exporter import Exporter
 from loadvane.daemons.node.settings import read_settings
 from loadvane.daemons.node.ticker import Ticker
 from loadvane.host.sampler import Sampler
-from tests.support.processes import parse_metrics
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "tests/fixtures"
 
 
 class Procfs:

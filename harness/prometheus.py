@@ -4,8 +4,8 @@ import subprocess
 
 import yaml
 
-from tests.support.processes import Server
-from tests.support.programs import need
+from harness.processes import Server
+from harness.programs import need
 
 
 class Prometheus(Server):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.processes import LOADVANE, daemon, eventually
+from harness.processes import LOADVANE, daemon, eventually
 
 
 def line(number, application="align", **fields):
@@ -40,7 +40,7 @@ def holds(server, jobs, seconds=60):
 
 def install_job_submit(path, table, fill_in):
     """Sets the script's two settings, as an admin would."""
-    script = (Path(__file__).parents[2] / "deploy/slurm/job_submit.lua").read_text()
+    script = (Path(__file__).parents[1] / "deploy/slurm/job_submit.lua").read_text()
     script = script.replace("/var/lib/loadvane-slurm/advice.tsv", str(table))
     path.write_text(script.replace("FILL_IN = false", f"FILL_IN = {str(fill_in).lower()}"))
 

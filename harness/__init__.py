@@ -1,0 +1,1 @@
+"""Real and simulated daemons, fleets and logs, for the tests and the benchmarks alike."""

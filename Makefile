@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run demo test test-cluster test-slurm lint dashboards docs lock
+.PHONY: run demo test test-cluster test-slurm lint dashboards docs benchmarks lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -28,6 +28,10 @@ dashboards: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tools.reference
+
+# Rewrites docs/benchmarks.md. Name some in ARGS, as in: make benchmarks ARGS=exporter_cost
+benchmarks: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.timings $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

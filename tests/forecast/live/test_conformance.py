@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.live.engine import Engine, Forecasts
-from loadvane.forecast.live.learned import learned, restore
 from loadvane.forecast.live.methods import METHODS
+from loadvane.forecast.live.state import restore, state_of
 
 SHAPE = Shape(interval=60, signals=2, horizons=(1, 5, 30), windows=(15,))
 pytestmark = pytest.mark.parametrize("method", [*METHODS, "arima(1,1,2)", "arima(0,2,1)", "ar(0)"])
@@ -64,7 +64,7 @@ def test_all_that_is_learned_is_stored(method):
     slots, values = host(1)
     first, second = Engine(SHAPE, [method]), Engine(SHAPE, [method])
     joined(first.replay(slots[:251], values[:251]))
-    assert restore(second, learned(first))
+    assert restore(second, state_of(first))
     assert_same(*(joined(engine.replay(slots[251:], values[251:])) for engine in (first, second)))
 
 

@@ -11,7 +11,7 @@ from loadvane.daemons.node.settings import NodeSettings
 from loadvane.daemons.node.ticker import Tick
 from loadvane.daemons.node.usage import Usage
 from loadvane.forecast.live.engine import Engine, Forecasts
-from loadvane.forecast.live.learned import Arrays, learned, restore
+from loadvane.forecast.live.state import Arrays, restore, state_of
 from loadvane.host.sample import Sample
 from loadvane.host.signals import SIGNALS
 
@@ -51,7 +51,7 @@ class Learner:
     def preview(self, slot: int, sample: Sample) -> Forecasts:
         """Forecasts from a sample that lies between ticks, so that nothing may be learned from it."""
         copy = self._new_engine()
-        restore(copy, learned(self.engine))
+        restore(copy, state_of(self.engine))
         copy.ceiling[:] = sample.ceilings
         return copy.feed(slot, np.array(sample.signals, dtype=float))
 
@@ -86,7 +86,7 @@ class Learner:
     def arrays(self) -> Arrays:
         times, values = self.history.rows()
         # While a student is at work, the engine knows less than the history does.
-        engine = {} if self._student else {f"engine/{name}": array for name, array in learned(self.engine).items()}
+        engine = {} if self._student else {f"engine/{name}": array for name, array in state_of(self.engine).items()}
         usage = {f"usage/{name}": array for name, array in self.planner.usage._asdict().items()}
         usage["usage/pending"] = np.array(self.history.count - self.planner.folded)
         return {"times": times, "values": values, "design": np.array(self._design), **engine, **usage}

@@ -19,7 +19,7 @@ from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
 from loadvane.common.logs import Trouble
 from loadvane.common.state import Claim, replacing, set_aside
-from loadvane.forecast.live.learned import Arrays
+from loadvane.forecast.live.state import Arrays
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints, clamp
-from loadvane.common.heap import keep_freed_pages
 from loadvane.forecast.live.block import MAX_BLOCK, Block, Shape
+from loadvane.forecast.live.buffers import Delay, Tail
 from loadvane.forecast.live.methods import create_method
 from loadvane.forecast.live.outcomes import Outcomes
-from loadvane.forecast.live.rings import Delay, Tail
 from loadvane.forecast.live.scores import Scores
 from loadvane.forecast.live.spread import Spread
 from loadvane.forecast.live.strides import STRIDE
@@ -68,8 +67,6 @@ class Engine:
             return
         long = len(slots) > _LONG_REPLAY
         size = MAX_BLOCK if long and self.shape.signals * self.shape.targets <= _FEW_SERIES else STRIDE
-        if long:
-            keep_freed_pages()
         tick, expected = self.position.tolist()
         missed = np.diff(slots, prepend=expected - 1 if tick else slots[0] - 1) - 1
         jumps = (missed < 0) | (missed > self._long_gap)

@@ -4,7 +4,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.rings import Delay, carried_forward
+from loadvane.forecast.live.buffers import Delay, carried_forward
 from loadvane.forecast.live.smoothing import KnownSmoother
 
 _SPANS = (4, 40, 1500)  # samples

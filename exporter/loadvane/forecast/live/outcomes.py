@@ -4,7 +4,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Shape
-from loadvane.forecast.live.rings import Tail
+from loadvane.forecast.live.buffers import Tail
 
 _MOSTLY = 0.9  # the share of a window's samples without which its mean is unknown
 

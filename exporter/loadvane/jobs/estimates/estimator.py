@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from loadvane.common.errors import DamagedStateError, InputError
-from loadvane.common.heap import keep_freed_pages
 from loadvane.jobs.estimates import neighbours
 from loadvane.jobs.estimates.answer import Answer
 from loadvane.jobs.estimates.auto import Auto
@@ -121,8 +120,6 @@ class Estimator:
     def _take_in(self, jobs: list[Job], advance: Advance | None, every: bool) -> Iterator[tuple[slice, Array, Array]]:
         """Each part once it is learned, with its runs and what `auto` said of them. It is saved after the yield."""
         progress = self._progress
-        if len(jobs) > _CHUNK:
-            keep_freed_pages()
         for start in range(0, len(jobs), _CHUNK):
             part = slice(start, start + _CHUNK)
             runs = as_runs(jobs[part], self.settings, progress.learned + 1, progress.clock)

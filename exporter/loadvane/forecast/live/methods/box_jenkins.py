@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
+from loadvane.forecast.live.buffers import Tail
 from loadvane.forecast.live.methods.arma_fit import Arma, fit_arma, shifted
-from loadvane.forecast.live.rings import Tail
 from loadvane.forecast.live.strides import strides_of
 
 MAX_ORDER, MAX_DIFFERENCES = 100, 4

@@ -6,7 +6,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.rings import lags_of
+from loadvane.forecast.live.buffers import lags_of
 
 _TIE = 1e-9  # errors closer than this share of the value are equal, so that rounding decides nothing
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import MAX_BLOCK, Block, Shape
-from loadvane.forecast.live.rings import Tail
+from loadvane.forecast.live.buffers import Tail
 
 RANGE = 3600  # seconds
 SMOOTHING, TREND = 0.5, 0.1  # Prometheus has no defaults for these factors

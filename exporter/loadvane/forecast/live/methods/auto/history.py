@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from loadvane.common.arrays import Floats, Ints
 from loadvane.forecast.live.block import MAX_BLOCK, Block, Shape
-from loadvane.forecast.live.rings import carried_forward
+from loadvane.forecast.live.buffers import carried_forward
 from loadvane.forecast.live.strides import Stride
 
 RECENT = 61  # samples

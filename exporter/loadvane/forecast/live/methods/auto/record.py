@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.rings import Delay
+from loadvane.forecast.live.buffers import Delay
 from loadvane.forecast.live.smoothing import KnownSmoother
 
 

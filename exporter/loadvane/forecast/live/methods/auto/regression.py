@@ -6,7 +6,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.rings import Delay
+from loadvane.forecast.live.buffers import Delay
 from loadvane.forecast.live.strides import STRIDE, Stride, joined
 
 _MEMORY = 16_000  # samples

@@ -1,6 +1,6 @@
-"""What an engine has learned, as named arrays.
+"""Saves and restores an engine, as named arrays.
 
-One rule serves every part: public array attributes are learned, at any depth, and private ones are derived.
+The state is every public array attribute, at any depth. Private attributes must follow from the settings.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,14 +14,14 @@ from loadvane.forecast.live.block import Shape
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def learned(part: object) -> Arrays:
+def state_of(part: object) -> Arrays:
     """The arrays themselves, not copies."""
     return dict(_walk("", part))
 
 
 def restore(part: object, saved: Arrays) -> bool:
-    """Put back what `learned` gave. False, with nothing changed, if it was of another layout."""
-    arrays = learned(part)
+    """Put back what `state_of` gave. False, with nothing changed, if the names or shapes differ."""
+    arrays = state_of(part)
     if _layout(arrays) != _layout(saved):
         return False
     for name, array in arrays.items():

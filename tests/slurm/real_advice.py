@@ -106,7 +106,7 @@ def run_twice(kinds, folder):
 
 def flags_set(rerun):
     """By FILL_IN."""
-    return "".join(re.findall(r"\bset((?: --\S+)+)", rerun.said))
+    return "".join(re.findall(r"\bset((?: --[^\s,]+)+)", rerun.said))
 
 
 def assert_safe(kind, way, rerun):

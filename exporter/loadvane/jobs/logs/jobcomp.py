@@ -39,7 +39,7 @@ class JobComp(Format):
         job_id, user, group, name, state, queue, limit, started, ended, hosts, nodes, cpus = match.groups()
         later = dict(_LATER_FIELD.findall(line, match.end()))
         status, start, end = slurm.status_of(state), moment(started), moment(ended)
-        run_time = slurm.run_time_between(started, ended)
+        run_time = slurm.run_time_between(start, end, (started, ended))
         if status is None or not start or not end or (status == "cancelled" and end <= start and not run_time):
             return ()
         if "ArrayTaskId" in later:

@@ -142,7 +142,7 @@ class Sacct(Table):
         if (status := slurm.status_of(state) if self._has_state else _status_without_state(self.named(row))) is None:
             return None
         start_time, end_time = moment(start), moment(end)
-        run_time = seconds(elapsed) if elapsed else slurm.run_time_between(start, end)
+        run_time = seconds(elapsed) if elapsed else slurm.run_time_between(start_time, end_time, (start, end))
         if status == "cancelled" and not run_time and len(rows) == 1:
             return None
         job = replace(_request(*self._request(row)))

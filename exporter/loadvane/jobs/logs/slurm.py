@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Literal
 
-from loadvane.jobs.logs.values import between, moment, size
+from loadvane.jobs.logs.values import between, size
 from loadvane.jobs.record import Job, Status, application_name
 
 MIB = 2**20
@@ -74,22 +74,23 @@ def name_by_comment(job: Job, comment: str) -> None:
         job.job_name, job.application = application_name(job.application), match[1]
 
 
-def run_time_between(start: str, end: str) -> float | None:
-    """Slurm's dates name no time zone. Unknown where the hour that clocks repeat in autumn leaves two answers."""
-    spans = {between(first, last) for first in _moments(start) for last in _moments(end)} - {None}
+def run_time_between(start: float | None, end: float | None, dates: tuple[str, str]) -> float | None:
+    """`dates` are as written, with no time zone. Unknown where the hour that clocks repeat leaves two answers."""
+    if not start or not end or not (_is_near_clock_change(dates[0][:13]) or _is_near_clock_change(dates[1][:13])):
+        return between(start, end)
+    spans = {between(first, last) for first in _moments(start, dates[0]) for last in _moments(end, dates[1])} - {None}
     return spans.pop() if len(spans) == 1 else None
 
 
-def _moments(date: str) -> tuple[float | None, ...]:
-    when = moment(date)
-    if when and _LOCAL_DATE.fullmatch(date) and _is_near_clock_change(date[:13]):
-        return when, datetime.fromisoformat(date).replace(fold=1).timestamp()
-    return (when,)
+def _moments(when: float, date: str) -> tuple[float, ...]:
+    return (when, datetime.fromisoformat(date).replace(fold=1).timestamp()) if _LOCAL_DATE.fullmatch(date) else (when,)
 
 
 @lru_cache(maxsize=1024)
 def _is_near_clock_change(hour: str) -> bool:
-    late = datetime.fromisoformat(f"{hour}:59")
+    if not _LOCAL_DATE.fullmatch(date := f"{hour}:59:00"):
+        return False
+    late = datetime.fromisoformat(date)
     return late.timestamp() != late.replace(fold=1).timestamp()
 
 

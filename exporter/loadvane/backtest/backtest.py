@@ -1,4 +1,4 @@
-"""Many traces through the engine, on all cores."""
+"""Replays many traces, in one process for each core."""
 
 import math
 import os
@@ -15,17 +15,17 @@ from typing import BinaryIO
 
 from loadvane.backtest.predictions import PredictionWriter, header
 from loadvane.backtest.replay import Plan, replay
-from loadvane.backtest.results import Result
-from loadvane.forecast.trace import Source, Trace, Warn
+from loadvane.backtest.results import TraceResult
+from loadvane.forecast.trace import Trace, TraceLoader, Warn
 
 Advance = Callable[[float], None]
 _MOST_EXCERPTS = 200  # sources whose last samples are kept for plots
 
 
 def backtest(
-    sources: Sequence[Source], plan: Plan, warn: Warn, advance: Advance, predictions: BinaryIO | None = None
-) -> list[Result]:
-    """`advance` is told each share of the whole that is done."""
+    sources: Sequence[TraceLoader], plan: Plan, warn: Warn, advance: Advance, predictions: BinaryIO | None = None
+) -> list[TraceResult]:
+    """`advance` is called with each share of the whole that is done."""
     if len(sources) == 1:
         traces = sources[0](warn)
         if len(traces) == 1:
@@ -33,7 +33,7 @@ def backtest(
                 predictions.write(header(named=False))
             return [replay(traces[0], plan, _writer(predictions, plan, named=False), advance)]
         sources = [partial(_given, trace) for trace in traces]
-    results: list[Result] = []
+    results: list[TraceResult] = []
     for index, (found, warnings) in enumerate(_in_parallel(sources, plan, predictions) if sources else ()):
         if index % math.ceil(len(sources) / _MOST_EXCERPTS):
             for result in found:
@@ -53,16 +53,16 @@ def _writer(file: BinaryIO | None, plan: Plan, *, named: bool) -> PredictionWrit
     return PredictionWriter(file, plan.methods, plan.shown, named) if file else None
 
 
-def _work(source: Source, plan: Plan, part: Path | None) -> tuple[list[Result], list[str]]:
+def _work(source: TraceLoader, plan: Plan, part: Path | None) -> tuple[list[TraceResult], list[str]]:
     warnings: list[str] = []
     with part.open("wb") if part else nullcontext() as file:
         return [replay(trace, plan, _writer(file, plan, named=True)) for trace in source(warnings.append)], warnings
 
 
 def _in_parallel(
-    sources: Sequence[Source], plan: Plan, file: BinaryIO | None
-) -> Iterator[tuple[list[Result], list[str]]]:
-    """Each worker writes its predictions apart, and they are joined in order."""
+    sources: Sequence[TraceLoader], plan: Plan, file: BinaryIO | None
+) -> Iterator[tuple[list[TraceResult], list[str]]]:
+    """Each worker writes its predictions to a temporary file, and these are joined in order."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ExitStack() as stack:
         parts: list[Path | None] = [None] * len(sources)

@@ -1,4 +1,9 @@
-"""The Box-Jenkins procedure as Izquierdo and Curiel apply it: identify, estimate, check."""
+"""The Box-Jenkins procedure as Izquierdo and Curiel apply it to host load: identify, estimate, check.
+
+The model is ARIMA(p, d, q). With w the series differenced d times, and e white noise:
+
+    w[t] = ar[1] w[t-1] + ... + ar[p] w[t-p] + e[t] + ma[1] e[t-1] + ... + ma[q] e[t-q]
+"""
 
 import math
 import warnings
@@ -21,17 +26,17 @@ _MOST_DIFFERENCES = 2
 _DECAYED, _QUICKLY = 0.2, 10  # the ACF decays quickly if it falls below this within so many lags
 _USUAL_ORDERS = (*product(range(3), repeat=2), (3, 0), (4, 0), (8, 0))  # with the paper's own among them
 _LONGEST_READ = 10  # the highest order that is read from the ACF or PACF
-_FLAT = 1e-3  # a slope of the log-likelihood, per sample, at which the AIC has next to nothing left to gain
+_FLAT = 1e-3  # a slope of the log-likelihood, per sample, at which the optimiser stops
 
 
-class Candidate(msgspec.Struct):
+class ArimaCandidate(msgspec.Struct):
     method: str  # as the exporter's settings spell it
     aic: float
     ar: list[float]
     ma: list[float]
 
 
-class Whiteness(msgspec.Struct):
+class ResidualChecks(msgspec.Struct):
     """Of the chosen model's residuals. Each test is at the 5% level."""
 
     acf: list[float]
@@ -44,7 +49,7 @@ class Whiteness(msgspec.Struct):
     white: bool
 
 
-class Study(msgspec.Struct):
+class BoxJenkinsStudy(msgspec.Struct):
     """Correlations begin at lag 1."""
 
     samples: int
@@ -52,13 +57,13 @@ class Study(msgspec.Struct):
     acf_by_differences: list[list[float]]
     pacf: list[float]
     significance: float  # 95% of the correlations of white noise are within this
-    candidates: list[Candidate]  # the lowest AIC first
-    whiteness: Whiteness
+    candidates: list[ArimaCandidate]  # the lowest AIC first
+    whiteness: ResidualChecks
     residuals: list[float]  # over their standard deviation
 
 
-def study(series: Floats, advance: Callable[[float], None]) -> Study:
-    """`series` has one value or NaN per interval. ValueError if no model can be told. `advance` hears shares done."""
+def study(series: Floats, advance: Callable[[float], None]) -> BoxJenkinsStudy:
+    """`series` has one value or NaN per interval. ValueError if no model fits. `advance` gets the progress."""
     correlations = [_acf(series)]
     while min(correlations[-1][:_QUICKLY]) > _DECAYED and len(correlations) <= _MOST_DIFFERENCES:
         series = np.diff(series)
@@ -76,7 +81,9 @@ def study(series: Floats, advance: Callable[[float], None]) -> Study:
     fits.sort(key=lambda fit: fit[0].aic)
     best, residuals = fits[0]
     checked = _whiteness(residuals, len(best.ar) + len(best.ma))
-    return Study(count, differences, correlations, pacf, limit, [fit[0] for fit in fits], checked, residuals.tolist())
+    return BoxJenkinsStudy(
+        count, differences, correlations, pacf, limit, [fit[0] for fit in fits], checked, residuals.tolist()
+    )
 
 
 def _acf(series: Floats) -> list[float]:
@@ -89,11 +96,11 @@ def _acf(series: Floats) -> list[float]:
 
 
 def _cut_off(correlations: list[float], limit: float) -> int:
-    """The last lag that stands out. In the PACF it suggests p, and in the ACF q."""
+    """The last significant lag. In the PACF it suggests p, and in the ACF q."""
     return max((lag for lag in range(1, _LONGEST_READ + 1) if abs(correlations[lag - 1]) > limit), default=0)
 
 
-def _estimate(series: Floats, p: int, d: int, q: int) -> list[tuple[Candidate, Floats]]:
+def _estimate(series: Floats, p: int, d: int, q: int) -> list[tuple[ArimaCandidate, Floats]]:
     """By exact maximum likelihood, which allows for gaps. Nothing if that fails."""
     scale, count = math.sqrt(np.nanmean(series**2)), np.isfinite(series).sum()
     with warnings.catch_warnings(action="ignore"):  # of poor starting values and slow convergence, which the AIC shows
@@ -103,12 +110,12 @@ def _estimate(series: Floats, p: int, d: int, q: int) -> list[tuple[Candidate, F
         except np.linalg.LinAlgError:
             return []
     aic = float(fit.aic + 2 * count * math.log(scale))
-    candidate = Candidate(f"arima({p},{d},{q})", aic, fit.params[:p].tolist(), fit.params[p:].tolist())
+    candidate = ArimaCandidate(f"arima({p},{d},{q})", aic, fit.params[:p].tolist(), fit.params[p:].tolist())
     return [(candidate, fit.resid / np.nanstd(fit.resid))] if math.isfinite(aic) else []
 
 
 def _most_likely(model: SARIMAX, p: int) -> Floats:
-    """Least squares come close in a fraction of the time, which leaves the likelihood few steps to take."""
+    """Least squares give the starting values, because that is much faster than maximum likelihood alone."""
     series = model.endog[:, 0]
     filled, whole_lags = np.nan_to_num(series), np.isfinite(np.convolve(series, np.ones(p + 1), "valid"))
 
@@ -122,7 +129,7 @@ def _most_likely(model: SARIMAX, p: int) -> Floats:
     return terms
 
 
-def _whiteness(residuals: Floats, parameters: int) -> Whiteness:
+def _whiteness(residuals: Floats, parameters: int) -> ResidualChecks:
     correlations, count = _acf(residuals), int(np.isfinite(residuals).sum())
     statistic = count * float(np.square(correlations).sum())
     p_value = float(chi2.sf(statistic, LAGS - parameters))
@@ -131,4 +138,6 @@ def _whiteness(residuals: Floats, parameters: int) -> Whiteness:
     distance = float(np.abs(cumulative - np.arange(1, len(power) + 1) / len(power)).max())
     limit = 1.36 / math.sqrt(len(power))  # Kolmogorov and Smirnov's
     white = p_value >= 0.05 and distance <= limit
-    return Whiteness(correlations, statistic, LAGS - parameters, p_value, cumulative.tolist(), distance, limit, white)
+    return ResidualChecks(
+        correlations, statistic, LAGS - parameters, p_value, cumulative.tolist(), distance, limit, white
+    )

@@ -56,7 +56,7 @@ def are_serial_days(counts: Floats) -> bool:
     return bool(in_range and np.diff(np.unique(counts)).min(initial=1) < 0.1)
 
 
-class Times:
+class TimeColumn:
     """Whether the day or the month comes first may show only in the last row, so both readings are kept."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loadvane.backtest.columns import CellError
 from loadvane.backtest.header import find_header
-from loadvane.backtest.table import MAX_CELLS, TOO_LARGE, Row, Table
+from loadvane.backtest.table import MAX_CELLS, TOO_LARGE, Row, TraceBuilder
 from loadvane.common.errors import InputError
 from loadvane.common.files import has_more_lines, read_lines
 from loadvane.forecast.trace import Trace, Warn
@@ -40,7 +40,7 @@ def read_traces(path: Path, warn: Warn) -> list[Trace]:
     titles, separator, clock = found
     source = _Rows(chain(head[titles:], lines), separator, titles)
     try:
-        table = Table(*next(rows := iter(source)), clock)
+        table = TraceBuilder(*next(rows := iter(source)), clock)
         if has_more_lines(path, titles + 1 + MAX_CELLS // table.width):
             raise InputError(f"{path}: {TOO_LARGE}")
         while batch := list(islice(rows, _BATCH_CELLS // table.width + 1)):

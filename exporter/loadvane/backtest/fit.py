@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from loadvane.backtest.box_jenkins import Study, study
+from loadvane.backtest.box_jenkins import BoxJenkinsStudy, study
 from loadvane.backtest.report import rounded
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
@@ -16,18 +16,19 @@ from loadvane.common.units import duration_label
 from loadvane.forecast.trace import Trace, Warn
 from loadvane.pages import render_page
 
-# A model's order is the same for a share and its complement, and in any unit, so busy CPU tells of idle CPU.
-_KINDRED = {"load_avg": "load", "free_mem": "mem", "cpu_idle": "cpu|idle"}
+# The columns that may stand for each of the exporter's signals. An ARIMA order does not depend on the unit or the
+# sign, so one that was fitted to busy CPU also holds for idle CPU.
+_COLUMN_PATTERNS = {"load_avg": "load", "free_mem": "mem", "cpu_idle": "cpu|idle"}
 
 
-class Fit(msgspec.Struct):
+class TraceFit(msgspec.Struct):
     trace: str
     interval: float
-    studies: dict[str, Study]  # by signal
+    studies: dict[str, BoxJenkinsStudy]  # by signal
     config: str  # YAML for the exporter
 
 
-def fit(trace: Trace, signals: Sequence[str], samples: int, warn: Warn, advance: Callable[[float], None]) -> Fit:
+def fit(trace: Trace, signals: Sequence[str], samples: int, warn: Warn, advance: Callable[[float], None]) -> TraceFit:
     """Of the last `samples` intervals. Without `signals`, of all."""
     if unknown := [signal for signal in signals if signal not in trace.signals]:
         raise InputError(f"{trace.name}: there is no signal {unknown[0]!r}: choose from {', '.join(trace.signals)}")
@@ -39,10 +40,10 @@ def fit(trace: Trace, signals: Sequence[str], samples: int, warn: Warn, advance:
             warn(f"{trace.name}: no model for {signal}: {error}")
     if not studies:
         raise InputError(f"{trace.name}: no signal could be modelled")
-    return Fit(trace.name, interval, studies, _config(studies, interval))
+    return TraceFit(trace.name, interval, studies, _config(studies, interval))
 
 
-def fit_page(trace: Trace, result: Fit, samples: int) -> str:
+def fit_page(trace: Trace, result: TraceFit, samples: int) -> str:
     latest = {signal: _latest(trace, signal, samples) for signal in result.studies}
     series = {signal: {"x": times.tolist(), "y": rounded(values)} for signal, (times, values) in latest.items()}
     return render_page(
@@ -64,18 +65,21 @@ def _latest(trace: Trace, signal: str, samples: int) -> tuple[Floats, Floats]:
     return grid * interval, series
 
 
-def _config(studies: dict[str, Study], interval: float) -> str:
+def _config(studies: dict[str, BoxJenkinsStudy], interval: float) -> str:
     lines = [
         f"interval: {duration_label(interval)}  # an order holds for the interval that it was fitted at",
         "methods:",
     ]
     left = {signal: f'"{one.candidates[0].method}"' for signal, one in studies.items()}
-    for ours, words in _KINDRED.items():
+    for ours, words in _COLUMN_PATTERNS.items():
         if ours in left:
             lines.append(f"  {ours}: {left.pop(ours)}")
-        elif kin := next((s for s in left if s not in _KINDRED and re.search(words, s, re.IGNORECASE)), None):
-            lines.append(f"  {ours}: {left.pop(kin)}  # fitted to {printable(kin)}")
+        elif column := next(
+            (s for s in left if s not in _COLUMN_PATTERNS and re.search(words, s, re.IGNORECASE)), None
+        ):
+            lines.append(f"  {ours}: {left.pop(column)}  # fitted to {printable(column)}")
     lines += [
-        f"  # {printable(signal)}: {method}, if it is one of {', '.join(_KINDRED)}" for signal, method in left.items()
+        f"  # {printable(signal)}: {method}, if it is one of {', '.join(_COLUMN_PATTERNS)}"
+        for signal, method in left.items()
     ]
     return "".join(f"{line}\n" for line in lines)

@@ -1,4 +1,4 @@
-"""One trace through the exporter's engine."""
+"""Replays one trace through the exporter's engine, and collects its scores."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loadvane.backtest.predictions import PredictionWriter
-from loadvane.backtest.results import YARDSTICK, Excerpt, Result, Score, Target
+from loadvane.backtest.results import BASELINE, Excerpt, ScoreTarget, SignalScore, TraceResult
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
 from loadvane.common.units import duration_label
@@ -17,14 +17,16 @@ from loadvane.forecast.live.methods import DEFAULT_METHODS
 from loadvane.forecast.live.targets import WINDOWS, shape_for
 from loadvane.forecast.trace import Trace
 
-MOST_SIGNALS = 8  # that inform each other; the cost of more grows faster than their number
-_EXCERPT = 360  # samples
-_SPARSEST = 20  # intervals for each sample: an empty one costs as much as any
-_ANY_SPARSENESS = 200_000  # intervals up to which we don't ask
+MOST_SIGNALS = 8  # in one engine, where each is an input to the others; the cost grows faster than their number
+_EXCERPT = 360  # samples that are kept for plots
+_SPARSEST = 20  # intervals for each sample, at most: an empty interval costs as much as a full one
+_ANY_SPARSENESS = 200_000  # up to this many intervals, a trace may be as sparse as it likes
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a backtest runs and scores."""
+
     methods: tuple[str, ...] = (*DEFAULT_METHODS, "predict_linear", "double_exponential_smoothing")
     horizons: tuple[float, ...] = ()  # seconds; by default the usual ones, as near as the interval allows
     interval: float | None = None  # by default each trace's own
@@ -37,7 +39,7 @@ class Plan:
 
     @property
     def running(self) -> list[str]:
-        return list(dict.fromkeys([*self.methods, YARDSTICK]))
+        return list(dict.fromkeys([*self.methods, BASELINE]))
 
 
 def replay(
@@ -45,24 +47,24 @@ def replay(
     plan: Plan,
     predictions: PredictionWriter | None = None,
     advance: Callable[[float], None] | None = None,
-) -> Result:
-    """`advance` is told each share of the trace that is done."""
+) -> TraceResult:
+    """`advance` is called with each share of the trace that is done."""
     interval = plan.interval or trace.interval(plan.horizons)
-    result = Result(trace.name, interval, len(trace.times), float(trace.times[0]), float(trace.times[-1]), [], [])
+    result = TraceResult(trace.name, interval, len(trace.times), float(trace.times[0]), float(trace.times[-1]), [], [])
     for part in trace.in_groups(MOST_SIGNALS):
         engine, latest = engine_for(part, plan, interval), deque[Floats](maxlen=_EXCERPT)
         horizons = [samples * interval for samples in engine.shape.horizons]
         for rows, forecasts in forecast_each(engine, part):
-            said = np.stack((forecasts.shown, forecasts.lower, forecasts.upper), axis=1)[..., : len(horizons)]
-            latest.extend(said[-_EXCERPT:])
+            with_bounds = np.stack((forecasts.shown, forecasts.lower, forecasts.upper), axis=1)[..., : len(horizons)]
+            latest.extend(with_bounds[-_EXCERPT:])
             if predictions:
                 predictions.write(part, rows, horizons, forecasts)
             if advance:
                 advance(part.values[rows].size / trace.values.size)
         result.scores.extend(_scores(engine, part, plan))
-        times, actual, said = part.times[-len(latest) :], part.values[-len(latest) :], np.array(latest)
+        times, actual, recent = part.times[-len(latest) :], part.values[-len(latest) :], np.array(latest)
         result.excerpts.extend(
-            Excerpt(signal, horizons, times.copy(), actual[:, index].copy(), said[:, :, index])
+            Excerpt(signal, horizons, times.copy(), actual[:, index].copy(), recent[:, :, index])
             for index, signal in enumerate(part.signals)
         )
     return result
@@ -84,25 +86,25 @@ def engine_for(trace: Trace, plan: Plan, interval: float) -> Engine:
 
 
 def forecast_each(engine: Engine, trace: Trace) -> Iterator[tuple[slice, Forecasts]]:
-    """The forecasts at every sample, in parts. The engine hears the first in each slot, and the rest share its word."""
-    slots, firsts, turn = np.unique(trace.slots(engine.shape.interval), return_index=True, return_inverse=True)
-    edges, heard = np.append(firsts, len(turn)), 0
+    """The forecasts at every sample, in batches. Samples that fall in one slot get the first one's forecasts."""
+    slots, firsts, slot_of_row = np.unique(trace.slots(engine.shape.interval), return_index=True, return_inverse=True)
+    edges, done = np.append(firsts, len(slot_of_row)), 0
     for forecasts in engine.replay(slots, trace.values[firsts]):
         count = len(forecasts.shown)
-        rows = slice(edges[heard], edges[heard + count])
+        rows = slice(edges[done], edges[done + count])
         if rows.stop - rows.start > count:
-            forecasts = Forecasts._make(part[turn[rows] - heard] for part in forecasts)
+            forecasts = Forecasts._make(part[slot_of_row[rows] - done] for part in forecasts)
             np.copyto(forecasts.predicted, trace.values[rows, None, :, None], where=np.isnan(forecasts.predicted))
         yield rows, forecasts
-        heard += count
+        done += count
 
 
-def _scores(engine: Engine, trace: Trace, plan: Plan) -> Iterator[Score]:
+def _scores(engine: Engine, trace: Trace, plan: Plan) -> Iterator[SignalScore]:
     shape, tally = engine.shape, engine.scores.total
     errors, coverage = tally.mean_squared_error, tally.coverage
     for index, signal in enumerate(trace.signals):
         for place, samples in enumerate(shape.reach.tolist()):
             if scored := int(tally.scored[index, place]):
-                target = Target(place >= len(shape.horizons), samples * shape.interval)
+                target = ScoreTarget(place >= len(shape.horizons), samples * shape.interval)
                 by_method = dict(zip(plan.running, errors[:, index, place].tolist(), strict=True))
-                yield Score(signal, target, scored, by_method, float(coverage[index, place]))
+                yield SignalScore(signal, target, scored, by_method, float(coverage[index, place]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from loadvane.backtest.results import Excerpt, Result, summarise
+from loadvane.backtest.results import Excerpt, TraceResult, summarise
 from loadvane.common.arrays import Floats
 from loadvane.pages import render_page
 
@@ -14,7 +14,7 @@ MOST_PLOTS = 12  # traces
 _MOST_SIGNALS = 24  # plotted of each
 
 
-def backtest_page(results: Sequence[Result], shown: str, title: str = "Backtest") -> str:
+def backtest_page(results: Sequence[TraceResult], shown: str, title: str = "Backtest") -> str:
     """Of a large fleet, the plotted traces are spread evenly from the shown method's best to its worst."""
     summary = summarise(results, shown)
     ranked = np.argsort([trace.ratios[shown] for trace in summary.traces])
@@ -39,13 +39,13 @@ def rounded(values: Floats) -> list[float]:
 
 def _plot(excerpt: Excerpt, interval: float) -> dict[str, object]:
     gaps = np.flatnonzero(np.diff(excerpt.times) > 2.5 * interval) + 1  # where the lines are to break
-    actual, every = (np.insert(part, gaps, np.nan, axis=0) for part in (excerpt.actual, excerpt.said))
+    actual, every = (np.insert(part, gaps, np.nan, axis=0) for part in (excerpt.actual, excerpt.forecasts))
     return {
         "name": excerpt.signal,
         "times": np.insert(excerpt.times, gaps, excerpt.times[gaps - 1] + interval).tolist(),
         "actual": rounded(actual),
         "horizons": [
-            dict(zip(("predicted", "lower", "upper"), map(rounded, said), strict=True), seconds=seconds)
-            for seconds, said in zip(excerpt.horizons, every.T, strict=True)
+            dict(zip(("predicted", "lower", "upper"), map(rounded, lines), strict=True), seconds=seconds)
+            for seconds, lines in zip(excerpt.horizons, every.T, strict=True)
         ],
     }

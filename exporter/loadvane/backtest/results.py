@@ -1,4 +1,4 @@
-"""What a backtest found: per trace, and summed up over traces."""
+"""What a backtest found: for each trace, and over all traces."""
 
 import math
 from collections import defaultdict
@@ -12,12 +12,12 @@ from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
 from loadvane.common.units import duration_label
 
-YARDSTICK = "last"
-_LEAST_RATIO = 0.001  # or one series that a method gets exactly right would decide a geometric mean
+BASELINE = "last"
+_LEAST_RATIO = 0.001  # a ratio of 0, from one series that is forecast exactly, would make the geometric mean 0
 
 
-class Target(msgspec.Struct, frozen=True, order=True):
-    window: bool  # the mean up to then, not the value then
+class ScoreTarget(msgspec.Struct, frozen=True, order=True):
+    window: bool  # whether the mean over the next `seconds` is forecast, or the value at their end
     seconds: float
 
     @property
@@ -25,17 +25,17 @@ class Target(msgspec.Struct, frozen=True, order=True):
         return ("mean " if self.window else "") + duration_label(self.seconds)
 
 
-class Score(msgspec.Struct):
+class SignalScore(msgspec.Struct):
     signal: str
-    target: Target
+    target: ScoreTarget
     scored: int
     mean_squared_error: dict[str, float]  # by method
     coverage: float  # of the shown method's interval
 
     def ratio(self, method: str) -> float:
         """NaN for a constant series, on which the last value cannot be beaten."""
-        yardstick = self.mean_squared_error[YARDSTICK]
-        return self.mean_squared_error[method] / yardstick if yardstick else math.nan
+        baseline = self.mean_squared_error[BASELINE]
+        return self.mean_squared_error[method] / baseline if baseline else math.nan
 
 
 class Excerpt(NamedTuple):
@@ -45,16 +45,16 @@ class Excerpt(NamedTuple):
     horizons: list[float]
     times: Floats
     actual: Floats
-    said: Floats  # [sample, forecast or lower or upper, horizon]
+    forecasts: Floats  # [sample, forecast or lower or upper, horizon]
 
 
-class Result(msgspec.Struct):
+class TraceResult(msgspec.Struct):
     name: str
     interval: float
     samples: int
     start: float
     end: float
-    scores: list[Score]
+    scores: list[SignalScore]
     excerpts: list[Excerpt]
 
 
@@ -75,7 +75,7 @@ class TraceSummary(msgspec.Struct):
     ratios: dict[str, float]  # by method, over its signals and horizons
 
 
-class Summary(msgspec.Struct):
+class BacktestSummary(msgspec.Struct):
     """Ratios are of mean squared error to the last value's, as geometric means over traces. Unknown is NaN."""
 
     shown: str
@@ -85,18 +85,19 @@ class Summary(msgspec.Struct):
 
 
 def typical(ratios: Iterable[float]) -> float:
+    """The geometric mean of those that are not NaN."""
     known = [max(ratio, _LEAST_RATIO) for ratio in ratios if not math.isnan(ratio)]
     return geometric_mean(known) if known else math.nan
 
 
-def summarise(results: Sequence[Result], shown: str) -> Summary:
+def summarise(results: Sequence[TraceResult], shown: str) -> BacktestSummary:
     scores = [score for result in results for score in result.scores]
     if not scores:
         raise InputError(
             "no forecast fell due, so there is nothing to compare: give longer traces or shorter --horizons"
         )
     methods = list(scores[0].mean_squared_error)
-    by_signal: dict[str, list[Score]] = defaultdict(list)
+    by_signal: dict[str, list[SignalScore]] = defaultdict(list)
     for score in scores:
         by_signal[score.signal].append(score)
     signals = {name: _signal(own, methods) for name, own in by_signal.items()}
@@ -104,15 +105,15 @@ def summarise(results: Sequence[Result], shown: str) -> Summary:
         TraceSummary(one.name, one.interval, one.samples, one.start, one.end, _ranking(one.scores, methods))
         for one in results
     ]
-    return Summary(shown, _ranking(scores, methods), signals, traces)
+    return BacktestSummary(shown, _ranking(scores, methods), signals, traces)
 
 
-def _ranking(scores: list[Score], methods: Sequence[str]) -> dict[str, float]:
+def _ranking(scores: list[SignalScore], methods: Sequence[str]) -> dict[str, float]:
     overall = {name: typical(score.ratio(name) for score in scores if not score.target.window) for name in methods}
     return dict(sorted(overall.items(), key=lambda item: item[1]))
 
 
-def _signal(scores: list[Score], methods: Sequence[str]) -> SignalSummary:
+def _signal(scores: list[SignalScore], methods: Sequence[str]) -> SignalSummary:
     targets = sorted({score.target for score in scores})
     groups = {target.label: [score for score in scores if score.target == target] for target in targets}
     ratios = {

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from loadvane.backtest.columns import CellError, Times, decimal_mark, holds_text, numbers
+from loadvane.backtest.columns import CellError, TimeColumn, decimal_mark, holds_text, numbers
 from loadvane.backtest.header import time_kind
 from loadvane.common.arrays import Floats
 from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name
@@ -22,7 +22,7 @@ _HOST_COLUMNS = {"host", "hostname", "instance", "node", "nodename", "server", "
 _DIGIT = re.compile(r"\d")
 
 
-class Table:
+class TraceBuilder:
     def __init__(self, line: int, header: list[str], clock: list[int]) -> None:
         self._names, self._clock = _trimmed(header), clock
         self.width = max(len(self._names), max(clock) + 1)
@@ -36,7 +36,7 @@ class Table:
         self._labels: list[int] = []  # the columns of text that may tell hosts apart
         self._names_hosts = False
         self._mark, self._cells = "", 0
-        self._times = Times()
+        self._times = TimeColumn()
         self._values: list[Floats] = []
         self._hosts: dict[tuple[str, ...], int] = {}  # a number for each combination of labels
         self._host_of_row: list[int] = []

@@ -13,7 +13,7 @@ from loadvane.cli.output import check_outputs, print_json, print_table, progress
 from loadvane.cli.prometheus_options import prometheus_options
 
 if TYPE_CHECKING:
-    from loadvane.backtest.results import Summary
+    from loadvane.backtest.results import BacktestSummary
     from loadvane.prometheus.settings import PrometheusSettings
 
 _USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
@@ -92,7 +92,7 @@ def command(
     (print_json if as_json else _print)(summary)
 
 
-def _print(summary: "Summary") -> None:
+def _print(summary: "BacktestSummary") -> None:
     def cells(values: dict[str, float], spec: str = ".3f") -> list[str | None]:
         return [None if math.isnan(value) else format(value, spec) for value in values.values()]
 

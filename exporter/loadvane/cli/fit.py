@@ -12,7 +12,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.text import printable
 
 if TYPE_CHECKING:
-    from loadvane.backtest.box_jenkins import Study
+    from loadvane.backtest.box_jenkins import BoxJenkinsStudy
 
 _LISTED = 5  # candidates, and lags of a correlation
 
@@ -57,7 +57,7 @@ def command(path: Path, signals: tuple[str, ...] | None, samples: int, html: Pat
     )
 
 
-def _print(signal: str, study: "Study") -> None:
+def _print(signal: str, study: "BoxJenkinsStudy") -> None:
     best, checks = study.candidates[0], study.whiteness
 
     def correlations(name: str, values: list[float]) -> list[str]:

@@ -15,11 +15,11 @@ def start_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Logfmt())
     logging.basicConfig(level=level.upper(), handlers=[handler])
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it tells of each retry; we tell of the outcome
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log every retry
 
 
-class Trouble:
-    """A condition that is retried often, but logged only when it begins and when it ends."""
+class FailureLog:
+    """For work that is retried often: logs a failure once when it begins, and once when it ends."""
 
     def __init__(self, subject: str) -> None:
         self._subject = subject

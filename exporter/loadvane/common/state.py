@@ -1,4 +1,4 @@
-"""Where a daemon keeps what it has learned."""
+"""A daemon's state folder: its default place, its lock, and atomic writes."""
 
 import fcntl
 import os
@@ -21,8 +21,8 @@ def default_state_dir() -> Path:
         raise InputError("this user has no home folder to keep state in: set XDG_STATE_HOME to a folder") from None
 
 
-class Claim:
-    """A folder, locked against a second such daemon until it is released or we die."""
+class StateLock:
+    """Keeps a second daemon of the same kind out of a folder, until it is released or the process ends."""
 
     def __init__(self, folder: Path, daemon: str) -> None:
         self._path, self._daemon = folder / f"{daemon}.lock", daemon
@@ -54,7 +54,7 @@ class Claim:
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on disk. For a path with a single writer."""
-    draft = path.with_name(f".{path.name}.new")  # one name, so that kills leave no pile of drafts
+    draft = path.with_name(f".{path.name}.new")  # always this name, so that crashes leave at most one behind
     draft.unlink(missing_ok=True)
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -68,8 +68,8 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
 
 
 def set_aside(path: Path, cause: object) -> None:
-    """Keep a damaged file for whoever wants to look at it."""
-    import logging  # `loadvane run` needs this module, and has no milliseconds to spare
+    """Rename a damaged file, so that it can be examined later."""
+    import logging  # not at the top, because `loadvane run` imports this module and must start quickly
 
     kept = path.with_name(f"{path.name}.damaged-{time.strftime('%Y%m%dT%H%M%S')}")
     path.rename(kept)

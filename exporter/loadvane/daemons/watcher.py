@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from math import nan
 
-from loadvane.common.logs import Trouble
+from loadvane.common.logs import FailureLog
 from loadvane.daemons.process import process_families
 from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, json_reply, metrics_reply
 from loadvane.placement.trimaran import Loads, read_loads
@@ -25,7 +25,7 @@ class Watcher:
     ) -> None:
         self._prometheus = Prometheus(prometheus, logging.getLogger(__name__).warning)
         self._match, self._node_label, self._window, self._interval = match, node_label, window, interval
-        self._trouble, self._cause = Trouble("reading the forecasts"), "Prometheus has not answered yet"
+        self._trouble, self._cause = FailureLog("reading the forecasts"), "Prometheus has not answered yet"
         self._latest: tuple[Loads, Reply] | None = None
         self._usable_until = 0.0
         self._tried, self._survey = threading.Event(), threading.Thread()

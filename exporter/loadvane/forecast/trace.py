@@ -9,8 +9,8 @@ import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
 
-_STRAY = 0.75  # intervals by which a sample may miss the next slot and still take it
-_DRIFT = 0.05  # the share by which a recorder's pace may differ from the interval that it was set to
+_MAX_JITTER = 0.75  # intervals by which a sample may miss the next slot and still take it
+_MAX_DRIFT = 0.05  # the share by which a recorder's real step may differ from the interval that it was set to
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Trace:
     ceilings: dict[str, float] = field(default_factory=dict)  # by signal, where one is known
 
     @cached_property
-    def pace(self) -> float:
-        """The usual seconds between samples."""
+    def step(self) -> float:
+        """The median seconds between samples."""
         return float(np.median(np.diff(self.times)))
 
     def ceiling(self, signal: str) -> float:
@@ -36,30 +36,30 @@ class Trace:
             yield replace(self, signals=self.signals[first : first + size], values=self.values[:, first : first + size])
 
     def interval(self, horizons: Sequence[float] = ()) -> float:
-        """The round figure that the samples were meant to keep: a loop that sleeps a minute may take 61 s."""
+        """The interval that the recorder was probably set to: a loop that sleeps a minute may take 61 s."""
         span = min(horizons, default=0) or 60
-        fitting = span / round(span / self.pace) if span > self.pace else span * round(self.pace / span)
-        for candidate in (fitting, round(self.pace)):
-            if abs(candidate - self.pace) <= _DRIFT * min(self.pace, 60) and candidate == round(candidate):
+        fitting = span / round(span / self.step) if span > self.step else span * round(self.step / span)
+        for candidate in (fitting, round(self.step)):
+            if abs(candidate - self.step) <= _MAX_DRIFT * min(self.step, 60) and candidate == round(candidate):
                 return float(candidate)
-        return max(float(f"{self.pace:.2g}"), 0.001)
+        return max(float(f"{self.step:.2g}"), 0.001)
 
     def slots(self, interval: float) -> Ints:
-        """Each sample's slot, from it and earlier samples alone. Samples that crowd each other share one.
+        """Each sample's slot, from it and earlier samples alone. Samples under half an interval apart share one.
 
         Plain rounding would skip and repeat slots whenever jittering samples fall midway between two.
         """
         places = self.times / interval
         nearest: Ints = np.floor(places + 0.5).astype(np.int64)
-        if np.abs(places - nearest).max() <= 1 - _STRAY:
+        if np.abs(places - nearest).max() <= 1 - _MAX_JITTER:
             return nearest
         slots, slot, taken = [], int(nearest[0]), float(places[0])
         for place, rounded in zip(places.tolist(), nearest.tolist(), strict=True):
-            if place - taken >= 0.5 and place >= slot + 1 - _STRAY:
-                slot, taken = slot + 1 if place <= slot + 1 + _STRAY else rounded, place
+            if place - taken >= 0.5 and place >= slot + 1 - _MAX_JITTER:
+                slot, taken = slot + 1 if place <= slot + 1 + _MAX_JITTER else rounded, place
             slots.append(slot)
         return np.array(slots)
 
 
 Warn = Callable[[str], None]
-Source = Callable[[Warn], list[Trace]]  # reads or fetches traces, in whichever process is to replay them
+TraceLoader = Callable[[Warn], list[Trace]]  # reads or fetches traces, in whichever process is to replay them

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from loadvane.common.logs import Trouble
+from loadvane.common.logs import FailureLog
 from loadvane.host.sample import Sample
 from loadvane.host.signals import SIGNALS
 from loadvane.host.sources import OWN_PROCFS, Source, memory, users
@@ -16,7 +16,7 @@ class Sampler:
     def __init__(self, procfs: Path = OWN_PROCFS) -> None:
         kinds = dict.fromkeys([*(signal.source for signal in SIGNALS.values()), *_UNFORECAST])
         self._procfs, self._sources = str(procfs), [kind(procfs) for kind in kinds]
-        self.troubles = {kind.name: Trouble(f"reading {kind.name}") for kind in kinds}
+        self.troubles = {kind.name: FailureLog(f"reading {kind.name}") for kind in kinds}
 
     def read(self) -> Sample:
         """CPU shares are of the time since the previous call, so the first has none."""

@@ -11,7 +11,7 @@ import numpy as np
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
 from loadvane.common.units import duration_label
-from loadvane.forecast.trace import Source, Trace, Warn
+from loadvane.forecast.trace import Trace, TraceLoader, Warn
 from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.client import Labels, Prometheus, PrometheusError
 from loadvane.prometheus.promql import matchers, quoted, unbraced
@@ -39,7 +39,7 @@ class Host(NamedTuple):
     witness: str  # a selector that has a sample at each scrape of this host
 
 
-def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[Source]:
+def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[TraceLoader]:
     """One for each host that was scraped within the last hour. `match` is PromQL's label matchers, or empty."""
     prometheus, match = Prometheus(settings, warn), unbraced(match)
     if since / step > MAX_STEPS:

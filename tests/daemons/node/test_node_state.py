@@ -9,7 +9,7 @@ import pytest
 
 from harness.node import FIXTURES, Node
 from loadvane.common.errors import InputError
-from loadvane.common.state import Claim
+from loadvane.common.state import StateLock
 from loadvane.daemons.node import learner
 from loadvane.daemons.node.exporter import RETRY_TICKS
 
@@ -118,7 +118,7 @@ def test_a_deleted_folder_is_written_again(tmp_path):
     shutil.rmtree(node.state)
     node.tick(*LOADS[:RETRY_TICKS])
     with pytest.raises(InputError, match="in use by another"):
-        Claim(node.state, "node").renew()
+        StateLock(node.state, "node").renew()
     node.crash()
     node.start()
     assert node.exporter.learner.history.count == 10 + RETRY_TICKS

@@ -8,7 +8,7 @@ import pytest
 from harness.sidecar import append, line
 from loadvane.common.config import Duration
 from loadvane.common.errors import InputError
-from loadvane.common.state import Claim
+from loadvane.common.state import StateLock
 from loadvane.jobs.config import HistorySettings, JobsConfig, PublishSettings
 from loadvane.jobs.history.database import VERSION
 from loadvane.jobs.history.jobs import History
@@ -67,7 +67,7 @@ def test_a_deleted_history_is_written_back(rig, delete, steps_on):
         append(rig.log, line(20))
         assert rig.jobs() == 21
         with pytest.raises(InputError, match="in use by another"):
-            Claim(rig.state, "jobs serve").renew()
+            StateLock(rig.state, "jobs serve").renew()
     rig.start()
     assert rig.jobs() == rig.ask("estimate", application="align")["runs"] == 20 + steps_on
     assert {path.stat().st_mode & 0o077 for path in (rig.state, *rig.state.iterdir())} == {0}

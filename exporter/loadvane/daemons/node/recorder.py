@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from loadvane.common.errors import InputError
-from loadvane.common.logs import Trouble
+from loadvane.common.logs import FailureLog
 from loadvane.host.sample import Sample
 from loadvane.host.signals import SIGNALS
 
@@ -19,7 +19,7 @@ class Recorder:
             if file.read(len(_HEADER)) not in (b"", _HEADER):
                 raise InputError(f"{path}:1: this is not one of our recordings, so we won't add to it: name a new file")
         self._path = path
-        self._trouble = Trouble(f"recording to {path}")
+        self._trouble = FailureLog(f"recording to {path}")
 
     def write(self, time: float, sample: Sample) -> None:
         cells = (f"{value:.15g}" if value == value else "" for value in (time, *sample.signals))

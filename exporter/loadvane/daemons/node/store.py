@@ -17,8 +17,8 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
-from loadvane.common.logs import Trouble
-from loadvane.common.state import Claim, replacing, set_aside
+from loadvane.common.logs import FailureLog
+from loadvane.common.state import StateLock, replacing, set_aside
 from loadvane.forecast.live.state import Arrays
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,10 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._checkpoint, self._journal_path = folder / "node.npz", folder / "node.journal"
-        self._claim = Claim(folder, "node")
+        self._claim = StateLock(folder, "node")
         self._journal: BinaryIO | None = None
         self._serial = 0  # seeds the journal's checksums, so that it is never read onto the wrong checkpoint
-        self.trouble = Trouble(f"keeping state in {folder}")
+        self.trouble = FailureLog(f"keeping state in {folder}")
         try:
             self._claim.renew()
         except OSError as error:

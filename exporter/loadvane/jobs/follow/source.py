@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from loadvane.common.logs import Trouble
+from loadvane.common.logs import FailureLog
 from loadvane.jobs.history import jobs as history
 from loadvane.jobs.history.rows import NewFile
 
@@ -20,7 +20,7 @@ class Source:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.trouble = Trouble(f"reading {name}")
+        self.trouble = FailureLog(f"reading {name}")
         self.jobs = self.duplicates = self.skipped = 0
         self.last_success: float | None = None
         self.last_job: float | None = None

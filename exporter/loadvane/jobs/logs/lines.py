@@ -15,7 +15,7 @@ MAX_DOCUMENT_BYTES = 512 * 2**20
 _HEAD_LINES, _HEAD_BYTES = 100, 2**16
 
 
-class Lines:
+class LogLines:
     """The head is read at once, to tell the format by. A line beyond the limit comes in pieces."""
 
     def __init__(self, stream: BufferedReader, path: PurePath) -> None:

@@ -11,7 +11,7 @@ from loadvane.common import spelling
 from loadvane.common.tables import column_name
 from loadvane.jobs.logs import values
 from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
-from loadvane.jobs.logs.table import Row, Table
+from loadvane.jobs.logs.table import Row, TableFormat
 from loadvane.jobs.record import Job, Status
 
 _RESOURCE_COLUMNS = {"run_time", "memory", "cpu_time"}
@@ -132,7 +132,7 @@ class JsonLines(JsonFormat):
         return (_complete(job),)
 
 
-class Csv(Table):
+class Csv(TableFormat):
     name = "csv"
     from_scheduler = False
     figures = frozenset(name for name, read in _READERS.items() if read in (values.seconds, values.size, values.number))

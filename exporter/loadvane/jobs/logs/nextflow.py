@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from loadvane.jobs.logs.kills import limit_that_killed
-from loadvane.jobs.logs.table import Row, Table
+from loadvane.jobs.logs.table import Row, TableFormat
 from loadvane.jobs.logs.values import after, between, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
 
@@ -29,7 +29,7 @@ _SHAPES = {
 _NOT_INDENTED = re.compile(r"\S.*")
 
 
-class Nextflow(Table):
+class Nextflow(TableFormat):
     name = "nextflow"
     from_scheduler = False
     free_text = frozenset({"tag", "name"})

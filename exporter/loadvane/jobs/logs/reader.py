@@ -13,7 +13,7 @@ from loadvane.common.files import MAX_LINE
 from loadvane.common.text import printable
 from loadvane.jobs.logs.format import Format
 from loadvane.jobs.logs.formats import NotAJobLogError, recognise
-from loadvane.jobs.logs.lines import Lines, decode
+from loadvane.jobs.logs.lines import LogLines, decode
 from loadvane.jobs.logs.normalise import normalise
 from loadvane.jobs.record import LARGEST_AMOUNT, Job
 
@@ -46,7 +46,7 @@ class LogReader:
 
     def __init__(self, stream: BufferedReader, path: PurePath, skip: Skip, still: float | None = None) -> None:
         self._path, self._skip = PurePath(printable(str(path))), skip
-        self._lines = Lines(stream, self._path)
+        self._lines = LogLines(stream, self._path)
         self._growing, self._still = still is not None, math.inf if still is None else still
         self.format_name = ""  # known by the first job
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from loadvane.jobs.logs import slurm
 from loadvane.jobs.logs.slurm_steps import SHELLS, Step, describe
-from loadvane.jobs.logs.table import Row, Table
+from loadvane.jobs.logs.table import Row, TableFormat
 from loadvane.jobs.logs.values import after, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
 
@@ -43,7 +43,7 @@ _NUMERIC_COLUMNS = {
 }
 
 
-class Sacct(Table):
+class Sacct(TableFormat):
     name = "sacct"
     free_text = frozenset({"jobname", "submitline", "workdir", "constraints", "comment", "admincomment", "extra"})
     figures = frozenset({"elapsedraw", "timelimitraw", "maxrss", "averss", "reqmem"})

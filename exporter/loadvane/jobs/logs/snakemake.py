@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from loadvane.jobs.logs.benchmark_paths import rule_in
 from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
-from loadvane.jobs.logs.table import Row, Table
+from loadvane.jobs.logs.table import Row, TableFormat
 from loadvane.jobs.logs.values import count, number, size, text
 from loadvane.jobs.record import Job
 
@@ -15,7 +15,7 @@ _MIB = 2**20
 _ITEM = re.compile(r"""['"]([^'"]*)['"]: ['"]?([^,'"}]*)""")
 
 
-class Benchmark(Table):
+class Benchmark(TableFormat):
     name = "snakemake"
     from_scheduler = False
     figures = frozenset({"s", "max_rss", "cpu_time", "mean_load"})

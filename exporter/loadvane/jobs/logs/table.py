@@ -24,7 +24,7 @@ def _open_cell(separator: str) -> re.Pattern[str]:
     return re.compile(rf'(?:(?:{opened}"|(?! *"))[^{mark}]*+{mark})*+{opened}')
 
 
-class Table(Format):
+class TableFormat(Format):
     # Columns that the log's writer fills without quoting, so that they may hold the separator.
     free_text: ClassVar[frozenset[str]] = frozenset()
     figures: ClassVar[frozenset[str]] = frozenset()  # columns of amounts

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from loadvane import __version__
 from loadvane.common.errors import InputError
-from loadvane.common.logs import Trouble
-from loadvane.common.state import Claim, set_aside
+from loadvane.common.logs import FailureLog
+from loadvane.common.state import StateLock, set_aside
 from loadvane.jobs.history.database import FILE_NAME, is_damage
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.settings import EstimateSettings
@@ -18,8 +18,8 @@ from loadvane.jobs.settings import EstimateSettings
 
 class Keeper:
     def __init__(self, folder: Path) -> None:
-        self._path, self._claim = folder / FILE_NAME, Claim(folder, "jobs serve")
-        self.trouble = Trouble(f"keeping the history in {self._path}")
+        self._path, self._claim = folder / FILE_NAME, StateLock(folder, "jobs serve")
+        self.trouble = FailureLog(f"keeping the history in {self._path}")
         self._writer: History | None = None
         self._reader: History | None = None  # requests have a connection of their own, so none waits for a batch
         self._reader_lock = threading.Lock()

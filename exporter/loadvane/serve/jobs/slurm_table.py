@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loadvane.common.errors import InputError
-from loadvane.common.logs import Trouble
+from loadvane.common.logs import FailureLog
 from loadvane.common.state import replacing
 from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.advisor import Advisor
@@ -78,7 +78,7 @@ class SlurmTable:
                 raise InputError(f"{path}:1: this is not one of our tables, so we won't replace it: name a new file")
         self._path = path
         self._rows, self._written = b"", 0.0
-        self.trouble = Trouble(f"writing {path}")
+        self.trouble = FailureLog(f"writing {path}")
 
     def write(self, rows: Iterable[bytes], now: float) -> None:
         body = b"".join(row + b"\n" for row in sorted(rows))

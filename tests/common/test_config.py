@@ -64,7 +64,7 @@ def test_the_usual_horizons_move_onto_the_interval(tmp_path):
         ("history: 3\nmethods: {load: last}", "node.yml:2: `methods`: unknown signal 'load'"),
         ("history: 3\ninterval: 1ms", "node.yml:2: `interval` must be between"),
         ("methods:\n  free_mem: last\n  load_avg:", "node.yml:3: methods.load_avg: expected a single value"),
-        ("```yaml\nhistory: 3\n```", "node.yml:1: this line is Markdown"),
+        ("```yaml\nhistory: 3\n```", "node.yml:1: found character '`'"),
         ("interval: !env INTERVAL", "node.yml:1: tags are not supported"),
         ('history: 3\ninterval: "\\U99999999"', "node.yml:2: an escape here stands for no character"),
         ('compare: ["\\ud800"]', "node.yml:1: an escape here stands for no character"),

@@ -2,7 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loadvane.common.units import duration_label, human_duration, human_size, parse_duration, parse_size
+from loadvane.common.units import (
+    SizeBase,
+    duration_label,
+    human_duration,
+    human_size,
+    parse_clock,
+    parse_duration,
+    parse_size,
+)
 
 
 @pytest.mark.parametrize(
@@ -32,8 +40,39 @@ def test_a_label_reads_back_exactly(milliseconds):
     assert round(parse_duration(duration_label(milliseconds / 1000)) * 1000) == milliseconds
 
 
-def test_sizes():
-    assert [parse_size(text) for text in ("512M", "4GiB", "1.5 gb", "100")] == [1 << 29, 1 << 32, 3 << 29, 100]
+@pytest.mark.parametrize(
+    ("text", "binary", "decimal"),
+    [
+        ("1kB", 1024, 1000),
+        ("512M", 1 << 29, 512e6),
+        ("1.5 gb", 3 << 29, 1.5e9),
+        ("4GiB", 1 << 32, 1 << 32),
+        ("4Gi", 1 << 32, 1 << 32),
+        ("7 B", 7, 7),
+        ("100", 100, 100),
+    ],
+)
+def test_the_base_decides_only_the_units_without_an_i(text, binary, decimal):
+    assert (parse_size(text, SizeBase.BINARY), parse_size(text, SizeBase.DECIMAL)) == (binary, decimal)
+
+
+@pytest.mark.parametrize("text", ["", "G", "-1G", "4GG", "4 i", "1,5G", "nan", "inf"])
+def test_what_is_no_size(text):
+    with pytest.raises(ValueError, match="not a size"):
+        parse_size(text, SizeBase.BINARY)
+
+
+def test_a_bare_number_counts_the_callers_unit_or_is_refused():
+    assert [parse_size(text, SizeBase.BINARY, bare=1024) for text in ("2", "2B")] == [2048, 2]
+    assert [parse_duration(text, bare=60) for text in ("2", "2s")] == [120, 2]
+    with pytest.raises(ValueError, match="needs a unit"):
+        parse_size("4000", SizeBase.BINARY, bare=None)
+    with pytest.raises(ValueError, match="needs a unit"):
+        parse_duration("1:30", bare=None)
+
+
+def test_a_schedulers_clock():
+    assert [parse_clock(text) for text in ("01:02.5", "1:30:00", "2-01:00:00")] == [62.5, 5400, 176_400]
 
 
 def test_for_people():

@@ -9,8 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from loadvane.common import spelling
 from loadvane.common.arrays import Floats
+from loadvane.common.dates import ambiguous_date, date_readings, unix_seconds
+from loadvane.common.tables import decimal_mark, is_blank, is_numeric, parse_number
+from loadvane.common.units import SizeBase, parse_size
 
 T = TypeVar("T")
 LARGEST = 1e30  # squares and their sums must stay finite
@@ -25,14 +27,24 @@ class CellError(Exception):
 
 
 def holds_text(cells: Sequence[str]) -> bool:
-    filled = list(islice(filterfalse(spelling.is_blank, cells), 200))
-    return bool(filled) and not any(map(spelling.is_numeric, filled))
+    filled = list(islice(filterfalse(is_blank, cells), 200))
+    return bool(filled) and not any(map(is_numeric, filled))
 
 
-def decimal_mark(columns: Sequence[Sequence[str]]) -> str:
+def first_decimal_mark(columns: Sequence[Sequence[str]]) -> str:
     """Of the first cell that proves one."""
     marked = (cell for cells in columns for cell in cells if "," in cell or "." in cell)
-    return next(filter(None, map(spelling.decimal_mark, marked)), "")
+    return next(filter(None, map(decimal_mark, marked)), "")
+
+
+def cell_value(cell: str, mark: str = "") -> float:
+    """NaN for a blank or an infinity. Units are Grafana's: `50%` is 0.5, and `1 kB` is 1000."""
+    text = cell.strip()
+    if is_blank(text) or text.lstrip("+-").lower() in ("inf", "infinity"):
+        return np.nan
+    if text.endswith("%"):
+        return parse_number(text[:-1], mark) / 100
+    return parse_size(text, SizeBase.DECIMAL, number=partial(parse_number, mark=mark))
 
 
 def numbers(cells: Sequence[str], lines: Sequence[int], mark: str) -> Floats:
@@ -44,7 +56,7 @@ def numbers(cells: Sequence[str], lines: Sequence[int], mark: str) -> Floats:
             [float(cell.replace(",", ".") if mark == "," else cell) if cell else np.nan for cell in cells]
         )
     except ValueError:
-        values = np.array(_each(partial(spelling.number, mark=mark), cells, lines))
+        values = np.array(_each(partial(cell_value, mark=mark), cells, lines))
     values[np.isinf(values)] = np.nan
     if (huge := np.flatnonzero(np.abs(values) > LARGEST)).size:
         raise CellError(lines[huge[0]], f"{cells[huge[0]][:40]!r} is beyond the limit of {LARGEST:g}")
@@ -67,16 +79,16 @@ class TimeColumn:
 
     def add(self, cells: Sequence[str], lines: Sequence[int], mark: str) -> None:
         if not self._readings:
-            self._counted = spelling.is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
+            self._counted = is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
             self.local = not self._counted and not _ZONE.search(cells[0])
         if self._counted:
             readings = numbers(cells, lines, mark)[:, None]
             if (wrong := np.flatnonzero(~(readings[:, 0] >= 0))).size:
                 raise CellError(lines[wrong[0]], f"{cells[wrong[0]][:40]!r} is not a time")
         else:
-            readings = np.array(_each(spelling.date_readings, cells, lines))
+            readings = np.array(_each(date_readings, cells, lines))
             if not self._doubt and (unsure := np.flatnonzero(readings[:, 0] != readings[:, 1])).size:
-                self._doubt = CellError(lines[unsure[0]], spelling.ambiguous_date(cells[unsure[0]]))
+                self._doubt = CellError(lines[unsure[0]], ambiguous_date(cells[unsure[0]]))
         self._readings.append(readings)
 
     def seconds(self) -> Floats:
@@ -94,9 +106,9 @@ class TimeColumn:
         if are_serial_days(counts):
             self.local, start = True, datetime(1899, 12, 30)
             return np.array([(start + timedelta(seconds=round(days * _DAY))).timestamp() for days in counts.tolist()])
-        if spelling.epoch(counts.max()) == counts.max():
+        if unix_seconds(counts.max()) == counts.max():
             return counts
-        return np.array([spelling.epoch(count) for count in counts.tolist()])
+        return np.array([unix_seconds(count) for count in counts.tolist()])
 
 
 def _each(read: Callable[[str], T], cells: Sequence[str], lines: Sequence[int]) -> list[T]:

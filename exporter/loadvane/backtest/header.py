@@ -9,9 +9,9 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
-from loadvane.backtest.columns import are_serial_days
-from loadvane.common import spelling
-from loadvane.common.tables import column_name, headers, separators
+from loadvane.backtest.columns import are_serial_days, cell_value
+from loadvane.common.dates import date_readings, unix_seconds
+from loadvane.common.tables import column_name, headers, is_blank, is_numeric, separators
 
 _TIME_COLUMN = re.compile(
     r"[#_@]*(?:(?P<whole>time_?stamp|date[_/]?time|ts|epoch|unix_?time)|(?P<day>date)|(?P<time>time))"
@@ -49,7 +49,7 @@ def _by_content(head: Sequence[str]) -> Found | None:
     """The header is the fullest line of words above the first sample."""
     for separator in separators("".join(head)):
         table = [_cells(line, separator)[:_SEARCHED_COLUMNS] for line in head]
-        figured = [cells for cells in table if len(cells) > 1 and any(map(spelling.is_numeric, cells))]
+        figured = [cells for cells in table if len(cells) > 1 and any(map(is_numeric, cells))]
         width = max(map(len, figured), default=0)
         samples = [cells for cells in figured if len(cells) == width]
         columns = [list(filter(_DIGIT.search, cells)) for cells in zip(*samples, strict=True)]
@@ -62,18 +62,18 @@ def _by_content(head: Sequence[str]) -> Found | None:
 
 
 def _wordiness(cells: list[str]) -> int:
-    return len({cell for cell in cells if not spelling.is_blank(cell) and not cell[0].isdigit()})
+    return len({cell for cell in cells if not is_blank(cell) and not cell[0].isdigit()})
 
 
 def _dates(columns: Sequence[Sequence[str]]) -> list[int]:
     """Of several columns of dates, the one that changes most. The time of day may stand in the next."""
     moments: dict[tuple[int, ...], int] = {}
     for index, (cells, following) in enumerate(pairwise([*columns, []])):
-        if cells and not spelling.is_numeric(cells[0]):
+        if cells and not is_numeric(cells[0]):
             timed = ":" not in cells[0] and following and _TIME_OF_DAY.match(following[0])
             texts = map(" ".join, zip(cells, following, strict=False)) if timed else cells
             with suppress(ValueError):
-                moments[(index, index + 1) if timed else (index,)] = len(set(map(spelling.date_readings, texts)))
+                moments[(index, index + 1) if timed else (index,)] = len(set(map(date_readings, texts)))
     return list(max(moments, key=moments.__getitem__, default=()))
 
 
@@ -82,7 +82,7 @@ def _counted_times(columns: Sequence[Sequence[str]]) -> list[int]:
     rising = []
     for index, cells in enumerate(columns):
         with suppress(ValueError):
-            times = [spelling.epoch(spelling.number(cell)) for cell in cells]
+            times = [unix_seconds(cell_value(cell)) for cell in cells]
             if times and times == sorted(times) and times[0] < times[-1] and _are_times(times):
                 rising.append(index)
     return rising if len(rising) == 1 else []

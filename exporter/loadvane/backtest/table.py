@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from loadvane.backtest.columns import CellError, TimeColumn, decimal_mark, holds_text, numbers
+from loadvane.backtest.columns import CellError, TimeColumn, first_decimal_mark, holds_text, numbers
 from loadvane.backtest.header import time_kind
 from loadvane.common.arrays import Floats
 from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name
@@ -54,7 +54,7 @@ class TraceBuilder:
             raise CellError(lines[0], TOO_LARGE)
         if not self._values:
             self._set_text_apart(columns)
-        self._mark = self._mark or decimal_mark([columns[index] for index in self._signals])
+        self._mark = self._mark or first_decimal_mark([columns[index] for index in self._signals])
         self._times.add(list(map(" ".join, zip(*(columns[i] for i in self._clock), strict=True))), lines, self._mark)
         values = np.empty((len(rows), len(self._signals)))
         for place, index in enumerate(self._signals):

@@ -7,10 +7,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loadvane.cli.jobs_replay import learn_jobs, miss_rate_option, read_jobs
-from loadvane.cli.options import RUN_TIME, SIZE, config_option, json_option, logs_argument, parsed, state_option
+from loadvane.cli.options import (
+    MEMORY_LIMIT,
+    RUN_TIME,
+    SIZE,
+    config_option,
+    json_option,
+    logs_argument,
+    state_option,
+)
 from loadvane.cli.output import print_json, warn
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_size
 
 if TYPE_CHECKING:
     from loadvane.jobs.advice.sbatch import MemoryFlag
@@ -19,12 +26,6 @@ if TYPE_CHECKING:
 
 _COUNT = click.IntRange(1, 10**9)
 _EXAMPLE = "Example: loadvane jobs estimate sacct.txt --application align"
-
-
-def _memory_limit(text: str) -> float:
-    if text.strip()[-1:].isdigit():  # megabytes to Slurm, and bytes to others
-        raise ValueError(f"{text!r} needs a unit: write it like 4000M or 4G")
-    return parse_size(text)
 
 
 @click.command("estimate", epilog=_EXAMPLE)
@@ -44,7 +45,7 @@ def _memory_limit(text: str) -> float:
 @click.option(
     "--memory",
     "requested_memory",
-    type=parsed("size", _memory_limit),
+    type=MEMORY_LIMIT,
     help="Your own memory for the whole job, which is kept.",
 )
 @click.option("--executable", metavar="FILE", help="Guess the CPU use from this file, if no run has measured it.")

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from loadvane.common.units import parse_duration, parse_size
+from loadvane.common.units import SizeBase, parse_clock, parse_duration, parse_size
 
 Command = Callable[..., None]
 
@@ -39,13 +39,8 @@ def split_list(text: str) -> tuple[str, ...]:
 
 
 def _run_time(text: str) -> float:
-    if text.count(":") == 2:
-        from loadvane.jobs.logs.values import seconds
-
-        return seconds(text.strip()) or 0
-    if text.strip()[-1:].isdigit():  # 90 and 1:30 mean one thing to Slurm, and another to PBS
-        raise ValueError(f"{text!r} needs a unit: write it like 90m, 2h or 1:30:00")
-    return parse_duration(text)
+    """90 and 1:30 are refused: they mean one thing to Slurm, and another to PBS."""
+    return parse_clock(text) if text.count(":") == 2 else parse_duration(text, bare=None)
 
 
 def _user_id(text: str) -> int:
@@ -58,7 +53,8 @@ def _user_id(text: str) -> int:
 DURATION = parsed("duration", parse_duration)
 DURATIONS = parsed("durations", lambda text: tuple(map(parse_duration, split_list(text))))
 RUN_TIME = parsed("duration", _run_time)
-SIZE = parsed("size", parse_size)
+SIZE = parsed("size", lambda text: parse_size(text, SizeBase.BINARY))
+MEMORY_LIMIT = parsed("size", lambda text: parse_size(text, SizeBase.BINARY, bare=None))  # Slurm's bare number is MiB
 USER = parsed("user", _user_id)
 NAMES = parsed("names", split_list)
 
@@ -99,9 +95,9 @@ def daemon_options(default_address: str) -> Callable[[Command], Command]:
         )
         @functools.wraps(command)
         def start(addresses: tuple[str, ...], web_config: Path | None, level: str, **options: Any) -> None:
-            # Until the daemon runs there is nothing to save, and an import could swallow a SystemExit.
+            # Until the daemon runs there is nothing to save. Not sys.exit, since an import could catch SystemExit.
             signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-            # A reload waits for it, since the file may change just after it was first read.
+            # SIGHUP is held until the daemon runs, since the config file may change just after it was first read.
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
             from loadvane.common.logs import start_logging
             from loadvane.daemons.web.server import WebServer

@@ -12,7 +12,7 @@ import click
 from loadvane.common.errors import InputError
 from loadvane.common.text import printable, printable_json
 
-_PATIENCE = 0.5  # seconds that work may take without a progress bar
+_BAR_DELAY = 0.5  # seconds that work may take without a progress bar
 _BAR_STEPS = 1000
 
 
@@ -61,7 +61,7 @@ def progress(label: str, total: float = 1) -> Iterator[Callable[[float], None]]:
     def advance(amount: float) -> None:
         nonlocal done, bar
         done += amount
-        if bar is None and time.monotonic() - started > _PATIENCE and sys.stderr.isatty():
+        if bar is None and time.monotonic() - started > _BAR_DELAY and sys.stderr.isatty():
             bar = stack.enter_context(click.progressbar(length=_BAR_STEPS, label=label, file=sys.stderr))
         if bar is not None:
             bar.update(round(_BAR_STEPS * done / (total or 1)) - bar.pos)

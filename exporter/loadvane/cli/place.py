@@ -11,7 +11,7 @@ from loadvane.cli.options import DURATION, FILE, NAMES, RUN_TIME, json_option, p
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import prometheus_options
 from loadvane.common.errors import InputError
-from loadvane.placement.amounts import parse_cores, parse_memory
+from loadvane.common.units import parse_cores, parse_memory
 
 if TYPE_CHECKING:
     from loadvane.jobs.record import Resource

@@ -3,8 +3,7 @@
 import click
 
 from loadvane.cli.output import print_json, print_table, warn
-from loadvane.common.units import human_duration, human_size
-from loadvane.placement.amounts import human_cores
+from loadvane.common.units import human_cores, human_duration, human_size
 from loadvane.placement.needs import Needs
 from loadvane.placement.ranking import LIKELY, Ranked, Ranking
 from loadvane.placement.reasons import reason

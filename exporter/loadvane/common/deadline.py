@@ -1,4 +1,4 @@
-"""A limit on a whole exchange. A socket's timeout is for each read, so a peer that drips its bytes never meets it."""
+"""A timeout for a whole request. A socket's own is for each read, so a peer that sends slowly never reaches it."""
 
 import threading
 from collections.abc import Callable

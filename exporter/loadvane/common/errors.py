@@ -1,4 +1,8 @@
-"""The errors that users are meant to see."""
+"""Errors and warnings that are shown to users, without a traceback."""
+
+from collections.abc import Callable
+
+Warn = Callable[[str], None]
 
 
 class InputError(Exception):
@@ -6,4 +10,4 @@ class InputError(Exception):
 
 
 class DamagedStateError(InputError):
-    """What was stored makes no sense, and waiting will not mend it."""
+    """A stored file is corrupt, so trying again will not help."""

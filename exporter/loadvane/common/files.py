@@ -1,4 +1,4 @@
-"""Reading what users hand us, plain or gzip, within limits."""
+"""Opening input files, plain or gzip, within limits."""
 
 import gzip
 import io
@@ -14,15 +14,17 @@ from loadvane.common.errors import InputError
 STDIN = Path("-")
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_LINE = 1 << 20  # characters
-MAX_EXPANSION = 200  # logs and traces pack 5 to 30 times; only filler does better than this
-_ANY_EXPANSION = 1 << 20  # bytes up to which we don't ask
+MAX_EXPANSION = 200  # logs and traces pack 5 to 30 times; only repeated filler packs more than this
+_ANY_EXPANSION = 1 << 20  # up to this many unpacked bytes, any ratio is allowed
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """The content of a file or of standard input (`-`), unpacked if it is gzip."""
     with nullcontext(cast(io.BufferedReader, sys.stdin.buffer)) if path == STDIN else path.open("rb") as file:
-        yield io.BufferedReader(_Unpacked(file, path), 1 << 16) if file.peek(2).startswith(GZIP_MAGIC) else file
+        yield (
+            io.BufferedReader(_BoundedGzipReader(file, path), 1 << 16) if file.peek(2).startswith(GZIP_MAGIC) else file
+        )
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -36,7 +38,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def has_more_lines(path: Path, limit: int) -> bool:
-    """Far quicker than parsing them. False for a pipe, which can be read only once."""
+    """Counts them without parsing. False for a pipe, which can be read only once."""
     if path == STDIN or not path.is_file():
         return False
     with open_bytes(path) as file:
@@ -45,7 +47,7 @@ def has_more_lines(path: Path, limit: int) -> bool:
     return limit < 0
 
 
-class _Counted:
+class _CountingReader:
     """Counts what gzip takes, since a pipe cannot tell its position."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -57,9 +59,9 @@ class _Counted:
         return data
 
 
-class _Unpacked(io.RawIOBase):
+class _BoundedGzipReader(io.RawIOBase):
     def __init__(self, file: IO[bytes], path: Path) -> None:
-        self._path, self._packed = path, _Counted(file)
+        self._path, self._packed = path, _CountingReader(file)
         self._gzip = gzip.GzipFile(fileobj=cast(IO[bytes], self._packed), mode="rb")
 
     def readable(self) -> bool:

@@ -1,4 +1,4 @@
-"""Keeping other people's text harmless where we write it."""
+"""Escaping of text from outside, for a terminal, a log, JSON or CSV."""
 
 import re
 

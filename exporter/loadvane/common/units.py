@@ -1,33 +1,68 @@
-"""Durations and sizes, as people type and read them."""
+"""Durations, sizes, cores and shares: the one parser of each, and how each is printed.
 
+Parsers raise ValueError. Their `bare` is the unit of a number that has none, or None if it must have one. Their
+`number` reads the digits: flags allow only `1.5`, while files may also hold `1,5`.
+"""
+
+import math
 import re
+from collections.abc import Callable
+from enum import IntEnum
+from functools import lru_cache
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_DURATION_WORDS = {
-    "week": "w",
-    "day": "d",
-    "hour": "h",
-    "hr": "h",
-    "minute": "m",
-    "min": "m",
-    "second": "s",
-    "sec": "s",
-}
-_NUMBER = r"(\d{1,15}(?:\.\d+)?|\.\d+)"
-_DURATION_PART = re.compile(rf"{_NUMBER} *(?:({'|'.join(_DURATION_WORDS)})s?|(ms|[wdhms])) *")
-_SIZE = re.compile(rf"{_NUMBER} *(?:([kmgtp])i?)?b?")
+_DURATION_PART = re.compile(r"([\d.,]+)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
+_PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")
 _SIZE_PREFIXES = "kmgtp"
+_SIZE_UNIT = re.compile(rf"([{_SIZE_PREFIXES}])(i?)b?")
+_LEAST_BARE_BYTES = 1 << 20  # less than this was meant as Slurm's MiB, or as GiB
 
 
-def parse_duration(text: str) -> float:
-    """Seconds in `15s`, `1h30m` or `2.5 hours`. A bare number is seconds."""
+class SizeBase(IntEnum):
+    """The bytes in `1K`, `1kB` and `1KB`. `1Ki` and `1KiB` are always 1024."""
+
+    BINARY = 1024  # schedulers and workflow engines, and so our flags and job logs
+    DECIMAL = 1000  # Grafana, and so trace files
+
+
+def _plain_number(text: str) -> float:
+    return float(text) if _PLAIN_NUMBER.fullmatch(text.strip()) else math.nan
+
+
+def parse_duration(text: str, bare: float | None = 1, number: Callable[[str], float] = _plain_number) -> float:
+    """Seconds in `15s`, `1h30m` or `2.5 hours`."""
     spelled = text.strip().lower()
-    if re.fullmatch(_NUMBER, spelled):
-        return float(spelled)
-    if not spelled or _DURATION_PART.sub("", spelled):
-        raise ValueError(f"{text!r} is not a duration: write it like 15s, 5m, 1h30m or 14d")
-    parts = _DURATION_PART.findall(spelled)
-    return float(sum(float(number) * _SECONDS[unit or _DURATION_WORDS[word]] for number, word, unit in parts))
+    if spelled and len(spelled) < 100 and not _DURATION_PART.sub("", spelled):
+        parts = _DURATION_PART.findall(spelled)
+        seconds = sum(number(digits) * _SECONDS[unit if unit == "ms" else unit[0]] for digits, unit in parts)
+    elif bare is None and spelled[-1:].isdigit():
+        raise ValueError(f"{text[:40]!r} needs a unit: write it like 90m, 2h or 1:30:00")
+    else:
+        seconds = number(text) * (bare or 1)
+    if math.isnan(seconds):
+        raise ValueError(f"{text[:40]!r} is not a duration: write it like 15s, 5m, 1h30m or 14d")
+    return seconds
+
+
+def parse_clock(text: str) -> float:
+    """Seconds in `[days-][hours:]minutes:seconds`, as schedulers print a duration."""
+    minutes, _, rest = text.rpartition(":")
+    try:
+        if (seconds := float(rest)) >= 0 and (total := _whole_minutes(minutes) + seconds) < math.inf:
+            return total
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f"{text[:40]!r} is not a duration, such as 1-02:03:04")
+
+
+@lru_cache(maxsize=8192)
+def _whole_minutes(text: str) -> float:
+    """The seconds in `[days-][hours:]minutes`."""
+    days, dash, clock = text.rpartition("-")
+    hours, colon, minutes = clock.rpartition(":")
+    if "-" in days:
+        raise ValueError
+    return (int(days) * 86400 if dash else 0) + (int(hours) * 3600 if colon else 0) + int(minutes) * 60
 
 
 def duration_label(seconds: float) -> str:
@@ -49,12 +84,33 @@ def human_duration(seconds: float) -> str:
     return f"{whole}{large} {rest}{small}" if rest else f"{whole}{large}"
 
 
-def parse_size(text: str) -> float:
-    """Bytes in `512M`, `4GiB` or `1.5 GB`. Prefixes are powers of 1024, as they are to schedulers."""
-    if not (match := _SIZE.fullmatch(text.strip().lower())):
-        raise ValueError(f"{text!r} is not a size: write it like 512M or 4GiB")
-    number, prefix = match.groups()
-    return float(number) * (1024.0 ** (_SIZE_PREFIXES.index(prefix) + 1) if prefix else 1)
+def parse_size(
+    text: str, base: SizeBase, bare: float | None = 1, number: Callable[[str], float] = _plain_number
+) -> float:
+    """Bytes in `512M`, `4GiB` or `1.5 GB`."""
+    digits = text.rstrip("KMGTPIBkmgtpib ")
+    if not (unit := _unit_bytes(text[len(digits) :], base)):
+        if bare is None and digits[-1:].isdigit():
+            raise ValueError(f"{text[:40]!r} needs a unit: write it like 4000M or 4G")
+        digits = text
+    if math.isnan(size := number(digits) * (unit or bare or 1)):
+        raise ValueError(f"{text[:40]!r} is not a size: write it like 512M or 4GiB")
+    return size
+
+
+@lru_cache(maxsize=64)
+def _unit_bytes(suffix: str, base: SizeBase) -> float | None:
+    if not (match := _SIZE_UNIT.fullmatch(unit := suffix.strip().lower())):
+        return 1 if unit == "b" else None
+    return math.pow(SizeBase.BINARY if match[2] else base, _SIZE_PREFIXES.index(match[1]) + 1)
+
+
+def parse_memory(text: str) -> float:
+    """Bytes that a job needs. A bare number is refused if it is too small to be meant as bytes."""
+    size, number = parse_size(text, SizeBase.BINARY), text.strip()
+    if number[-1].isdigit() and 0 < size < _LEAST_BARE_BYTES:
+        raise ValueError(f"{number} would be bytes: write {number}M or {number}G")
+    return size
 
 
 def human_size(size: float) -> str:
@@ -63,6 +119,17 @@ def human_size(size: float) -> str:
     scaled = size / 1024**power
     digits = f"{scaled:.0f}" if abs(scaled) >= 100 else f"{scaled:.3g}"
     return f"{digits} {_SIZE_PREFIXES[power - 1].upper()}iB" if power else f"{digits} B"
+
+
+def parse_cores(text: str) -> float:
+    """Cores in `2`, `0.5` or, as Kubernetes writes it, `500m`."""
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?|\.\d+)(m?)", text.strip())):
+        raise ValueError(f"{text!r} is not a number: write it like 2, 0.5 or 500m")
+    return float(match[1]) / (1000 if match[2] else 1)
+
+
+def human_cores(cores: float) -> str:
+    return "1 core" if cores == 1 else f"{round(cores, 2 if cores < 10 else None):g} cores"
 
 
 def parse_share(text: str) -> float:

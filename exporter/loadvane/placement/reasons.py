@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from loadvane.common.units import human_duration, human_size
-from loadvane.placement.amounts import human_cores
+from loadvane.common.units import human_cores, human_duration, human_size
 from loadvane.placement.ranking import LIKELY, Ranked
 
 _SAFE = 0.9

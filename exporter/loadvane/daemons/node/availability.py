@@ -7,14 +7,13 @@ import msgspec
 import numpy as np
 
 from loadvane.common.errors import InputError
-from loadvane.common.units import human_duration, parse_duration
+from loadvane.common.units import human_duration, parse_cores, parse_duration, parse_memory
 from loadvane.daemons.node.outlook import SIGNS, near_means
 from loadvane.daemons.node.report import Report
 from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, json_reply, parameters
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.forecast.paths.habits import CHANCES, FEWEST_STEPS, SPANS_OF_HISTORY
 from loadvane.host.signals import SIGNALS
-from loadvane.placement.amounts import parse_cores, parse_memory
 from loadvane.placement.room import LONGEST, SHORTEST, Room
 
 

@@ -16,12 +16,12 @@ _HEAD_LINES, _HEAD_BYTES = 100, 2**16
 
 
 class LogLines:
-    """The head is read at once, to tell the format by. A line beyond the limit comes in pieces."""
+    """The first lines are read at once, as `head`, to detect the format. A line beyond the limit comes in pieces."""
 
     def __init__(self, stream: BufferedReader, path: PurePath) -> None:
         start = stream.peek().rstrip(b"\r")
         bare_returns = b"\r" in start and b"\n" not in start  # as spreadsheets on macOS may end lines
-        self._stream, self._path = BufferedReader(_Newlines(stream)) if bare_returns else stream, path
+        self._stream, self._path = BufferedReader(_ReturnsAsNewlines(stream)) if bare_returns else stream, path
         self.head = self._head()
 
     def _rest(self) -> Iterator[bytes]:
@@ -48,7 +48,7 @@ class LogLines:
         return lines
 
     def document(self) -> bytearray:
-        """All of them, with blanks for a byte-order mark."""
+        """The whole file, for JSON. Spaces replace a byte-order mark, so that offsets stay right."""
         document = bytearray().join(self.head)
         while more := self._stream.read(MAX_LINE):
             if len(document) + len(more) > MAX_DOCUMENT_BYTES:
@@ -65,7 +65,7 @@ def decode(line: bytes) -> str:
     return "" if text.isspace() else text
 
 
-class _Newlines(RawIOBase):
+class _ReturnsAsNewlines(RawIOBase):
     def __init__(self, stream: BufferedReader) -> None:
         self._stream = stream
 

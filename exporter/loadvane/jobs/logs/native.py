@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from loadvane.common import spelling
+from loadvane.common.dates import unix_seconds
 from loadvane.common.tables import column_name
 from loadvane.jobs.logs import values
 from loadvane.jobs.logs.json_format import JsonFormat, decode_fields
@@ -127,7 +127,7 @@ class JsonLines(JsonFormat):
             )
             return [_from_fields({_field_name(name): value for name, value in one.items()}) for one in objects]
         job.submit_time, job.start_time, job.end_time = (
-            moment and spelling.epoch(moment) for moment in (job.submit_time, job.start_time, job.end_time)
+            moment and unix_seconds(moment) for moment in (job.submit_time, job.start_time, job.end_time)
         )
         return (_complete(job),)
 

@@ -1,6 +1,7 @@
-"""Logs with a header row and one separator."""
+"""Logs with a header row and one separator, as their writer left them or as a spreadsheet saved them again."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,14 +9,18 @@ from itertools import combinations_with_replacement, islice
 from pathlib import PurePath
 from typing import ClassVar
 
-from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name, headers
+from loadvane.common.dates import date_readings
+from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name, decimal_mark, headers, plain_digits
 from loadvane.jobs.logs.format import Format
-from loadvane.jobs.logs.habits import Habits
 from loadvane.jobs.record import Job
 
 Row = dict[str, str]
 _DIGIT = re.compile(r"\d")
-_MOST_GUESSES = 500
+_MOST_GUESSES = 500  # at which free-text cells hold the separators that a row has too many
+_DATES = {"submit", "start", "end", "complete", "submit_time", "start_time", "end_time"}
+_GROUPED = re.compile(r"\s*[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
+_DAY_OR_MONTH_FIRST = re.compile(r"\s*\d\d?[-/]\d\d?[-/]\d\d")
+_DAY_NUMBER = re.compile(r"[45]\d{4}([.,]\d+)?")  # 2009 to 2064
 
 
 def _open_cell(separator: str) -> re.Pattern[str]:
@@ -34,9 +39,9 @@ class TableFormat(Format):
         header, separator = next(self._headers(head))
         self.titles = set(head[: head.index(header)])
         self.use_header(header, separator)
-        self._habits: Habits | None = None
-        if (habits := Habits(list(self._rows(head[head.index(header) + 1 :])), self.figures)).unusual:
-            self._habits = habits
+        self._locale: SpreadsheetLocale | None = None
+        if (locale := SpreadsheetLocale(list(self._rows(head[head.index(header) + 1 :])), self.figures)).needed:
+            self._locale = locale
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:
@@ -104,7 +109,7 @@ class TableFormat(Format):
         return self._quoted and '"' in line and bool(self._ends_in_quotes(line))
 
     def continues(self, record: Sequence[str], line: str) -> bool:
-        """A stray quote must not swallow the rows below it."""
+        """Whether the line belongs to the open cell. A whole row does not, since the quote may be a stray one."""
         return self.is_short(line) or ('"' in line and (not self.free_text or self.is_short(record[0])))
 
     def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
@@ -119,8 +124,8 @@ class TableFormat(Format):
         """One for each column."""
         cells = self.split(line)
         if len(cells) != len(self.columns):
-            cells = self._evened(cells)
-        return list(map(self._habits.plain, self.columns, cells)) if self._habits else cells
+            cells = self._fit_to_header(cells)
+        return list(map(self._locale.plain, self.columns, cells)) if self._locale else cells
 
     def split(self, line: str) -> list[str]:
         quoted = self._quoted and '"' in line and not (self.free_text and self._ends_in_quotes(line))
@@ -132,7 +137,8 @@ class TableFormat(Format):
         except csv.Error as error:
             raise ValueError(str(error)) from None
 
-    def _evened(self, cells: list[str]) -> list[str]:
+    def _fit_to_header(self, cells: list[str]) -> list[str]:
+        """Adds or drops empty cells at the end, or rejoins free text if every plausible way gives the same job."""
         extra = len(cells) - len(self.columns)
         if extra < 0 and not any(self.columns[extra:]):
             return cells + [""] * -extra
@@ -153,3 +159,39 @@ class TableFormat(Format):
         for index in split_columns:
             cells[index] += self.separator + cells.pop(index + 1)
         return cells
+
+
+class SpreadsheetLocale:
+    """Whether `1.800` has decimals, and whether `01/02/2024` is in January, as the table's other cells prove.
+
+    It is learned from the first rows. `figures` are the columns of amounts.
+    """
+
+    def __init__(self, rows: Sequence[dict[str, str]], figures: frozenset[str]) -> None:
+        numbers = [row[column] for row in rows for column in figures & row.keys()]
+        moments = [row[column] for row in rows for column in _DATES & row.keys() if _DIGIT.search(row[column])]
+        if all(map(_DAY_NUMBER.fullmatch, moments)) and not all(map(str.isdecimal, moments)):
+            # Read as Unix seconds, they would make every job 86,400 times too short.
+            raise ValueError("the dates look like a spreadsheet's day numbers: save them like 2024-01-31 12:00:00")
+        marks = set(map(decimal_mark, numbers)) - {""}
+        self._mark = marks.pop() if len(marks) == 1 else ""
+        self._figures = figures if self._mark == "," or (self._mark and "," in "".join(numbers)) else ()
+        self._day_first: bool | None = None
+        self.needed = bool(self._figures) or any(map(_DAY_OR_MONTH_FIRST.match, moments))
+        for moment in moments:
+            self._plain_date(moment)
+
+    def plain(self, column: str, cell: str) -> str:
+        if column in self._figures and _GROUPED.match(cell):
+            return plain_digits(cell, self._mark)
+        return self._plain_date(cell) if column in _DATES else cell
+
+    def _plain_date(self, cell: str) -> str:
+        if _DAY_OR_MONTH_FIRST.match(cell):
+            with suppress(ValueError):
+                readings = date_readings(cell)
+                if any(map(math.isnan, readings)):
+                    self._day_first = math.isnan(readings[0])
+                if self._day_first is not None and readings[self._day_first] > 0:
+                    return str(readings[self._day_first])
+        return cell

@@ -1,38 +1,44 @@
 """Values as logs spell them. What is unknown becomes None, and what is wrong raises ValueError."""
 
-import math
-import re
 from datetime import datetime
 from functools import lru_cache
 
-from loadvane.common import spelling
+from loadvane.common.dates import parse_date, unix_seconds
+from loadvane.common.tables import is_blank, parse_number
+from loadvane.common.units import SizeBase, parse_clock, parse_duration, parse_size
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT
 
 _BLANK = frozenset({"", "-", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "NONE"})
 _NO_FIGURE = {"-/-", "0?", "infinite", "infinity", "invalid", "partition_limit", "unknown", "unlimited"}
-_BYTES = {"b": 1} | {
-    prefix + ending: 1024**power for power, prefix in enumerate("kmgtp", 1) for ending in ("", "b", "ib")
-}
-_SPAN = re.compile(r"([\d.,]+)\s*(ms|min|[smhd])\s*", re.IGNORECASE)
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_cached_duration = lru_cache(maxsize=4096)(parse_duration)
 
 
 def text(value: str | None) -> str | None:
     return None if value is None or (value := value.strip()) in _BLANK else value
 
 
+def _decimal(digits: str) -> float:
+    try:
+        return float(digits)
+    except ValueError:
+        return parse_number(digits)
+
+
+def _unknown(value: str, error: ValueError | None = None) -> float | None:
+    """For a value that gave no amount in range: None if it says that there is no figure, and else an error."""
+    if is_blank(value) or value.strip().lower() in _NO_FIGURE:
+        return None
+    raise error or ValueError(f"{value[:40]!r} is not a plain number from 0 to 1e18, such as 1234.5")
+
+
 def number(value: str | None, scale: float = 1) -> float | None:
-    if not value:
+    if not value or value in _BLANK:
         return None
     try:
-        amount = float(value) * scale
-    except ValueError:
-        amount = spelling.number(value) * scale if value.rstrip()[-1:].isdigit() else math.nan
-    if 0 <= amount <= LARGEST_AMOUNT:
-        return amount
-    if spelling.is_blank(value) or value.strip().lower() in _NO_FIGURE:
-        return None
-    raise ValueError(f"{value[:40]!r} is not a plain number from 0 to 1e18, such as 1234.5")
+        amount = _decimal(value) * scale
+    except ValueError as error:
+        return _unknown(value, error)
+    return amount if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
 
 
 @lru_cache(maxsize=1024)
@@ -45,52 +51,25 @@ def count(value: str | None) -> int | None:
 
 
 def size(value: str | None, unit: float = 1) -> float | None:
-    """Bytes. Suffixes are binary, and a bare number counts `unit`s. Logs write 0 for what they did not measure."""
-    if not value:
+    """Bytes. A bare number counts `unit`s. Logs write 0 for what they did not measure."""
+    if not value or value in _BLANK:
         return None
-    digits = value.rstrip("KMGTPBkmgtpbiI ")
-    scale = digits != value and digits and _bytes_in(value[len(digits) :])
-    return (number(digits, scale) if scale else number(value, unit)) or None
-
-
-@lru_cache(maxsize=64)
-def _bytes_in(suffix: str) -> int | None:
-    return _BYTES.get(suffix.strip().lower())
+    try:
+        amount = parse_size(value, SizeBase.BINARY, unit, _decimal)
+    except ValueError as error:
+        return _unknown(value, error)
+    return (amount or None) if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
 
 
 def seconds(value: str | None, unit: float = 1) -> float | None:
     """From `[days-][hours:]minutes:seconds`, from `1h 2m 3s`, or from a bare number of `unit`s."""
-    if not value:
-        return None
-    if ":" not in value:
-        return number(value, unit) if value[-1].isdigit() else _spans(value, unit)
-    minutes, _, rest = value.rpartition(":")
-    try:
-        if (past := float(rest)) >= 0 and (total := _whole_minutes(minutes) + past) <= LARGEST_AMOUNT:
-            return total
-    except (ValueError, OverflowError):
-        pass
-    raise ValueError(f"{value[:40]!r} is not a duration, such as 1-02:03:04")
-
-
-@lru_cache(maxsize=8192)
-def _whole_minutes(value: str) -> float:
-    """The seconds in `[days-][hours:]minutes`."""
-    days, dash, clock = value.rpartition("-")
-    hours, colon, minutes = clock.rpartition(":")
-    if "-" in days:
-        raise ValueError
-    return (int(days) * 86400 if dash else 0) + (int(hours) * 3600 if colon else 0) + int(minutes) * 60
-
-
-@lru_cache(maxsize=4096)
-def _spans(value: str, unit: float) -> float | None:
-    if value[-1] == "s" and value[:-1].replace(".", "", 1).isdecimal():
-        return number(value[:-1])
-    if _SPAN.sub("", value[:100]).strip():
+    if not value or (value[-1].isdigit() and ":" not in value):
         return number(value, unit)
-    spans = _SPAN.findall(value[:100])
-    return sum(number(amount, _SECONDS[suffix.lower()]) or 0 for amount, suffix in spans) if spans else None
+    try:
+        amount = parse_clock(value) if ":" in value else _cached_duration(value, unit, _decimal)
+    except ValueError as error:
+        return _unknown(value, error)
+    return amount if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
 
 
 def moment(value: str | None) -> float | None:
@@ -98,11 +77,11 @@ def moment(value: str | None) -> float | None:
     if not value:
         return None
     if value.isdecimal() and len(value) < 19:
-        return (float(value) if len(value) <= 10 else spelling.epoch(float(value))) or None
+        return (float(value) if len(value) <= 10 else unix_seconds(float(value))) or None
     try:
-        when = datetime.fromisoformat(value).timestamp() if value[4:5] == "-" else spelling.epoch(number(value) or 0)
+        when = datetime.fromisoformat(value).timestamp() if value[4:5] == "-" else unix_seconds(number(value) or 0)
     except (ValueError, OverflowError):
-        when = spelling.date(value)
+        when = parse_date(value)
     return when if when > 0 else None
 
 

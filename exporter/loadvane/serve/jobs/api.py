@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from loadvane.common.units import parse_duration, parse_share, parse_size
+from loadvane.common.units import SizeBase, parse_duration, parse_memory, parse_share, parse_size
 from loadvane.daemons.web.replies import Query, parameters
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.logs.values import count
 from loadvane.jobs.record import RESOURCES, Job, application_name
-from loadvane.placement.amounts import parse_memory
 
 PLOTTED_RUNS = 300
 _PARAMETERS: dict[str, Callable[[str], object]] = {
@@ -18,7 +17,7 @@ _PARAMETERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("user", "group", "queue", "host"), str),
     **dict.fromkeys(("cpus", "tasks", "nodes"), count),
     "arguments": lambda text: tuple(text.split()),
-    "input_size": parse_size,
+    "input_size": lambda text: parse_size(text, SizeBase.BINARY),
     "requested_time": parse_duration,
     "requested_memory": parse_memory,
     "miss_rate": parse_share,

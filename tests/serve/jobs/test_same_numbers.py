@@ -140,7 +140,7 @@ def test_new_jobs_are_learned_while_learning_again_keeps_failing(rig, monkeypatc
 
 
 @pytest.mark.parametrize("dates", [[IN_2106], [IN_1971], [IN_1971, IN_2106]])
-def test_a_wild_date_affects_no_other_job(rig, dates):
+def test_a_wild_date_affects_no_other_job(rig, dates, caplog):
     rig.config = JobsConfig(history=HistorySettings(Duration(86_400)))
     lines, wild = site(300), [line(0, start_time=date) for date in dates]
     append(tame := rig.folder / "tame", *lines)
@@ -148,6 +148,7 @@ def test_a_wild_date_affects_no_other_job(rig, dates):
         append(rig.log, *part)
         rig.jobs()
     assert of_the_sidecar(rig) == of_the_command(tame)
+    assert "over a year from now: 1" in caplog.text
     assert read_in_order([rig.log], skipped := Skipped()) == read_in_order([tame], Skipped())
     assert (skipped.count, skipped.causes[0].startswith(f"{rig.log}:1: the job ends")) == (len(dates), True)
 

@@ -18,6 +18,8 @@ from loadvane.jobs.history.records import OUTCOME, Records, Stored
 from loadvane.jobs.history.subjects import Subjects
 from loadvane.jobs.settings import EstimateSettings
 
+log = logging.getLogger(__name__)
+
 BATCH = 128  # 600 would be a sixth faster, for 20 MiB more at the peak
 _CHECKPOINT_RUNS = 32  # the least between two checkpoints
 _UNDONE_AT_ONCE = 2000
@@ -56,7 +58,7 @@ class Learning:
         self._backlog: int | None = None
         self._undo_to: int | None = None  # the checkpoint that the store is on its way back to
         self._redo_to: bytes | None = None  # the frontier before that
-        self._allowed_from = -math.inf
+        self._allowed_from, self._wild = -math.inf, 0
 
     @property
     def under_way(self) -> bool:
@@ -153,12 +155,19 @@ class Learning:
                 marks += [order.FIRST] if state.frontier else []
                 self._write_state()
             self.backlog(now)
+            self._report_wild_dates(start, stop)
         late = self._first(
             "learned = 0", [(start, min(stop, state.frontier + b"\0")) for start, stop in self._spans(now)]
         )
         if (first := min(marks + [stored.place for stored in late], default=None)) != stale_from:
             self._mark_stale(first)
         return late, first
+
+    def _report_wild_dates(self, start: bytes, stop: bytes) -> None:
+        wild = self._records.count("(place > ? AND place < ?) OR place >= ?", order.DATED, start, stop)
+        if wild > self._wild:
+            log.warning("jobs that are not learned, since they end before 1980 or over a year from now: %d", wild)
+        self._wild = wild
 
     def _next(self, now: float) -> list[Stored]:
         return self._first("true", [(max(start, self._state.frontier), stop) for start, stop in self._spans(now)])
@@ -198,7 +207,7 @@ class Learning:
         self._backlog = None
         self._mark_stale(None)
         if (jobs := self.estimator.learned - self._undo_to) >= _WORTH_A_LINE:
-            logging.getLogger(__name__).info("learning %d jobs again, since earlier ones or the settings changed", jobs)
+            log.info("learning %d jobs again, since earlier ones or the settings changed", jobs)
 
     def _undo(self, checkpoint: int) -> None:
         if self.store.rewind(checkpoint, _UNDONE_AT_ONCE):

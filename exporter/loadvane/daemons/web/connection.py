@@ -3,7 +3,6 @@
 import contextlib
 import io
 import logging
-import re
 import socket
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -26,7 +25,6 @@ IDLE_SECONDS = 330  # between requests: longer than Prometheus's five minutes, s
 MAX_REQUEST_BYTES = 32 << 10
 API_REQUESTS_PER_SECOND, API_BURST = 1000, 10_000
 _WORTH_PACKING, _ONE_SEND = 1024, 32 << 10  # bytes
-_WHOLE_GET = re.compile(rb"GET ([^\r\n]+\r\n)+\r\n")
 
 RoutesFor = Callable[[Client], Mapping[str, Route]]  # may raise ForbiddenError
 
@@ -111,23 +109,10 @@ class Connection(io.RawIOBase):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     request: Connection
-    rfile: io.BufferedReader
 
     def setup(self) -> None:
         self.rfile = io.BufferedReader(self.request)
         self.wfile = io.BufferedWriter(self.request.client.makefile("wb", 0), _ONE_SEND)
-        self._repeatable = b""
-
-    def handle_one_request(self) -> None:
-        """A scraper sends the same bytes each time, and parsing them again would be a third of a scrape's CPU."""
-        waiting = self.rfile.peek()
-        if waiting and waiting == self._repeatable:
-            self.rfile.read(len(waiting))
-            self.do_GET()
-            self.wfile.flush()
-        else:
-            self._repeatable = waiting if _WHOLE_GET.fullmatch(waiting) else b""
-            super().handle_one_request()
 
     def do_GET(self) -> None:
         authorization, host = self.headers.get("Authorization", ""), self.headers.get("Host", "")

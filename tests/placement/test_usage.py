@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.fleet import DAY, Machine, daily, steady
+from harness.fleet import Machine, daily, steady
 from loadvane.daemons.node.history import History
 from loadvane.daemons.node.usage import KEPT, Usage
 
@@ -60,16 +60,3 @@ def test_usage_outlives_the_samples_that_it_came_from(tmp_path):
     machine.exporter.close()
     machine.start()
     assert_same(usage_of(machine), before)
-
-
-def test_state_from_before_there_was_usage_loads_and_fills_it(tmp_path):
-    machine = Machine(tmp_path, daily(0.1, 0.9, 2, 3), days=4, ticks=1, interval=60)
-    before = usage_of(machine)
-    machine.exporter.close()
-    with np.load(tmp_path / "node.npz") as state:
-        older = {name: array for name, array in state.items() if not name.startswith("usage/")}
-    np.savez(tmp_path / "node.npz", **older)
-    machine.start()
-    assert len(before.steps) >= 4 * DAY / 300
-    assert_same(usage_of(machine), before)
-    assert 'window="12h"' in machine.scrape

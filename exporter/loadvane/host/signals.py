@@ -1,4 +1,4 @@
-"""What is forecast. To add a signal, write its source and list it last in SIGNALS."""
+"""What is forecast. To add a signal, write its source and list it in SIGNALS."""
 
 from math import inf
 from typing import NamedTuple
@@ -13,7 +13,6 @@ class Signal(NamedTuple):
     high_is_bad: bool = False
 
 
-# Stored history has a column for each, in this order.
 SIGNALS = {
     "load_avg": Signal("The 1-minute load average", load.Load, high_is_bad=True),
     "free_mem": Signal("Bytes available to new programs", memory.Memory, ceiling="total_mem"),

@@ -1,7 +1,10 @@
 import errno
+import gzip
+import json
 import os
 import shutil
 import stat
+import zipfile
 
 import numpy as np
 import psutil
@@ -10,7 +13,7 @@ import pytest
 from harness.node import FIXTURES, Node
 from loadvane.common.errors import InputError
 from loadvane.common.state import StateLock
-from loadvane.daemons.node import learner
+from loadvane.daemons.node import learner, store
 from loadvane.daemons.node.exporter import RETRY_TICKS
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
@@ -82,8 +85,13 @@ def test_a_bad_journal_is_logged_and_spares_the_checkpoint(tmp_path, caplog, unr
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda _: b"", lambda data: data[: len(data) // 2], lambda data: data[:5000] + b"\xaa" * 400 + data[5400:]],
-    ids=["empty", "cut", "overwritten"],
+    [
+        lambda _: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:5000] + b"\xaa" * 400 + data[5400:],
+        lambda data: data.replace(b"(10, 3)", b"( 9, 3)"),
+    ],
+    ids=["empty", "cut", "overwritten", "array header"],
 )
 def test_damaged_state_is_set_aside(tmp_path, damage, caplog):
     node = Node(tmp_path)
@@ -95,6 +103,45 @@ def test_damaged_state_is_set_aside(tmp_path, damage, caplog):
     assert node.metrics[LEARNED] == 0
     assert [path.read_bytes() for path in node.state.glob("node.npz.damaged-*")] == [damaged]
     assert "node.npz is damaged" in caplog.text
+
+
+def test_a_checkpoint_that_lacks_arrays_is_set_aside_and_none_of_it_is_used(tmp_path, caplog):
+    node = Node(tmp_path)
+    node.tick(*LOADS[:30])
+    node.exporter.close()
+    with np.load(node.state / "node.npz") as state:
+        partial = {name: array for name, array in state.items() if name != "usage/dips"}
+    np.savez(node.state / "node.npz", **partial)
+    node.start()
+    assert node.exporter.learner.history.count == 0
+    assert "node.npz is damaged (it lacks usage/dips)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "error"),
+    [
+        (learner.Learner, "resume", KeyError("a bug")),
+        (learner, "restore", ValueError("a bug")),
+        (store, "_select_columns", IndexError("a bug")),
+        (zipfile.ZipFile, "testzip", MemoryError()),
+        (zipfile.ZipFile, "testzip", OSError(errno.EMFILE, "Too many open files")),
+    ],
+)
+def test_an_error_that_is_not_damage_stops_the_start_and_changes_no_file(tmp_path, monkeypatch, owner, name, error):
+    def fail(*_):
+        raise error
+
+    def contents():
+        return {path.name: path.read_bytes() for path in node.state.iterdir()}
+
+    node = Node(tmp_path)
+    node.tick(*LOADS[:10])
+    node.crash()
+    before = contents()
+    monkeypatch.setattr(owner, name, fail)
+    with pytest.raises(type(error)):
+        node.start()
+    assert contents() == before
 
 
 def test_state_from_a_newer_version_is_refused_and_left_alone(tmp_path):
@@ -159,3 +206,33 @@ def test_state_of_format_1_opens_whole(tmp_path, monkeypatch, revision):
     node.tick(2)
     assert node.metrics[LEARNED] == 250 * 300
     assert 'loadvane_window_mean{signal="cpu_idle",window="4h"}' in node.metrics
+
+
+def test_days_of_usage_in_format_1_open_whole_and_are_saved_as_format_2(tmp_path, caplog):
+    """The first release wrote this state and was killed: five days at 2m, busy from 02:00 to 05:00 UTC."""
+    node, released = Node(tmp_path, "{interval: 2m, horizons: [2m], compare: []}"), FIXTURES / "node-state-1-days"
+    node.crash()
+    (node.state / "node.npz").write_bytes(gzip.decompress((released / "node.npz.gz").read_bytes()))
+    shutil.copy(released / "node.journal", node.state)
+    with np.load(node.state / "node.npz") as state:
+        usage = {name: state[f"usage/{name}"] for name in ("steps", "means", "dips")}
+    node.clocks.steady += 7 * 120
+    node.start()
+
+    times = 1_800_000_000 + 120 * np.arange(-3599, 8)  # the last five are in the journal
+    busy = np.where(np.isin(times % 86400 // 3600, (2, 3, 4)), 0.75, 0.25)
+    values = np.column_stack(
+        [8 * busy + times // 120 % 7 / 8, (12 - 8 * busy - times // 120 % 3 / 4) * 2**30, 1 - busy]
+    )
+    with np.load(node.state / "node.npz") as state:
+        assert (state["format"], state["signals"].tolist()) == (2, ["load_avg", "free_mem", "cpu_idle"])
+        np.testing.assert_array_equal(state["times"], times)
+        np.testing.assert_array_equal(state["values"], values)
+        for name, array in usage.items():
+            np.testing.assert_array_equal(state[f"usage/{name}"], array)
+    node.tick(2)
+    assert node.metrics[LEARNED] == len(times) * 120
+    days = json.loads(node.exporter.routes()["/api/v1/days"]({}).body)
+    assert days["history_seconds"] == 5 * 86400 + 900
+    assert np.argmin(days["signals"]["cpu_idle"]["typical_days"][0]["values"]) // 12 in (2, 3, 4)
+    assert "damaged" not in caplog.text

@@ -42,7 +42,8 @@ class Exporter:
         settings = read_settings()
         self.learner = Learner(settings)
         self._store = Store(state_dir)
-        self._store.load(self.learner.resume)
+        if saved := self._store.load():
+            self.learner.resume(saved)
         self._save()
         sampler.read()
         time.sleep(_FIRST_LOOK_SECONDS)

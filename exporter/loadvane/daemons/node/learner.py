@@ -8,6 +8,7 @@ from loadvane.common.arrays import Floats
 from loadvane.daemons.node.history import CAPACITY, History, on_grid
 from loadvane.daemons.node.planner import Planner
 from loadvane.daemons.node.settings import NodeSettings
+from loadvane.daemons.node.store import SavedState
 from loadvane.daemons.node.ticker import Tick
 from loadvane.daemons.node.usage import Usage
 from loadvane.forecast.live.engine import Engine, Forecasts
@@ -91,15 +92,15 @@ class Learner:
         usage["usage/pending"] = np.array(self.history.count - self.planner.folded)
         return {"times": times, "values": values, "design": np.array(self._design), **engine, **usage}
 
-    def resume(self, arrays: Arrays, journal: Floats) -> None:
-        """Go on from what `arrays` gave, and from the samples taken since: rows of a time and its values."""
-        since = journal[:, 0], _widened(journal[:, 1:])
-        self.history.extend(arrays["times"], _widened(arrays["values"]))
+    def resume(self, saved: SavedState) -> None:
+        """Go on from a checkpoint of `arrays()`, and from the samples taken since."""
+        arrays, since = saved.arrays, (saved.journal_times, saved.journal_values)
+        self.history.extend(arrays["times"], arrays["values"])
         self.history.extend(*since)
-        usage = Usage(arrays["usage/steps"], _widened(arrays["usage/means"]), arrays["usage/dips"])
+        usage = Usage(arrays["usage/steps"], arrays["usage/means"], arrays["usage/dips"])
         self.planner = Planner(usage, folded=len(arrays["times"]) - int(arrays["usage/pending"]))
         engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
-        if str(arrays["design"]) == self._design and restore(self.engine, engine):
+        if saved.same_signals and str(arrays["design"]) == self._design and restore(self.engine, engine):
             _study(self.engine, *since)
         else:
             self._relearn()
@@ -125,9 +126,3 @@ def _study(engine: Engine, times: Floats, values: Floats) -> None:
     for _ in engine.replay(*on_grid(times, values, engine.shape.interval, engine.last_slot)):
         pass
     engine.scores.total.sums[:] = 0  # the counters tell of live forecasts alone
-
-
-def _widened(values: Floats) -> Floats:
-    """[row, signal]. A signal that is newer than the stored state has no past."""
-    unknown = np.full((len(values), len(SIGNALS) - values.shape[1]), np.nan, values.dtype)
-    return np.concatenate((values, unknown), axis=1)

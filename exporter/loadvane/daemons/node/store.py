@@ -1,17 +1,20 @@
-"""The exporter's state: a checkpoint of all that it knows, and a journal of the samples since.
+"""The exporter's state on disk.
 
-The checkpoint is numpy's zip of arrays, each with a checksum. The journal makes a crash lose nothing, for a few
-bytes a tick.
+`node.npz` is a checkpoint: numpy's zip of arrays. `node.journal` holds the samples taken since, so that a crash loses
+none. A journal record is the time and one value a signal, as little-endian doubles, and then a CRC-32.
+
+Format 2 names the signals. The checkpoint's array `signals` gives the columns of both files.
 """
 
+import errno
 import io
 import logging
 import os
 import time
+import zipfile
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -20,11 +23,27 @@ from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
 from loadvane.common.state import StateLock, replacing, set_aside
 from loadvane.forecast.live.state import Arrays
+from loadvane.host.signals import SIGNALS
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_1_SIGNALS = ("load_avg", "free_mem", "cpu_idle")
+_REQUIRED = {"serial", "times", "values", "design", "usage/steps", "usage/means", "usage/dips", "usage/pending"}
 _CHECKSUM_BYTES = 4
+
+
+class SavedState(NamedTuple):
+    """`values`, `usage/means` and the journal have the columns of SIGNALS, whichever signals were stored."""
+
+    arrays: Arrays
+    journal_times: Floats
+    journal_values: Floats
+    same_signals: bool  # and in the same order. If not, the engine's arrays are of no use
+
+
+class _DamagedError(Exception):
+    """The file's bytes are not those that were written."""
 
 
 class Store:
@@ -46,27 +65,26 @@ class Store:
         """False if the last save failed, or if someone has deleted what was saved."""
         return not self.trouble.present and all(map(os.path.exists, (self._checkpoint, self._journal_path)))
 
-    def load(self, resume: Callable[[Arrays, Floats], None]) -> None:
-        """Hand `resume` the checkpoint's arrays and the journal's rows, if there is sound state."""
+    def load(self) -> SavedState | None:
+        """None if there is no checkpoint, or if it is damaged and has been set aside."""
         if not self._checkpoint.exists():
-            return
-        with self._checkpoint.open("rb") as file:
-            try:
-                arrays = dict(np.lib.npyio.NpzFile(file))
-                if (version := int(arrays["format"])) <= FORMAT:
-                    resume(arrays, self._read_journal(int(arrays["serial"]), 1 + arrays["values"].shape[1]))
-                    return
-            except Exception as error:  # damage surfaces as whatever zipfile or numpy stumbles on
-                self._set_aside(error)
-                return
-        raise InputError(f"{self._checkpoint} is from a newer Loadvane (format {version}): upgrade, or move it away")
+            return None
+        try:
+            arrays = _read_checkpoint(self._checkpoint)
+        except _DamagedError as error:
+            self._set_aside(error)
+            return None
+        stored = arrays["signals"].tolist()
+        journal = self._read_journal(int(arrays["serial"]), 1 + len(stored))
+        arrays = {**arrays, **{name: _select_columns(arrays[name], stored) for name in ("values", "usage/means")}}
+        return SavedState(arrays, journal[:, 0], _select_columns(journal[:, 1:], stored), stored == list(SIGNALS))
 
     def save(self, arrays: Arrays) -> None:
         serial = time.time_ns() % (1 << 32)
         try:
             self._claim.renew()
             with replacing(self._checkpoint) as file:
-                np.savez(file, format=FORMAT, serial=serial, **arrays)  # type: ignore[arg-type]
+                np.savez(file, format=FORMAT, serial=serial, signals=list(SIGNALS), **arrays)  # type: ignore[arg-type]
             self._close_journal()
             flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
             self._journal, self._serial = io.FileIO(os.open(self._journal_path, flags, 0o600), "w"), serial
@@ -115,6 +133,38 @@ class Store:
             set_aside(self._checkpoint, cause)
         except OSError as error:
             self.trouble.report(f"{self._checkpoint.name} is damaged ({cause}), and cannot be moved: {error}")
+
+
+def _read_checkpoint(path: Path) -> Arrays:
+    with path.open("rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file)
+            # numpy checks a member's CRC only if it reads to the end, which a damaged header can prevent.
+            if archive.zip and (member := archive.zip.testzip()):
+                raise zipfile.BadZipFile(f"bad checksum in {member}")
+            arrays = dict(archive)
+        except Exception as error:  # zipfile raises many types for bad bytes. None of our own logic runs here
+            # A damaged offset gives EINVAL. Any other errno is the machine's fault, and so is a lack of memory.
+            if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
+                raise
+            raise _DamagedError(error) from None
+    version = int(arrays.get("format", FORMAT))
+    if version > FORMAT:
+        raise InputError(f"{path} is from a newer Loadvane (format {version}): upgrade, or move it away")
+    if version == 1:
+        arrays["signals"] = np.array(_FORMAT_1_SIGNALS)
+    if missing := {"format", "signals", *_REQUIRED} - arrays.keys():
+        raise _DamagedError(f"it lacks {', '.join(sorted(missing))}")
+    return arrays
+
+
+def _select_columns(values: Floats, stored: list[str]) -> Floats:
+    """The columns of SIGNALS from those of `stored`. A signal that was not stored is NaN."""
+    selected = np.full((len(values), len(SIGNALS)), np.nan, values.dtype)
+    for column, name in enumerate(SIGNALS):
+        if name in stored:
+            selected[:, column] = values[:, stored.index(name)]
+    return selected
 
 
 def _checksum(record: bytes, serial: int) -> bytes:

@@ -19,10 +19,10 @@ import requests
 
 from benchmarks.cost import cpu_clock
 from harness.processes import free_port
+from loadvane.daemons.node.forecasting import NodeForecaster
 from loadvane.daemons.node.history import CAPACITY
-from loadvane.daemons.node.learner import Learner
 from loadvane.daemons.node.settings import NodeSettings
-from loadvane.daemons.node.store import Store
+from loadvane.daemons.node.state import StateFiles
 
 INTERVAL = 15
 
@@ -53,12 +53,12 @@ def age(folder: Path) -> None:
     """The state of an exporter that has run for two weeks, since a young one has less to do."""
     times = (time.time() // INTERVAL - np.arange(CAPACITY)[::-1]) * INTERVAL
     busy = 0.4 + 0.2 * np.sin(times * 2 * np.pi / 86400) + np.random.default_rng(0).normal(0, 0.03, CAPACITY)
-    learner = Learner(NodeSettings())
-    learner.add_earlier(times, np.column_stack([2 * busy, (1 - busy) * psutil.virtual_memory().total, 1 - busy]))
-    while learner.catching_up:
-        learner.catch_up()
-    with contextlib.closing(Store(folder)) as store:
-        store.save(learner.arrays())
+    forecaster = NodeForecaster(NodeSettings())
+    forecaster.add_earlier(times, np.column_stack([2 * busy, (1 - busy) * psutil.virtual_memory().total, 1 - busy]))
+    while forecaster.catching_up:
+        forecaster.catch_up()
+    with contextlib.closing(StateFiles(folder)) as store:
+        store.save(forecaster.arrays())
 
 
 def measure(subjects: list[Subject], rounds: int) -> list[float]:

@@ -89,14 +89,14 @@ def kills(folder: Path) -> None:
 def year(folder: Path) -> None:
     """The default exporter on a made-up machine and clock. To save hours, most of each day is fed as a replay."""
     node, chance = Node(folder), np.random.default_rng(0)
-    learner = node.exporter.learner
+    forecaster = node.exporter.forecaster
     for day in range(1, 366):
         node.tick(*chance.uniform(1, 3, 10))
-        slots = learner.engine.last_slot + np.arange(1, 5751)
+        slots = forecaster.engine.last_slot + np.arange(1, 5751)
         busy = 0.4 + 0.2 * np.sin(slots * math.tau / 5760) + chance.normal(0, 0.03, len(slots))
         values = np.column_stack([2 * busy, (1 - busy) * 8e9, 1 - busy])
-        learner.history.extend(slots * 15.0, values)
-        for _ in learner.engine.replay(slots, values):
+        forecaster.history.extend(slots * 15.0, values)
+        for _ in forecaster.engine.replay(slots, values):
             pass
         node.clocks.steady += len(slots) * 15
         if day % 30 == 0 or day == 365:

@@ -18,9 +18,8 @@ from harness.panels import DASHBOARDS, metrics_in, run
 from harness.processes import eventually, free_port, parse_metrics
 from loadvane.cli.output import print_table
 from loadvane.daemons.web.server import WebServer
-from loadvane.demo.backfill import ask, series_name, spelled_out
-from loadvane.demo.fleet import Fleet
-from loadvane.demo.prometheus import Prometheus
+from loadvane.demo.fleet import SimulatedFleet
+from loadvane.demo.prometheus import DemoPrometheus, get_page, series_name, spelled_out
 from loadvane.prometheus.client import Prometheus as Client
 from loadvane.prometheus.settings import PrometheusSettings
 
@@ -37,7 +36,7 @@ def copies(name: str, place: int, hosts: int) -> list[str]:
     return [f"{name}-{number:03}" for number in range(place, hosts, ORIGINALS)]
 
 
-def history(fleet: Fleet, small: Prometheus, hosts: int) -> Iterator[str]:
+def history(fleet: SimulatedFleet, small: DemoPrometheus, hosts: int) -> Iterator[str]:
     small.backfill(line for moment in fleet.catch_up() for line in fleet.scrapes(moment))
     small.launch({})
     client, places = Client(PrometheusSettings(small.url), print), {host.name: n for n, host in enumerate(fleet.hosts)}
@@ -53,7 +52,7 @@ def history(fleet: Fleet, small: Prometheus, hosts: int) -> Iterator[str]:
 
 
 def cpu_seconds(url: str) -> float:
-    return parse_metrics(ask(f"{url}/metrics").text)["process_cpu_seconds_total"]
+    return parse_metrics(get_page(f"{url}/metrics").text)["process_cpu_seconds_total"]
 
 
 def time_panel(url: str, dashboard: dict, panel: dict) -> tuple[float, float]:
@@ -77,10 +76,10 @@ def main() -> None:
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        small, large = (Prometheus(folder / name, f"127.0.0.1:{free_port()}") for name in ("small", "large"))
+        small, large = (DemoPrometheus(folder / name, f"127.0.0.1:{free_port()}") for name in ("small", "large"))
         stack.callback(small.stop)
         stack.callback(large.stop)
-        fleet = Fleet(ORIGINALS, 2, folder, lambda _: None, scraped=True)
+        fleet = SimulatedFleet(ORIGINALS, 2, folder, lambda _: None, scraped=True)
         large.backfill(history(fleet, small, options.hosts))
         [url] = WebServer(["127.0.0.1:0"]).listen(fleet.routes())
         targets = [
@@ -96,7 +95,7 @@ def main() -> None:
         [series] = client.instant("sum(scrape_samples_scraped)")
         print(f"{options.hosts} hosts, {series.value:,.0f} scraped series, at {large.url}")
         print_table(["panel", "median s", "worst s", "median CPU s"], time_panels(large.url))
-        groups = ask(f"{large.url}/api/v1/rules").json()["data"]["groups"]
+        groups = get_page(f"{large.url}/api/v1/rules").json()["data"]["groups"]
         print_table(["rule group", "s"], [[group["name"], f"{group['evaluationTime']:.3f}"] for group in groups])
         time.sleep(options.stay)
 

@@ -17,8 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from loadvane.backtest.files import read_traces
 from loadvane.cli.output import print_table
 from loadvane.common.units import parse_duration
-from loadvane.demo.backfill import read_rules, spelled_out
-from loadvane.demo.prometheus import Prometheus
+from loadvane.demo.prometheus import DemoPrometheus, read_rules, spelled_out
 from loadvane.forecast.live.engine import Engine
 from loadvane.forecast.live.targets import shape_for
 from loadvane.prometheus.client import Prometheus as Client
@@ -130,7 +129,7 @@ def main() -> None:
     random, paths = np.random.default_rng(options.seed), sorted(options.folder.glob("*.csv*"))
     every = [case for path in paths for case in cases(path, options.peak, options.leaks, random)]
     with tempfile.TemporaryDirectory() as folder:
-        prometheus = Prometheus(Path(folder, "prometheus"), options.address)
+        prometheus = DemoPrometheus(Path(folder, "prometheus"), options.address)
         try:
             prometheus.backfill(history(every))
             prometheus.launch({})

@@ -15,16 +15,15 @@ import numpy as np
 from loadvane.backtest.files import read_traces
 from loadvane.backtest.replay import Plan, engine_for, forecast_each
 from loadvane.cli.output import print_table, warn
+from loadvane.daemons.node.history import CPU, KEPT, UsageHistory
 from loadvane.daemons.node.outlook import Outlook, near_means
-from loadvane.daemons.node.usage import CPU, KEPT, Usage
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.forecast.paths.habits import CHANCES
 from loadvane.forecast.trace import Trace
-from loadvane.host.sample import Sample
-from loadvane.placement.gauges import GAUGED_CHANCES, WINDOWS, Window, supply_from
-from loadvane.placement.nodes import Node
+from loadvane.host.signals import Sample
+from loadvane.placement.gauges import Window, supply_from
 from loadvane.placement.ranking import rank
-from loadvane.placement.room import Room, Supply
+from loadvane.placement.room import GAUGED_CHANCES, WINDOWS, Node, Room, Supply
 
 HOURS = (1, 4, 12)
 NEEDS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.01)  # each is the CPU that the host lacks in this share of its 5-minute steps
@@ -71,7 +70,7 @@ def auto_means(trace: Trace, cache: Path | None) -> np.ndarray:
 
 
 def replay(trace: Trace, every: int, cache: Path | None) -> Host:
-    near, usage = auto_means(trace, cache), Usage.of(trace.times, trace.values, trace.interval())
+    near, usage = auto_means(trace, cache), UsageHistory.of(trace.times, trace.values, trace.interval())
     idle, first, outlook, moments = usage.means[:, CPU], (usage.steps[0] + 1) // DAY * DAY, None, {}
     for row, step in enumerate(usage.steps[: -12 * max(HOURS)].tolist()):
         if step - first < WARM_UP or (step % DAY and (step - first) % every):

@@ -8,8 +8,8 @@ from loadvane.common.config import Duration
 from loadvane.daemons.node.exporter import Exporter
 from loadvane.daemons.node.settings import NodeSettings
 from loadvane.daemons.node.ticker import Ticker
-from loadvane.host.sample import Sample
 from loadvane.host.sampler import Sampler
+from loadvane.host.signals import Sample
 
 GIB, HOUR, DAY = 1 << 30, 3600, 86_400
 
@@ -35,7 +35,7 @@ class Machine(Sampler):
         self.start()
         if days:
             times = np.arange(self.now - days * DAY, self.now + 1, interval)
-            self.exporter.learner.add_earlier(times, self.values(times))
+            self.exporter.forecaster.add_earlier(times, self.values(times))
         self.tick(ticks)
 
     def start(self):

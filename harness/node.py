@@ -53,17 +53,17 @@ class Node:
 
     def crash(self):
         """Let go of the state folder without saving."""
-        self.exporter._store.close()
+        self.exporter._state.close()
 
     def tick(self, *loads):
         """One tick for each load average."""
         for load in loads:
             self.procfs.write("loadavg", f"{load} 3.50 1.75 1/100 42\n")
             self.procfs.spend(user=20, system=10, iowait=10, idle=60)
-            before = self.exporter.report
-            while self.exporter.report is before:
+            before = self.exporter.snapshot
+            while self.exporter.snapshot is before:
                 pause = self.exporter.step()
-                self.clocks.steady += pause if self.exporter.report is before else 0
+                self.clocks.steady += pause if self.exporter.snapshot is before else 0
 
     @property
     def scrape(self):

@@ -15,9 +15,9 @@ from harness.processes import parse_metrics
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
 SOURCE = """
-from loadvane.host.sources import Source
+from loadvane.host.collectors import Collector
 
-class Tasks(Source):
+class Tasks(Collector):
     name = "tasks"
 
     def read(self):

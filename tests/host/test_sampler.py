@@ -4,8 +4,8 @@ import psutil
 import pytest
 
 from harness.node import Procfs
+from loadvane.host import collectors
 from loadvane.host.sampler import Sampler
-from loadvane.host.sources import users
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
 
@@ -94,7 +94,7 @@ def test_a_failing_source_costs_only_its_own_figures(procfs, sampler, file, lost
 def test_users_are_unknown_without_login_records(sampler, monkeypatch, tmp_path):
     records = tmp_path / "utmp"
     monkeypatch.setattr(psutil, "users", list)
-    monkeypatch.setattr(users, "LOGIN_RECORDS", [records])
+    monkeypatch.setattr(collectors, "LOGIN_RECORDS", [records])
     assert math.isnan(sampler.read()["users"])
     records.write_bytes(bytes(384))
     assert sampler.read()["users"] == 0

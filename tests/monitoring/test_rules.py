@@ -11,7 +11,7 @@ import yaml
 
 from harness.panels import ALERTS, ROOT, RULES, metrics_in
 from harness.programs import need
-from loadvane.demo.host import SimulatedHost
+from loadvane.demo.fleet import SimulatedHost
 from loadvane.demo.workloads import Workload
 
 CASES = sorted(ROOT.glob("rules/tests/*.yml"))

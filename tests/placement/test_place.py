@@ -11,9 +11,9 @@ from harness.processes import daemon, eventually, free_port
 from harness.programs import need
 from loadvane.cli.main import main
 from loadvane.daemons.web.replies import Reply
-from loadvane.placement.survey import survey
+from loadvane.placement.gauges import survey
 from loadvane.prometheus.client import Point, Prometheus
-from loadvane.prometheus.exporters import Fleet
+from loadvane.prometheus.exporters import ScrapedExporters
 from loadvane.prometheus.settings import PrometheusSettings
 
 JOB = ("--cpu", "3", "--memory", "6G")
@@ -99,7 +99,7 @@ def test_absurd_gauges_count_as_missing(prometheus):
         def instant(self, query):
             return [Point(labels, value * 1e280) for labels, value in super().instant(query)]
 
-    assert survey(Fleet(Inflated(PrometheusSettings(prometheus.url), print), "", "node"), 3600)[0] == []
+    assert survey(ScrapedExporters(Inflated(PrometheusSettings(prometheus.url), print), "", "node"), 3600)[0] == []
 
 
 def test_dead_silent_and_foreign_nodes_are_reported(calm, serving):

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from loadvane.forecast.paths.habits import CHANCES
-from loadvane.placement.ask import Address
+from loadvane.placement.client import Address
 from loadvane.placement.needs import settle
-from loadvane.placement.nodes import Node
 from loadvane.placement.ranking import rank
-from loadvane.placement.room import Room, Supply
+from loadvane.placement.room import Node, Room, Supply
 from loadvane.prometheus.hosts import host_of
 
 

@@ -59,9 +59,8 @@ def command(
 
     from loadvane.daemons import loop
     from loadvane.daemons.web.server import WebServer
-    from loadvane.demo.addresses import claimable
-    from loadvane.demo.fleet import SCRAPED_ROWS, Fleet
-    from loadvane.demo.prometheus import Prometheus
+    from loadvane.demo.fleet import SCRAPED_ROWS, SimulatedFleet
+    from loadvane.demo.prometheus import DemoPrometheus, claimable
     from loadvane.demo.service import Demo
 
     def announce(links: dict[str, str]) -> None:
@@ -84,10 +83,10 @@ def command(
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="loadvane-demo-")))
         if wanted:
-            prometheus = Prometheus(folder / "prometheus", prometheus_address, alertmanager)
+            prometheus = DemoPrometheus(folder / "prometheus", prometheus_address, alertmanager)
             cleanup.callback(prometheus.stop)
         with progress("Learning the simulated days", hosts) as done:
-            fleet = Fleet(hosts, days, folder, done, scraped=wanted)
+            fleet = SimulatedFleet(hosts, days, folder, done, scraped=wanted)
         with progress("Replaying the last hours   ", SCRAPED_ROWS + 1) as done:
             demo = Demo(fleet, pages, prometheus, announce, done)
         loop.run(demo, WebServer([address]))

@@ -61,8 +61,8 @@ def command(
     from loadvane.daemons.node.recorder import Recorder
     from loadvane.daemons.node.settings import read_settings
     from loadvane.daemons.node.warmup import WarmUp
+    from loadvane.host.collectors import OWN_PROCFS
     from loadvane.host.sampler import Sampler
-    from loadvane.host.sources import OWN_PROCFS
 
     settings = partial(read_settings, config_file, interval=interval, horizons=horizons, speed=speed)
     if check:

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.fleet_options import match_option, node_label_option
 from loadvane.cli.jobs_replay import learn_jobs, read_jobs
 from loadvane.cli.options import DURATION, FILE, NAMES, RUN_TIME, json_option, parsed
 from loadvane.cli.output import warn
-from loadvane.cli.prometheus_options import prometheus_options
+from loadvane.cli.prometheus_options import match_option, node_label_option, prometheus_options
 from loadvane.common.errors import InputError
 from loadvane.common.units import parse_cores, parse_memory
 
 if TYPE_CHECKING:
     from loadvane.jobs.record import Resource
-    from loadvane.placement.ask import Client
+    from loadvane.placement.client import DaemonClient
     from loadvane.placement.needs import Figure, Figures
     from loadvane.prometheus.client import Prometheus
     from loadvane.prometheus.settings import PrometheusSettings
@@ -73,7 +72,7 @@ def command(
     from random import Random
 
     from loadvane.cli.place_output import report
-    from loadvane.placement.ask import NODE_PORT, Address, Client
+    from loadvane.placement.client import NODE_PORT, Address, DaemonClient
     from loadvane.placement.needs import settle
     from loadvane.placement.ranking import rank
 
@@ -92,12 +91,12 @@ def command(
         if wrong:
             raise click.UsageError(remedy)
 
-    client = Client(timeout, username, password_file, ca_file)
+    client = DaemonClient(timeout, username, password_file, ca_file)
     server = None
     if prometheus:  # its client is slow to import
-        from loadvane.placement.survey import survey
+        from loadvane.placement.gauges import survey
         from loadvane.prometheus.client import Prometheus
-        from loadvane.prometheus.exporters import Fleet
+        from loadvane.prometheus.exporters import ScrapedExporters
 
         server = Prometheus(prometheus, warn)
     flags: dict[Resource, float | None] = {"run_time": run_time, "cpu": cpu, "memory": memory}
@@ -110,7 +109,7 @@ def command(
     needs = settle(given, estimated, lambda: _guess(executable) if executable else None)
 
     if server and not addresses:
-        found, missing = survey(Fleet(server, match, node_label), needs.run_time.value)
+        found, missing = survey(ScrapedExporters(server, match, node_label), needs.run_time.value)
         if not found and not missing:
             chosen = f" that --match {match} selects" if match else ""
             raise click.ClickException(f"Prometheus at {server.url} has no series of `loadvane node`{chosen}")
@@ -125,12 +124,12 @@ def _estimate(
     logs: tuple[Path, ...],
     config_file: Path | None,
     sidecar: str | None,
-    client: "Client",
+    client: "DaemonClient",
     prometheus: "Prometheus | None",
 ) -> "Figures":
     from loadvane.jobs.estimates.answer import Answer
     from loadvane.jobs.record import Job
-    from loadvane.placement.ask import SIDECAR_PORT, Address
+    from loadvane.placement.client import SIDECAR_PORT, Address
     from loadvane.placement.needs import from_answer
 
     if sidecar:
@@ -140,7 +139,7 @@ def _estimate(
         except InputError as error:
             raise InputError(f"the sidecar at {address.name}: {error}") from None
     if prometheus and not logs:
-        from loadvane.placement.survey import published_needs
+        from loadvane.placement.gauges import published_needs
 
         return published_needs(prometheus, application)
 

@@ -5,14 +5,13 @@ import click
 from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.units import human_cores, human_duration, human_size
 from loadvane.placement.needs import Needs
-from loadvane.placement.ranking import LIKELY, Ranked, Ranking
-from loadvane.placement.reasons import reason
-from loadvane.prometheus.hosts import Missing
+from loadvane.placement.ranking import LIKELY, Ranked, Ranking, reason
+from loadvane.prometheus.hosts import MissingHost
 
 _MOST_WARNINGS = 10
 
 
-def report(needs: Needs, ranking: Ranking, missing: list[Missing], best: bool, as_json: bool) -> None:
+def report(needs: Needs, ranking: Ranking, missing: list[MissingHost], best: bool, as_json: bool) -> None:
     for name, cause in missing[:_MOST_WARNINGS]:
         warn(f"left out {name}: {cause}")
     if len(missing) > _MOST_WARNINGS:
@@ -61,7 +60,7 @@ def _print_table(needs: Needs, ranking: Ranking) -> None:
     print_table(["Node", "Jobs", "Chance", "Takes", "Free cores", "Free memory", "Reason"], rows, "<>>>>><")
 
 
-def _print_json(needs: Needs, ranking: Ranking, missing: list[Missing]) -> None:
+def _print_json(needs: Needs, ranking: Ranking, missing: list[MissingHost]) -> None:
     def describe(ranked: Ranked) -> dict[str, object]:
         name, host, room = ranked.node
         supplies = {

@@ -1,4 +1,4 @@
-"""The --prometheus.* flags."""
+"""The --prometheus.* flags, and those that select and name the nodes in a Prometheus."""
 
 import functools
 from collections.abc import Callable
@@ -45,3 +45,15 @@ def prometheus_options(purpose: str, *, required: bool = False) -> Callable[[Com
 
 def _flag(name: str) -> str:
     return f"--prometheus.{name.replace('_', '-')}"
+
+
+match_option = click.option(
+    "--match", metavar="LABELS", default="", help="Which of its nodes, such as 'pool=\"batch\"'.  [default: all]"
+)
+node_label_option = click.option(
+    "--node-label",
+    metavar="NAME",
+    default="node",
+    show_default=True,
+    help="The label that names a node. Without it, `instance` does, less its port.",
+)

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.fleet_options import match_option, node_label_option
 from loadvane.cli.options import DURATION, daemon_options
-from loadvane.cli.prometheus_options import prometheus_options
+from loadvane.cli.prometheus_options import match_option, node_label_option, prometheus_options
 
 if TYPE_CHECKING:
     from loadvane.daemons.web.server import WebServer

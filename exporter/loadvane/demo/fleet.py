@@ -1,24 +1,120 @@
-"""The simulated hosts and sidecar, from days ago until now."""
+"""Real exporters and a real sidecar, run on simulated hosts and jobs from days ago until now."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
+from loadvane.common.arrays import Floats
+from loadvane.common.config import Duration
+from loadvane.daemons.node.exporter import Exporter
+from loadvane.daemons.node.settings import NodeSettings
+from loadvane.daemons.node.ticker import Ticker
 from loadvane.daemons.web.replies import Route
-from loadvane.demo.backfill import series_name, stamped
-from loadvane.demo.host import SimulatedHost
-from loadvane.demo.sidecar import SimulatedSidecar
-from loadvane.demo.workloads import DAY, HOUR, INTERVAL, workloads
+from loadvane.demo.joblog import finished_jobs
+from loadvane.demo.prometheus import backfill_lines, stamped
+from loadvane.demo.workloads import DAY, HOUR, INTERVAL, Workload, workloads
+from loadvane.forecast.trace import Trace
+from loadvane.host.sampler import Sampler
+from loadvane.host.signals import SIGNALS, Sample
+from loadvane.jobs.config import JobsConfig
+from loadvane.jobs.follow.files import FileSource
+from loadvane.serve.jobs.sidecar import Sidecar
 
-Member = SimulatedHost | SimulatedSidecar
-
+_SETTINGS = NodeSettings(interval=Duration(INTERVAL))
+_POLL = 0.01  # seconds
 SCRAPED_ROWS = 6 * HOUR  # what the dashboards show at first
 _JOB_BATCH = 1500  # seconds; in the past, jobs are learned in batches, which is quicker
 
 
-class Fleet:
+class _SimulatedSampler(Sampler):
+    def __init__(self, workload: Workload, times: Floats, now: float) -> None:
+        super().__init__()
+        self._workload, self._times, self.now = workload, times, now
+
+    def read(self) -> Sample:
+        row, last_day = int((self.now - self._times[0]) // INTERVAL), len(self._times) - DAY
+        row = min(row, last_day + (row - last_day) % DAY)  # the last day repeats for ever
+        signals = {name: float(values[row]) for name, values in self._workload.signals.items()}
+        return Sample(total_mem=self._workload.total_mem, cpus=self._workload.cpus, **signals)
+
+
+class SimulatedHost:
+    job = "loadvane"
+
+    def __init__(self, workload: Workload, times: Floats, since: float, folder: Path) -> None:
+        """Learns in bulk what came before `since`. From there on, `advance` ticks."""
+        self.name, self.path = workload.name, f"/hosts/{workload.name}/"
+        self._workload, self._times = workload, times
+        self._machine = machine = _SimulatedSampler(workload, times, since - INTERVAL)
+
+        def new_ticker(interval: float) -> Ticker:
+            return Ticker(interval, wall=lambda: machine.now, steady=lambda: machine.now)
+
+        self._exporter = Exporter(
+            lambda: _SETTINGS, machine, folder, new_ticker=new_ticker, name=f"{self.name} (simulated)"
+        )
+        past = self.trace()
+        self._exporter.forecaster.add_earlier(past.times, past.values)
+        while self._exporter.forecaster.catching_up:
+            self._exporter.step()
+
+    def advance(self, now: float) -> None:
+        self._machine.now = now // INTERVAL * INTERVAL  # late in a minute, the ticker would wait for the next
+        self._exporter.step()
+
+    def routes(self) -> Mapping[str, Route]:
+        return self._exporter.routes()
+
+    def trace(self) -> Trace:
+        """The samples so far."""
+        past = self._times <= self._machine.now
+        unknown = np.full(len(past), np.nan)
+        values = np.column_stack([self._workload.signals.get(name, unknown)[past] for name in SIGNALS])
+        return Trace(self.name, tuple(SIGNALS), self._times[past], values, {"free_mem": self._workload.total_mem})
+
+    def close(self) -> None:
+        self._exporter.close()
+
+
+class SimulatedSidecar:
+    job, name, path = "loadvane-jobs", "scheduler", "/jobs/"
+
+    def __init__(self, since: float, folder: Path) -> None:
+        self._log = folder / "simulated-jobs.jsonl"
+        self._log.touch()
+        self._jobs = finished_jobs(since)
+        self._next = next(self._jobs)
+        source = FileSource(self._log)
+        source.name = self._log.name
+        self._sidecar = Sidecar([source], JobsConfig, folder, _POLL)
+
+    def advance(self, now: float) -> None:
+        """Log the jobs that have ended, and let the sidecar learn them."""
+        ended = []
+        while (self._next.end_time or 0) <= now:
+            ended.append(self._next)
+            self._next = next(self._jobs)
+        if ended:
+            with self._log.open("ab") as log:
+                log.write(msgspec.json.Encoder().encode_lines(ended))
+            time.sleep(_POLL)
+            while not self._sidecar.step():
+                pass
+
+    def routes(self) -> Mapping[str, Route]:
+        return self._sidecar.routes("Jobs (simulated)")
+
+    def close(self) -> None:
+        self._sidecar.close()
+
+
+Member = SimulatedHost | SimulatedSidecar
+
+
+class SimulatedFleet:
     def __init__(self, hosts: int, days: int, folder: Path, done: Callable[[int], None], scraped: bool) -> None:
         """Learns in bulk up to `self.since`, which leaves hours to tick through if they are to be `scraped`.
 
@@ -58,11 +154,8 @@ class Fleet:
         """The three signals so far, for a backfill."""
         for host in self.hosts:
             trace = host.trace()
-            for signal, values in zip(trace.signals, trace.values.T.tolist(), strict=True):
-                name = series_name(signal, _labels(host))
-                yield from (
-                    f"{name} {value} {at:.0f}\n" for at, value in zip(trace.times.tolist(), values, strict=True)
-                )
+            for signal, values in zip(trace.signals, trace.values.T, strict=True):
+                yield from backfill_lines(signal, _labels(host), trace.times, values)
 
     def scrapes(self, moment: float) -> Iterator[str]:
         """Every member's metrics, for a backfill."""

@@ -1,24 +1,105 @@
-"""A Prometheus of the demo's own, with our rules."""
+"""The demo's own Prometheus: started with our rules, and backfilled with simulated history."""
 
 import contextlib
+import re
+import socket
 import subprocess
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urljoin
 
 import requests
 import yaml
 
+from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
-from loadvane.demo.addresses import claimable
-from loadvane.demo.backfill import RULES, ask, recorded, write_blocks
+from loadvane.daemons.web.server import parse_address
+from loadvane.prometheus.client import Prometheus
+from loadvane.prometheus.promql import matchers
+from loadvane.prometheus.settings import PrometheusSettings
 
-_PATIENCE = 120  # seconds for it to start
+_LOOPBACK_FOR = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+RULES = Path(__file__).with_name("rules")
+_RECORD = re.compile(r"\w+:\w+:\w+")
+_TIMEOUT = 120  # seconds for Prometheus to start, or to answer
 _FLAGS = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--storage.tsdb.retention.time=100y"
 
 
-class Prometheus:
+def claimable(address: str, flag: str) -> str:
+    """Where a client on this machine will find what listens at `address`. InputError if nothing can listen there."""
+    host, port = parse_address(address)
+    if not port:
+        raise InputError(f"the demo prints links to its ports, so {flag} needs one other than 0")
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
+        raise InputError(f"cannot listen on {address}: {error}. Choose another {flag}") from None
+    host = _LOOPBACK_FOR.get(host, host)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def series_name(metric: str, labels: Mapping[str, str]) -> str:
+    return f"{metric}{{{matchers(labels)}}}"
+
+
+def backfill_lines(metric: str, labels: Mapping[str, str], times: Floats, values: Floats) -> Iterator[str]:
+    name = series_name(metric, labels)
+    return (f"{name} {value} {at:.0f}\n" for at, value in zip(times.tolist(), values.tolist(), strict=True))
+
+
+def stamped(scrape: str, labels: Mapping[str, str], time: float) -> str:
+    """A scrape as Prometheus would have stored it."""
+    target, ending = "{" + matchers(labels), f" {time:.0f}\n"
+    return "".join(
+        (line.replace("{", f"{target},", 1) if "{" in line else line.replace(" ", f"{target}}} ", 1)) + ending
+        for line in scrape.splitlines()
+        if not line.startswith("#")
+    )
+
+
+def read_rules(name: str) -> list[dict[str, str]]:
+    return [rule for group in yaml.safe_load((RULES / name).read_bytes())["groups"] for rule in group["rules"]]
+
+
+def spelled_out(expression: str) -> str:
+    """With each recording rule's name replaced by its expression, so that it needs only the scrapes."""
+    records = {rule["record"]: rule["expr"] for rule in read_rules("recording.yml")}
+    while _RECORD.search(expression):
+        expression = _RECORD.sub(lambda name: f"({records[name[0]]})", expression)
+    return expression
+
+
+def recorded(url: str, start: float, end: float, step: float) -> Iterator[str]:
+    """What the recording rules would have stored, asked of a Prometheus that has only the scrapes.
+
+    promtool can do this too, but not for a rule that builds on another, and it writes a block per rule and two hours.
+    """
+    prometheus = Prometheus(PrometheusSettings(url, timeout=_TIMEOUT), lambda _: None, use_proxy=False)
+    for record in (rule["record"] for rule in read_rules("recording.yml")):
+        for labels, times, values in prometheus.range(spelled_out(record), start, end, step):
+            yield from backfill_lines(record, labels, times, values)
+
+
+def get_page(url: str) -> requests.Response:
+    with requests.Session() as session:
+        session.trust_env = False  # a proxy cannot reach our loopback
+        return session.get(url, timeout=_TIMEOUT)
+
+
+def write_blocks(lines: Iterable[str], data: Path) -> None:
+    text = data.with_name("backfill.txt")
+    with text.open("w", encoding="utf-8") as file:
+        file.writelines(lines)
+        file.write("# EOF\n")
+    command = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2000h", text, data]
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
+    text.unlink()
+    if done.returncode:
+        raise InputError(f"promtool could not write the history: {done.stderr.strip()}. Try --no-prometheus")
+
+
+class DemoPrometheus:
     def __init__(self, folder: Path, address: str, alertmanager: str | None = None) -> None:
         self.url = "http://" + claimable(address, "--prometheus.listen-address")
         self.alerts_url = ""  # known once it has run
@@ -58,12 +139,12 @@ class Prometheus:
         log = self._folder / "log"
         with log.open("wb") as file:
             self._process = subprocess.Popen(["prometheus", *flags], cwd=self._folder, stdout=file, stderr=file)
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while self._process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(requests.ConnectionError):
-                if ask(f"{self.url}/-/ready").ok:
+                if get_page(f"{self.url}/-/ready").ok:
                     # Beside the page that it opens with, which Debian's build keeps under /classic.
-                    self.alerts_url = urljoin(ask(self.url).url, "alerts")
+                    self.alerts_url = urljoin(get_page(self.url).url, "alerts")
                     return
             time.sleep(0.05)
         last_words = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]

@@ -8,8 +8,8 @@ from pathlib import Path
 from loadvane.backtest.replay import Plan, replay
 from loadvane.backtest.report import backtest_page
 from loadvane.daemons.web.replies import Reply, Route, html_reply
-from loadvane.demo.fleet import Fleet
-from loadvane.demo.prometheus import Prometheus
+from loadvane.demo.fleet import SimulatedFleet
+from loadvane.demo.prometheus import DemoPrometheus
 from loadvane.demo.workloads import INTERVAL, LEAKING_HOST
 from loadvane.pages import render_page
 
@@ -19,9 +19,9 @@ Links = dict[str, str]  # by title
 class Demo:
     def __init__(
         self,
-        fleet: Fleet,
+        fleet: SimulatedFleet,
         address: str,
-        prometheus: Prometheus | None,
+        prometheus: DemoPrometheus | None,
         announce: Callable[[Links], None],
         done: Callable[[int], None],
     ) -> None:
@@ -62,7 +62,7 @@ class Demo:
             done(1)
 
     def _links(self, base: str) -> Links:
-        links = {"Fleet accuracy report": f"{base}/accuracy", "Job estimates": base + self._fleet.sidecar.path}
+        links = {"SimulatedFleet accuracy report": f"{base}/accuracy", "Job estimates": base + self._fleet.sidecar.path}
         for host in self._fleet.hosts:
             links[f"{host.name} (leaks memory)" if host.name == LEAKING_HOST else host.name] = base + host.path
         if self._prometheus:

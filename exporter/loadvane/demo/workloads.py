@@ -15,7 +15,7 @@ LEAKING_HOST = "cache-1"
 LEAK_ROWS, ROWS_LEFT = 3 * HOUR, 35  # how long the leak lasts, and how much of that is still to come at the start
 
 
-class Weather:
+class Patterns:
     """The ingredients of a workload. `now` is the row at which the demo starts."""
 
     def __init__(self, name: str, times: Floats, now: int) -> None:
@@ -51,47 +51,47 @@ def fade(values: Floats, memory: float) -> Floats:
     return np.convolve(values, weights)[: len(values)]
 
 
-Usage = tuple[Floats, Floats]  # the work on offer as a share of the CPUs, and the share of memory in use
+Shares = tuple[Floats, Floats]  # the work on offer as a share of the CPUs, and the share of memory in use
 
 
-def _web(weather: Weather) -> Usage:
-    work = 0.12 + 0.45 * weather.daily() + weather.wander(0.03, 20) + 0.25 * weather.bursts(4 * HOUR, 8)
-    return work, 0.3 + 0.3 * fade(work, 10) + 0.06 * weather.ramp(47)
+def _web(patterns: Patterns) -> Shares:
+    work = 0.12 + 0.45 * patterns.daily() + patterns.wander(0.03, 20) + 0.25 * patterns.bursts(4 * HOUR, 8)
+    return work, 0.3 + 0.3 * fade(work, 10) + 0.06 * patterns.ramp(47)
 
 
-def _database(weather: Weather) -> Usage:
-    chores = 0.2 * weather.every(HOUR, 6) + 0.3 * weather.every(DAY, 50)
-    work = 0.15 + 0.2 * weather.daily() + chores + weather.wander(0.02, 10)
-    return work, 0.68 + 0.2 * fade(work, 5) + weather.wander(0.01, 4 * HOUR)
+def _database(patterns: Patterns) -> Shares:
+    chores = 0.2 * patterns.every(HOUR, 6) + 0.3 * patterns.every(DAY, 50)
+    work = 0.15 + 0.2 * patterns.daily() + chores + patterns.wander(0.02, 10)
+    return work, 0.68 + 0.2 * fade(work, 5) + patterns.wander(0.01, 4 * HOUR)
 
 
-def _batch(weather: Weather) -> Usage:
-    jobs = weather.bursts(HOUR // 2, 2 * HOUR)
+def _batch(patterns: Patterns) -> Shares:
+    jobs = patterns.bursts(HOUR // 2, 2 * HOUR)
     return 0.03 + 0.25 * jobs, 0.06 + 0.8 * np.tanh(0.2 * fade(jobs, 3))
 
 
-def _cache(weather: Weather) -> Usage:
-    used = 0.42 + 0.05 * weather.daily() + weather.wander(0.004, 30)
-    if weather.leaks:
-        share = (weather.rows - (weather.now + ROWS_LEFT)) / LEAK_ROWS + 1
+def _cache(patterns: Patterns) -> Shares:
+    used = 0.42 + 0.05 * patterns.daily() + patterns.wander(0.004, 30)
+    if patterns.leaks:
+        share = (patterns.rows - (patterns.now + ROWS_LEFT)) / LEAK_ROWS + 1
         used += np.where((share > 0) & (share <= 1), share * (1 - used), 0)  # then it is killed, and starts afresh
-    return 0.08 + 0.15 * weather.daily() + weather.wander(0.015, 15), used
+    return 0.08 + 0.15 * patterns.daily() + patterns.wander(0.015, 15), used
 
 
-def _spare(weather: Weather) -> Usage:
-    return 0.01 + 0.05 * weather.every(HOUR // 2, 2), np.full(len(weather.rows), 0.05)
+def _spare(patterns: Patterns) -> Shares:
+    return 0.01 + 0.05 * patterns.every(HOUR // 2, 2), np.full(len(patterns.rows), 0.05)
 
 
-class Kind(NamedTuple):
+class HostKind(NamedTuple):
     name: str
     cpus: int
     gibibytes: int
-    usage: Callable[[Weather], Usage]
+    usage: Callable[[Patterns], Shares]
 
 
-_WEB, _BATCH = Kind("web", 8, 16, _web), Kind("batch", 64, 256, _batch)
-_CACHE, _DATABASE = Kind("cache", 4, 32, _cache), Kind("db", 32, 128, _database)
-_KINDS = (_CACHE, _WEB, _BATCH, _DATABASE, _WEB, _BATCH, _WEB, Kind("spare", 16, 64, _spare))
+_WEB, _BATCH = HostKind("web", 8, 16, _web), HostKind("batch", 64, 256, _batch)
+_CACHE, _DATABASE = HostKind("cache", 4, 32, _cache), HostKind("db", 32, 128, _database)
+_KINDS = (_CACHE, _WEB, _BATCH, _DATABASE, _WEB, _BATCH, _WEB, HostKind("spare", 16, 64, _spare))
 
 
 class Workload(NamedTuple):
@@ -104,17 +104,17 @@ class Workload(NamedTuple):
 def workloads(count: int, times: Floats, now: int) -> list[Workload]:
     kinds = list(itertools.islice(itertools.cycle(_KINDS), count))
     names = [f"{kind.name}-{kinds[: place + 1].count(kind)}" for place, kind in enumerate(kinds)]
-    return [_workload(name, kind, Weather(name, times, now)) for name, kind in zip(names, kinds, strict=True)]
+    return [_workload(name, kind, Patterns(name, times, now)) for name, kind in zip(names, kinds, strict=True)]
 
 
-def _workload(name: str, kind: Kind, weather: Weather) -> Workload:
-    work, used = kind.usage(weather)
-    work = work * weather.random.lognormal(0, 0.07, len(work))
-    queue = fade(kind.cpus * work * weather.random.lognormal(0, 0.12, len(work)), 1.6)
+def _workload(name: str, kind: HostKind, patterns: Patterns) -> Workload:
+    work, used = kind.usage(patterns)
+    work = work * patterns.random.lognormal(0, 0.07, len(work))
+    queue = fade(kind.cpus * work * patterns.random.lognormal(0, 0.12, len(work)), 1.6)
     total = kind.gibibytes << 30
     signals = {
         "load_avg": queue.clip(0).round(2),
-        "free_mem": (total * (1 - used - weather.wander(0.0005, 2))).clip(0, total) // 4096 * 4096,
+        "free_mem": (total * (1 - used - patterns.wander(0.0005, 2))).clip(0, total) // 4096 * 4096,
         "cpu_idle": (1 - work).clip(0, 1).round(4),
     }
     return Workload(name, kind.cpus, total, signals)

@@ -5,11 +5,10 @@ from pathlib import Path
 import psutil
 
 from loadvane.common.logs import FailureLog
-from loadvane.host.sample import Sample
-from loadvane.host.signals import SIGNALS
-from loadvane.host.sources import OWN_PROCFS, Source, memory, users
+from loadvane.host.collectors import OWN_PROCFS, Collector, SwapCollector, UsersCollector
+from loadvane.host.signals import SIGNALS, Sample
 
-_UNFORECAST: tuple[type[Source], ...] = (memory.Swap, users.Users)
+_UNFORECAST: tuple[type[Collector], ...] = (SwapCollector, UsersCollector)
 
 
 class Sampler:

@@ -1,18 +1,19 @@
-"""Which nodes to choose: the likeliest to have room and, of those, the one with the most CPU to spare."""
+"""Ranks nodes by their chance of having room, then by their spare CPU, and gives the reason for each rank."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.placement.nodes import Node
-from loadvane.placement.room import Room
+from loadvane.common.units import human_cores, human_duration, human_size
+from loadvane.placement.room import Node, Room
 
 LIKELY = 0.5
 _CHANCE_TIE = 0.02
 _SPARE_TIE = 0.01  # of the leader's figure
 _UNKNOWN, _TOO_SMALL, _TAKEN = LIKELY, -1, -2  # what stands in for a chance
+_SAFE = 0.9
 
 
 class Ranked(NamedTuple):
@@ -75,3 +76,27 @@ def _draw(merits: np.ndarray[tuple[int, ...], np.dtype[np.float64]], random: Ran
     most = figures.max()
     (tied,) = (figures >= most - _SPARE_TIE * abs(most)).nonzero()
     return int(near[tied[random.randrange(len(tied))]])
+
+
+def reason(ranked: Ranked, cpu: float, memory: float) -> str:
+    room, jobs = ranked.node.room, max(ranked.jobs, 1)
+    writers: dict[str, Callable[[float], str]] = {"CPU": human_cores, "memory": human_size}
+    resources = {"CPU": (room.cpu, jobs * cpu), "memory": (room.memory, jobs * memory)}
+    for name, (supply, need) in resources.items():
+        if need > supply.total:
+            return (
+                f"{'overbooked' if ranked.large_enough else 'too small'}: it has {writers[name](supply.total)} in all"
+            )
+    if ranked.chance is None:
+        short = [name for name, (supply, need) in resources.items() if need > supply.expected]
+        return f"too little history; {'short of ' + ' and '.join(short) if short else 'it has room'} for now"
+
+    chances = {name: supply.chance(need) or 0 for name, (supply, need) in resources.items()}
+    name = min(chances, key=chances.__getitem__)
+    supply, write = resources[name][0], writers[name]
+    if chances[name] >= _SAFE:
+        text = "it has room"
+    else:
+        text = f"{'may run' if chances[name] >= LIKELY else 'will likely run'} short of {name}"
+        text += f": at worst {write(supply.worst or 0)} free"
+    return f"{text}; it can see only {human_duration(room.covered)} ahead" if room.covered < room.duration else text

@@ -1,6 +1,7 @@
-"""What a node will have free over a span, in the form that its API gives and that ranking takes."""
+"""What a node will have free over a span of time. Its API returns this, and ranking compares it."""
 
-from typing import Annotated
+import re
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -9,9 +10,12 @@ from loadvane.forecast.paths.habits import CHANCES
 
 SHORTEST, LONGEST = 60, 2 * 86_400  # seconds
 WORST = CHANCES.index(0.9)  # as in the engine's windows
+WINDOWS = (3600, 4 * 3600, 12 * 3600, 86_400)  # seconds: those of the gauge loadvane_window_free
+GAUGED_CHANCES = (0.5, 0.9)  # and its chances
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 Curve = Annotated[list[Amount], msgspec.Meta(min_length=len(CHANCES), max_length=len(CHANCES))]
+HOST_NAME = re.compile(r"[\w:][\w.:-]{0,252}", re.ASCII)  # a shell will split it, and ssh would take `-o...` for a flag
 
 
 class Supply(msgspec.Struct, kw_only=True):
@@ -44,3 +48,9 @@ class Room(msgspec.Struct, kw_only=True):
         if first is None or second is None:
             return 0.0 if 0 in (first, second) else None
         return float((first * second) ** (self.duration / self.covered if 0 < self.covered < self.duration else 1))
+
+
+class Node(NamedTuple):
+    name: str
+    host: str  # to log in to
+    room: Room

@@ -15,9 +15,8 @@ from urllib3.exceptions import HTTPError
 
 from loadvane.common.deadline import within
 from loadvane.common.errors import InputError
+from loadvane.prometheus.promql import Labels
 from loadvane.prometheus.settings import PrometheusSettings
-
-Labels = dict[str, str]
 
 MAX_REPLY = 128 << 20  # bytes
 _STEPS = 10_000  # for each request; Prometheus refuses more than 11,000
@@ -75,11 +74,12 @@ class _Reply(msgspec.Struct):
 class Prometheus:
     """`warn` hears each distinct warning of the server once: the data may then be incomplete."""
 
-    def __init__(self, settings: PrometheusSettings, warn: Callable[[str], None]) -> None:
+    def __init__(self, settings: PrometheusSettings, warn: Callable[[str], None], use_proxy: bool = True) -> None:
         self._settings, self._warn = settings, warn
         self.url = settings.url.rstrip("/")
         self._warned: list[str] = []
         self._session = requests.Session()
+        self._session.trust_env = use_proxy
         self._session.mount(self.url, HTTPAdapter(max_retries=_RETRY))
 
     def instant(self, query: str, at: float | None = None) -> list[Point]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from loadvane.common.units import duration_label, human_duration
-from loadvane.prometheus.client import Labels, Point, Prometheus
-from loadvane.prometheus.hosts import Missing, host_of
-from loadvane.prometheus.promql import unbraced
+from loadvane.prometheus.client import Point, Prometheus
+from loadvane.prometheus.hosts import MissingHost, host_of
+from loadvane.prometheus.promql import Labels, matchers, unbraced
 
 _TICK, _INTERVAL = "loadvane_last_tick_timestamp_seconds", "loadvane_interval_seconds"
 _OWN_LABELS = ("signal", "window", "chance")  # the others tell which exporter it is
@@ -18,7 +18,7 @@ _STALLED = 300  # seconds, beyond two ticks, after which a sample is too old
 
 
 @dataclass
-class Member:
+class ScrapedExporter:
     """One exporter. A series is found by its name, then its signal, window and chance, as far as it has them."""
 
     identity: str
@@ -38,26 +38,33 @@ class Member:
         return self.series.get((_TICK,), 0)
 
 
-class Fleet:
+class ScrapedExporters:
     def __init__(self, prometheus: Prometheus, match: str, node_label: str) -> None:
         """`match` is PromQL's label matchers, or empty."""
         self._prometheus, self._node_label = prometheus, node_label
         self._match = unbraced(match)
-        self._members: dict[tuple[tuple[str, str], ...], Member] = {}
+        self._members: dict[tuple[tuple[str, str], ...], ScrapedExporter] = {}
 
-    def selector(self, *matchers: str) -> str:
-        return f"{{{','.join(filter(None, (*matchers, self._match)))}}}"
+    def _selector(self, *conditions: str) -> str:
+        return f"{{{','.join(filter(None, (*conditions, self._match)))}}}"
 
-    def read(self, names: Sequence[str], *matchers: str) -> None:
+    def read(self, names: Sequence[str], *conditions: str) -> None:
         """Fetch the series of these names. The first call also finds the members."""
         pattern = "|".join(names if self._members else (*names, _TICK, _INTERVAL))
-        self._add(self._prometheus.instant(self.selector(f'__name__=~"{pattern}"', *matchers)))
+        self._add(self._prometheus.instant(self._selector(f'__name__=~"{pattern}"', *conditions)))
 
-    def derive(self, name: str, query: str) -> None:
-        """Keep the result of a query, which must leave the exporters' labels as they are, under this name."""
-        self._add([Point({**labels, "__name__": name}, value) for labels, value in self._prometheus.instant(query)])
+    def read_cpu_and_memory(self, names: Sequence[str], without_windows: Sequence[float]) -> None:
+        """As `read`, but without the series of other signals, or of windows of these lengths."""
+        windows = "|".join(map(duration_label, without_windows))
+        self.read(names, 'signal=~"|cpu_idle|free_mem"', f'window!~"{windows}"')
 
-    def members(self) -> tuple[dict[str, Member], list[Missing]]:
+    def read_observed(self, signal: str, window: str) -> None:
+        """Fetch the signal's mean and deviation over the past window, as `avg SIGNAL` and `stddev SIGNAL`."""
+        for function in ("avg", "stddev"):
+            points = self._prometheus.instant(f"{function}_over_time({signal}{self._selector()}[{window}])")
+            self._add([Point({**labels, "__name__": f"{function} {signal}"}, value) for labels, value in points])
+
+    def members(self) -> tuple[dict[str, ScrapedExporter], list[MissingHost]]:
         """Those that are ticking, by name, and those that have stalled. Of one that is scraped twice, the fresher."""
         ticked = sorted((member for member in self._members.values() if member.tick), key=lambda member: member.tick)
         latest = {member.identity: member for member in ticked}
@@ -66,18 +73,20 @@ class Fleet:
         for identity, member in sorted(latest.items()):
             name, age = identity if sharing[host_of(identity)] > 1 else host_of(identity), time.time() - member.tick
             if age > _STALLED + 2 * member.series.get((_INTERVAL,), 0):
-                stalled.append(Missing(name, f"its last sample is {human_duration(age)} old, or its clock is behind"))
+                stalled.append(
+                    MissingHost(name, f"its last sample is {human_duration(age)} old, or its clock is behind")
+                )
             else:
                 alive[name] = member
         return alive, stalled
 
-    def down(self) -> Iterator[Missing]:
+    def down(self) -> Iterator[MissingHost]:
         """Exporters that answered within the last hour, and do not now."""
-        known = f"last_over_time({_TICK}{self.selector()}[1h])"
+        known = f"last_over_time({_TICK}{self._selector()}[1h])"
         present = {member.identity for member in self._members.values() if member.tick}
-        for point in self._prometheus.instant(f"up{self.selector()} == 0 and on (job, instance) {known}"):
+        for point in self._prometheus.instant(f"up{self._selector()} == 0 and on (job, instance) {known}"):
             if (identity := self._identity(point.labels)) not in present:
-                yield Missing(identity, "Prometheus cannot scrape it")
+                yield MissingHost(identity, "Prometheus cannot scrape it")
 
     def _add(self, points: list[Point]) -> None:
         found = defaultdict[tuple[tuple[str, str], ...], dict[tuple[str, ...], float]](dict)
@@ -86,7 +95,14 @@ class Fleet:
             if abs(value) <= _LARGEST:  # NaN is not
                 found[tuple(sorted(labels.items()))][key] = value
         for target, series in found.items():
-            self._members.setdefault(target, Member(self._identity(dict(target)))).series.update(series)
+            self._members.setdefault(target, ScrapedExporter(self._identity(dict(target)))).series.update(series)
 
     def _identity(self, labels: Labels) -> str:
         return labels.get(self._node_label) or labels.get("instance", "")
+
+
+def job_estimates(prometheus: Prometheus, application: str) -> dict[str, float]:
+    """By resource, from the sidecars' gauges: the estimate of CPU, and the upper bound of the others."""
+    own = matchers({"application": application})
+    chosen = f'loadvane_job_estimate{{{own},resource="cpu"}} or loadvane_job_upper{{{own},resource!="cpu"}}'
+    return {labels.get("resource", ""): value for labels, value in prometheus.instant(f"max by (resource) ({chosen})")}

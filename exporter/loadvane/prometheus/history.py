@@ -1,10 +1,8 @@
 """Hosts' history from a Prometheus, by node_exporter's series or by our own."""
 
 import math
-import re
 import time
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,30 +11,12 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import duration_label
 from loadvane.forecast.trace import Trace, TraceLoader, Warn
 from loadvane.host.signals import SIGNALS
-from loadvane.prometheus.client import Labels, Prometheus, PrometheusError
-from loadvane.prometheus.promql import matchers, quoted, unbraced
+from loadvane.prometheus.client import Prometheus, PrometheusError
+from loadvane.prometheus.hosts import NODE_EXPORTER_SERIES, Host, find_host, find_hosts
+from loadvane.prometheus.promql import matchers, unbraced
 from loadvane.prometheus.settings import PrometheusSettings
 
 MAX_STEPS = 5_000_000  # for each host
-Selectors = dict[str, str]  # by signal, each with room for the labels
-_NODE_EXPORTERS = {
-    "load_avg": "node_load1{%s}",
-    "free_mem": "node_memory_MemAvailable_bytes{%s}",
-    "cpu_idle": 'node_cpu_seconds_total{mode="idle",%s}',
-}
-_OURS = {signal: f"{signal}{{%s}}" for signal in SIGNALS}
-# Labels that change while the host stays the same, and those that node_uname_info adds.
-_PASSING = (
-    "pod,kubernetes_pod_name,controller_revision_hash,pod_template_generation,helm_sh_chart,app_kubernetes_io_version,"
-    "domainname,machine,nodename,exported_nodename,release,sysname,version"
-)
-
-
-class Host(NamedTuple):
-    name: str
-    labels: Labels
-    series: Selectors
-    witness: str  # a selector that has a sample at each scrape of this host
 
 
 def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[TraceLoader]:
@@ -44,41 +24,14 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
     prometheus, match = Prometheus(settings, warn), unbraced(match)
     if since / step > MAX_STEPS:
         raise InputError(f"that is over {MAX_STEPS:,} samples a host: choose a shorter --since or a longer --interval")
-    for series in (_NODE_EXPORTERS, _OURS):
-        if found := _label_sets(prometheus, series["load_avg"] % match, ours=series == _OURS):
-            break
-    else:
-        wanted = " nor ".join(series["load_avg"] % match for series in (_NODE_EXPORTERS, _OURS)).replace("{}", "")
-        raise InputError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
-    names = [labels.get("instance") or labels.get("node", "host") for labels in found]
-    if len(set(names)) < len(names):
-        names = list(map(matchers, found))
-    # A label that only others have must be absent, or the selector would take them in too.
-    absent = {name: "" for labels in found for name in labels if name != "instance"}
-    found = [absent | labels for labels in found]
-    hosts = [
-        Host(name, each, series, series["load_avg"] % matchers(each)) for name, each in zip(names, found, strict=True)
-    ]
+    hosts = find_hosts(prometheus, match)
     return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
 
 
 def node_history(prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn) -> Trace | None:
     """The history of the one host of this name, at `interval` or a multiple. Where there is none, `warn` hears why."""
-    uname = f"nodename={quoted(node)}"
-    own_names = f"node={quoted(node)}", f"instance=~{quoted(re.escape(node) + '(:[0-9]+)?')}"
-    if found := _label_sets(prometheus, f"node_uname_info{{{uname}}}"):
-        # An address may have been another node's before, so only the scrapes that gave this name count.
-        host = Host(node, found[0], _NODE_EXPORTERS, f"node_uname_info{{{uname},{matchers(found[0])}}}")
-    elif found := _label_sets(prometheus, *(_OURS["load_avg"] % name for name in own_names), ours=True):
-        host = Host(node, found[0], _OURS, _OURS["load_avg"] % matchers(found[0]))
-    else:
-        places = "in node_uname_info or as load_avg's node or instance"
-        warn(f"Prometheus knows no host named {node!r}, {places}: if it has another name there, set --node.name")
-        return None
-    if any(labels | {"job": ""} != found[0] | {"job": ""} for labels in found):
-        warn(f"{node!r} is ambiguous in Prometheus: it names {' and '.join(map(matchers, found[:3]))}")
-        return None
-    return history(prometheus, host, since, interval, time.time(), warn)
+    host = find_host(prometheus, node, warn)
+    return history(prometheus, host, since, interval, time.time(), warn) if host else None
 
 
 def history(prometheus: Prometheus, host: Host, since: float, step: float, end: float, warn: Warn) -> Trace | None:
@@ -97,7 +50,7 @@ def history(prometheus: Prometheus, host: Host, since: float, step: float, end: 
     columns = dict.fromkeys(SIGNALS, np.full(fresh.sum(), np.nan))
     for signal, series in host.series.items():
         columns[signal] = _on_grid(prometheus, f"avg({series % matchers(host.labels)})", grid, step)[fresh]
-    if host.series == _NODE_EXPORTERS:
+    if host.series == NODE_EXPORTER_SERIES:
         columns["cpu_idle"] = _idle_share(columns["cpu_idle"], witnessed[fresh], step)
     return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack(list(columns.values())))
 
@@ -113,17 +66,6 @@ def _fetch_apart(
         warn(f"{host.name} is left out: {error}")
         return []
     return [trace] if trace else []
-
-
-def _label_sets(prometheus: Prometheus, *selectors: str, ours: bool = False) -> list[Labels]:
-    """One for each host that was scraped in the last hour."""
-    recent = " or ".join(f"last_over_time({selector}[1h])" for selector in selectors)
-    found: dict[str, Labels] = {}
-    for labels, _ in prometheus.instant(f"count without ({_PASSING}) ({recent})"):
-        if ours and "node" in labels:  # then the instance may be a pod's address, which each rollout changes
-            labels.pop("instance", None)
-        found[matchers(labels)] = labels
-    return [found[key] for key in sorted(found)]
 
 
 def _scrape_interval(prometheus: Prometheus, host: Host, end: float) -> float:

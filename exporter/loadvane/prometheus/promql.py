@@ -3,6 +3,8 @@
 import json
 from collections.abc import Mapping
 
+Labels = dict[str, str]
+
 
 def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)

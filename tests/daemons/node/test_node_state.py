@@ -13,7 +13,8 @@ import pytest
 from harness.node import FIXTURES, Node
 from loadvane.common.errors import InputError
 from loadvane.common.state import StateLock
-from loadvane.daemons.node import learner, store
+from loadvane.daemons.node import forecasting
+from loadvane.daemons.node import state as state_module
 from loadvane.daemons.node.exporter import RETRY_TICKS
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux has a procfs")
@@ -65,7 +66,7 @@ def test_a_torn_journal_keeps_its_whole_rows(tmp_path):
     journal = node.state / "node.journal"
     journal.write_bytes(journal.read_bytes()[:-5] + bytes(100))
     node.start()
-    assert node.exporter.learner.history.count == 9
+    assert node.exporter.forecaster.history.count == 9
 
 
 @pytest.mark.parametrize("unreadable", [False, True])
@@ -79,7 +80,7 @@ def test_a_bad_journal_is_logged_and_spares_the_checkpoint(tmp_path, caplog, unr
         journal.unlink()
         journal.mkdir()
     node.start()
-    assert node.exporter.learner.history.count == 10
+    assert node.exporter.forecaster.history.count == 10
     assert ("cannot be read" if unreadable else "left out 2 sample(s)") in caplog.text
 
 
@@ -113,16 +114,16 @@ def test_a_checkpoint_that_lacks_arrays_is_set_aside_and_none_of_it_is_used(tmp_
         partial = {name: array for name, array in state.items() if name != "usage/dips"}
     np.savez(node.state / "node.npz", **partial)
     node.start()
-    assert node.exporter.learner.history.count == 0
+    assert node.exporter.forecaster.history.count == 0
     assert "node.npz is damaged (it lacks usage/dips)" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("owner", "name", "error"),
     [
-        (learner.Learner, "resume", KeyError("a bug")),
-        (learner, "restore", ValueError("a bug")),
-        (store, "_select_columns", IndexError("a bug")),
+        (forecasting.NodeForecaster, "resume", KeyError("a bug")),
+        (forecasting, "restore", ValueError("a bug")),
+        (state_module, "_select_columns", IndexError("a bug")),
         (zipfile.ZipFile, "testzip", MemoryError()),
         (zipfile.ZipFile, "testzip", OSError(errno.EMFILE, "Too many open files")),
     ],
@@ -168,7 +169,7 @@ def test_a_deleted_folder_is_written_again(tmp_path):
         StateLock(node.state, "node").renew()
     node.crash()
     node.start()
-    assert node.exporter.learner.history.count == 10 + RETRY_TICKS
+    assert node.exporter.forecaster.history.count == 10 + RETRY_TICKS
 
 
 def test_only_the_owner_may_read_the_state(tmp_path):
@@ -194,15 +195,15 @@ def test_a_full_disk_stops_nothing_and_spoils_nothing(tmp_path, monkeypatch, cap
     assert node.metrics["loadvane_state_ok"] == 1
 
 
-@pytest.mark.parametrize("revision", [learner.ENGINE_REVISION, -1], ids=["as released", "with other methods"])
+@pytest.mark.parametrize("revision", [forecasting.ENGINE_REVISION, -1], ids=["as released", "with other methods"])
 def test_state_of_format_1_opens_whole(tmp_path, monkeypatch, revision):
-    monkeypatch.setattr(learner, "ENGINE_REVISION", revision)
+    monkeypatch.setattr(forecasting, "ENGINE_REVISION", revision)
     node = Node(tmp_path, "{interval: 5m, horizons: [5m]}")
     node.crash()
     shutil.copytree(FIXTURES / "node-state-1", node.state, dirs_exist_ok=True)
     node.clocks.steady += 250 * 300
     node.start()
-    assert node.exporter.learner.history.rows()[1][:, 0].tolist() == LOADS[:250]
+    assert node.exporter.forecaster.history.rows()[1][:, 0].tolist() == LOADS[:250]
     node.tick(2)
     assert node.metrics[LEARNED] == 250 * 300
     assert 'loadvane_window_mean{signal="cpu_idle",window="4h"}' in node.metrics

@@ -10,7 +10,7 @@ import pytest
 from harness.node import Node
 from harness.processes import daemon, eventually
 from harness.prometheus import Prometheus
-from loadvane.daemons.node.warmup import Question, WarmUp
+from loadvane.daemons.node.warmup import WarmUp, WarmUpRequest
 from loadvane.prometheus.settings import PrometheusSettings
 
 HOURS = 3
@@ -77,7 +77,7 @@ def test_a_large_fleet_takes_turns(monkeypatch):
         warm_up = WarmUp(PrometheusSettings("http://127.0.0.1:1"), "alpha")
         monkeypatch.setattr(warm_up, "_ask", lambda question: [1000] if question.hosts_only else [])
         monkeypatch.setattr(warm_up._stopping, "wait", turns.append)
-        warm_up._fetch(Question(None, "alpha", 3600, 15))
+        warm_up._fetch(WarmUpRequest(None, "alpha", 3600, 15))
     assert max(sum(start <= turn < start + 60 for turn in turns[1::2]) for start in range(0, 2000, 60)) < 90
 
 

@@ -4,21 +4,20 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from loadvane.daemons.node import availability
-from loadvane.daemons.node.learner import Learner
+from loadvane.daemons.node.api import node_routes
+from loadvane.daemons.node.forecasting import NodeForecaster
 from loadvane.daemons.node.metrics import NodeMetrics
-from loadvane.daemons.node.page import NodePage
 from loadvane.daemons.node.recorder import Recorder
-from loadvane.daemons.node.report import Health, Published, Report
 from loadvane.daemons.node.settings import NodeSettings
-from loadvane.daemons.node.store import Store
+from loadvane.daemons.node.snapshot import NodeHealth, NodeSnapshot, ScrapeData
+from loadvane.daemons.node.state import StateFiles
 from loadvane.daemons.node.ticker import Tick, Ticker
 from loadvane.daemons.node.warmup import WarmUp
 from loadvane.daemons.process import process_families
 from loadvane.daemons.web.replies import Route, metrics_reply
 from loadvane.forecast.live.engine import Forecasts
-from loadvane.host.sample import Sample
 from loadvane.host.sampler import Sampler
+from loadvane.host.signals import Sample
 from loadvane.prometheus.exposition import Exposition
 
 SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between looks at whether the last one stands
@@ -38,34 +37,34 @@ class Exporter:
     ) -> None:
         self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
         self._warm_up, self._new_ticker, self._name = warm_up, new_ticker, name
-        self._process, self._health, self._exposition = process_families(), Health(), Exposition()
+        self._process, self._health, self._exposition = process_families(), NodeHealth(), Exposition()
         settings = read_settings()
-        self.learner = Learner(settings)
-        self._store = Store(state_dir)
-        if saved := self._store.load():
-            self.learner.resume(saved)
+        self.forecaster = NodeForecaster(settings)
+        self._state = StateFiles(state_dir)
+        if saved := self._state.load():
+            self.forecaster.resume(saved)
         self._save()
         sampler.read()
         time.sleep(_FIRST_LOOK_SECONDS)
         self._take_up(settings, sampler.read())
         self._ticker = new_ticker(settings.interval)
         if warm_up:
-            warm_up.start(settings.shape.interval, self.learner.history.seconds)
+            warm_up.start(settings.shape.interval, self.forecaster.history.seconds)
 
     def routes(self) -> Mapping[str, Route]:
-        page = NodePage(lambda: self.report, lambda: self.learner.history, self._name)
-        return {"/metrics": lambda _: self._scrape, **page.routes(), **availability.routes(lambda: self.report)}
+        pages = node_routes(lambda: self.snapshot, lambda: self.forecaster.history, self._name)
+        return {"/metrics": lambda _: self._scrape, **pages}
 
     def step(self) -> float:
         if self._warm_up and (earlier := self._warm_up.take()):
-            self.learner.add_earlier(*earlier)
+            self.forecaster.add_earlier(*earlier)
         if tick := self._ticker.due():
             self._tick(tick)
-        elif self.learner.catching_up:
-            self.learner.catch_up()
-            if not self.learner.catching_up:
+        elif self.forecaster.catching_up:
+            self.forecaster.catch_up()
+            if not self.forecaster.catching_up:
                 self._save()
-        if self.learner.catching_up:
+        if self.forecaster.catching_up:
             return 0
         return min(self._ticker.pause(), 1) if self._warm_up and self._warm_up.pending else self._ticker.pause()
 
@@ -79,18 +78,18 @@ class Exporter:
         if settings != self._settings:
             if settings.interval != self._settings.interval:
                 self._ticker = self._new_ticker(settings.interval)
-            self.learner.configure(settings)
+            self.forecaster.configure(settings)
             self._save()
-            self._take_up(settings, self.report.sample)
+            self._take_up(settings, self.snapshot.sample)
 
     def close(self) -> None:
         if self._warm_up:
             self._warm_up.close()
         self._save()
-        self._store.close()
+        self._state.close()
 
     def _save(self) -> None:
-        self._store.save(self.learner.arrays())
+        self._state.save(self.forecaster.arrays())
 
     def _take_up(self, settings: NodeSettings, sample: Sample) -> None:
         """Publish by these settings at once, without waiting for a tick."""
@@ -98,25 +97,25 @@ class Exporter:
         self._families = [*NodeMetrics(settings, list(self._sampler.troubles)).families(), *self._process]
         now = time.time()
         slot = int(now // settings.interval) + 1
-        self._publish(now, sample, self.learner.preview(slot, sample))
+        self._publish(now, sample, self.forecaster.preview(slot, sample))
 
     def _tick(self, tick: Tick) -> None:
         sample, now, health = self._sampler.read(), tick.slot * self._settings.interval, self._health
         health.ticks += 1
         health.missed_ticks += tick.missed
-        self._publish(now, sample, self.learner.feed(tick, sample))
-        self._store.note(*self.learner.last_fed)
+        self._publish(now, sample, self.forecaster.feed(tick, sample))
+        self._state.note(*self.forecaster.last_fed)
         if self._recorder:
             self._recorder.write(now, sample)
-        if health.ticks % SAVE_TICKS == 0 or (health.ticks % RETRY_TICKS == 0 and not self._store.sound):
+        if health.ticks % SAVE_TICKS == 0 or (health.ticks % RETRY_TICKS == 0 and not self._state.sound):
             self._save()
 
     def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:
-        self.report = Report.of(now, self._settings, sample, forecasts, self.learner)
+        self.snapshot = NodeSnapshot.of(now, self._settings, sample, forecasts, self.forecaster)
         self._render()
 
     def _render(self) -> None:
-        self._health.state_ok = not self._store.trouble.present
+        self._health.state_ok = not self._state.trouble.present
         self._health.sources_ok = tuple(not trouble.present for trouble in self._sampler.troubles.values())
-        published = Published(self.report, self.learner.engine.scores.total, self._health)
+        published = ScrapeData(self.snapshot, self.forecaster.engine.scores.total, self._health)
         self._scrape = metrics_reply(self._exposition.render(self._families, published))

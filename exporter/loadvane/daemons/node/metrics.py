@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.daemons.node.report import Published
+from loadvane.common.units import duration_label
+from loadvane.daemons.node.history import CPU, MEMORY
+from loadvane.daemons.node.outlook import SIGNS
 from loadvane.daemons.node.settings import Group, NodeSettings
-from loadvane.daemons.node.window_metrics import window_families
+from loadvane.daemons.node.snapshot import NodeSnapshot, ScrapeData
 from loadvane.forecast.live.targets import labels
+from loadvane.forecast.paths.habits import CHANCES
 from loadvane.host.signals import SIGNALS
+from loadvane.placement.room import GAUGED_CHANCES, WINDOWS, WORST
 from loadvane.prometheus.exposition import Family, grid
 
-Families = Iterator[Family[Published]]
+Families = Iterator[Family[ScrapeData]]
 
 _CPU_MODES = ("user", "system", "iowait")
 
@@ -26,14 +30,14 @@ class NodeMetrics:
         self._by_signal = grid(signal=SIGNALS, horizon=self._horizons)
         self._by_method = grid(method=settings.running, signal=SIGNALS, horizon=self._horizons)
 
-    def families(self) -> list[Family[Published]]:
+    def families(self) -> list[Family[ScrapeData]]:
         groups: dict[Group, Callable[[], Families]] = {
             "host": self._host,
             "methods": self._methods,
             "errors": self._errors,
             "error_totals": self._error_totals,
             "intervals": self._intervals,
-            "windows": lambda: window_families(self._settings),
+            "windows": lambda: _window_families(self._settings),
         }
         chosen = [group for name, group in groups.items() if name in self._settings.publish]
         return [family for group in (self._headline, *chosen, self._health) for family in group()]
@@ -46,11 +50,11 @@ class NodeMetrics:
         yield _sampled("loadvane_cpus", "CPUs online.", "cpus")
         yield Family("loadvane_node_speed_ratio", "The configured speed; 1 is usual.", lambda _: self._settings.speed)
 
-    def _predicted(self, index: int, name: str, meaning: str) -> Family[Published]:
+    def _predicted(self, index: int, name: str, meaning: str) -> Family[ScrapeData]:
         return Family(
             f"{name}_predicted",
             f"{meaning}, as forecast for the horizon.",
-            lambda now: now.report.forecasts.shown[index, : self._count],
+            lambda now: now.snapshot.forecasts.shown[index, : self._count],
             grid(horizon=self._horizons),
         )
 
@@ -62,7 +66,7 @@ class NodeMetrics:
         yield Family(
             "loadvane_cpu_ratio",
             "The share of CPU time spent in the mode since the previous tick.",
-            lambda now: [now.report.sample[f"cpu_{mode}"] for mode in _CPU_MODES],
+            lambda now: [now.snapshot.sample[f"cpu_{mode}"] for mode in _CPU_MODES],
             grid(mode=_CPU_MODES),
         )
 
@@ -70,13 +74,13 @@ class NodeMetrics:
         yield Family(
             "loadvane_forecast",
             "Each method's forecast.",
-            lambda now: now.report.forecasts.predicted[..., : self._count],
+            lambda now: now.snapshot.forecasts.predicted[..., : self._count],
             self._by_method,
         )
         yield Family(
             "loadvane_forecast_ready",
             "0 while the last value stands in for some of the method's forecasts.",
-            lambda now: (now.report.forecasts.ready | np.isnan(now.report.forecasts.predicted)).all(axis=(1, 2)),
+            lambda now: (now.snapshot.forecasts.ready | np.isnan(now.snapshot.forecasts.predicted)).all(axis=(1, 2)),
             grid(method=self._settings.running),
         )
 
@@ -84,7 +88,7 @@ class NodeMetrics:
         yield Family(
             "loadvane_forecast_mean_squared_error",
             "Each method's mean squared error, fading over six hours.",
-            lambda now: now.report.mean_squared_error[..., : self._count],
+            lambda now: now.snapshot.mean_squared_error[..., : self._count],
             self._by_method,
         )
 
@@ -103,19 +107,19 @@ class NodeMetrics:
         )
 
     def _intervals(self) -> Families:
-        def at_horizons(name: str, meaning: str, read: Callable[[Published], Floats]) -> Family[Published]:
+        def at_horizons(name: str, meaning: str, read: Callable[[ScrapeData], Floats]) -> Family[ScrapeData]:
             return Family(name, meaning, lambda now: read(now)[:, : self._count], self._by_signal)
 
         yield at_horizons(
-            "loadvane_forecast_lower", "The 90% interval's low end.", lambda now: now.report.forecasts.lower
+            "loadvane_forecast_lower", "The 90% interval's low end.", lambda now: now.snapshot.forecasts.lower
         )
         yield at_horizons(
-            "loadvane_forecast_upper", "The 90% interval's top end.", lambda now: now.report.forecasts.upper
+            "loadvane_forecast_upper", "The 90% interval's top end.", lambda now: now.snapshot.forecasts.upper
         )
         yield at_horizons(
             "loadvane_forecast_coverage_ratio",
             "The share of intervals that held, fading over six hours.",
-            lambda now: now.report.coverage,
+            lambda now: now.snapshot.coverage,
         )
         yield at_horizons(
             "loadvane_forecast_interval_misses_total",
@@ -136,7 +140,7 @@ class NodeMetrics:
         yield Family(
             "loadvane_learned_seconds",
             "The warm-up: how much of the signal has been forecast and scored, restarts included.",
-            lambda now: now.report.learned_seconds,
+            lambda now: now.snapshot.learned_seconds,
             grid(signal=SIGNALS),
         )
         yield Family(
@@ -145,8 +149,10 @@ class NodeMetrics:
             lambda now: now.health.sources_ok,
             grid(source=self._sources),
         )
-        yield Family("loadvane_interval_seconds", "The time between ticks.", lambda now: now.report.shape.interval)
-        yield Family("loadvane_last_tick_timestamp_seconds", "When the sample was taken.", lambda now: now.report.time)
+        yield Family("loadvane_interval_seconds", "The time between ticks.", lambda now: now.snapshot.shape.interval)
+        yield Family(
+            "loadvane_last_tick_timestamp_seconds", "When the sample was taken.", lambda now: now.snapshot.time
+        )
         yield Family("loadvane_ticks_total", "Samples taken.", lambda now: now.health.ticks)
         yield Family("loadvane_missed_ticks_total", "Ticks lost to a stall.", lambda now: now.health.missed_ticks)
         yield Family("loadvane_state_ok", "0 while state cannot be saved.", lambda now: now.health.state_ok)
@@ -157,5 +163,57 @@ class NodeMetrics:
         )
 
 
-def _sampled(name: str, meaning: str, figure: str) -> Family[Published]:
-    return Family(name, meaning, lambda now: now.report.sample[figure])
+def _sampled(name: str, meaning: str, figure: str) -> Family[ScrapeData]:
+    return Family(name, meaning, lambda now: now.snapshot.sample[figure])
+
+
+def _window_families(settings: NodeSettings) -> Families:
+    shape = settings.shape
+    first, windows = len(shape.horizons), labels(shape, shape.windows)
+    by_window = grid(signal=SIGNALS, window=windows)
+    # The engine's windows end at an hour, and those beyond it come from the typical days.
+    long_windows = [duration_label(seconds) for seconds in WINDOWS]
+    by_any_window = grid(signal=SIGNALS, window=[*windows, *long_windows[1:]])
+    yield Family(
+        "loadvane_window_mean",
+        "The signal's expected mean from now to the window's end.",
+        lambda now: np.concatenate(
+            (now.snapshot.forecasts.shown[:, first:], now.snapshot.ahead.windows.expected[:, 1:]), axis=1
+        ),
+        by_any_window,
+    )
+    yield Family(
+        "loadvane_window_stddev",
+        "The signal's expected standard deviation within the window.",
+        lambda now: now.snapshot.forecasts.deviation,
+        by_window,
+    )
+    yield Family(
+        "loadvane_window_worst",
+        "The likely worst value within the window: the highest load, the least free memory or idle CPU.",
+        lambda now: _worst(now.snapshot),
+        by_any_window,
+    )
+    gauged = np.ix_([MEMORY, CPU], range(len(WINDOWS)), [CHANCES.index(chance) for chance in GAUGED_CHANCES])
+    yield Family(
+        "loadvane_window_free",
+        "What stays free throughout the window with this chance: memory at every sample, CPU over every 5 minutes.",
+        lambda now: now.snapshot.ahead.windows.bounds[gauged],
+        grid(signal=["free_mem", "cpu_idle"], window=long_windows, chance=map(str, GAUGED_CHANCES)),
+    )
+    pairs = sorted({(method, signal) for signal, shown in enumerate(settings.shown) for method in (shown, "last")})
+    places = np.array([(settings.running.index(method), signal) for method, signal in pairs]).T
+    yield Family(
+        "loadvane_window_mean_squared_error",
+        "The squared error of the window's mean, and of the last value in its place, fading over six hours.",
+        lambda now: now.snapshot.mean_squared_error[places[0], places[1], first:],
+        [row for m, s in pairs for row in grid(method=[m], signal=[list(SIGNALS)[s]], window=windows)],
+    )
+
+
+def _worst(snapshot: NodeSnapshot) -> Floats:
+    """A window's worst is no better than that of a shorter one."""
+    signs = SIGNS[:, None]
+    short = np.where(signs < 0, snapshot.forecasts.highest, snapshot.forecasts.lowest)
+    long = snapshot.ahead.windows.bounds[:, 1:, WORST]
+    return np.concatenate((short, np.where(long * signs > short[:, -1:] * signs, short[:, -1:], long)), axis=1)

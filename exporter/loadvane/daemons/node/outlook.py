@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.daemons.node.usage import CPU, MEMORY, Usage
+from loadvane.daemons.node.history import CPU, MEMORY, UsageHistory
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.forecast.paths.drift import AHEAD
-from loadvane.forecast.paths.habits import CHANCES, FEWEST_STEPS, SPANS, Habits
-from loadvane.host.sample import Sample
-from loadvane.host.signals import SIGNALS
+from loadvane.forecast.paths.habits import CHANCES, FEWEST_STEPS, SPANS, SeasonalModel
+from loadvane.host.signals import SIGNALS, Sample
 from loadvane.placement.room import WORST, Room, Supply
 
 SIGNS = np.array([-1 if signal.high_is_bad else 1 for signal in SIGNALS.values()], np.float32)
@@ -26,7 +25,7 @@ _BEND[0, :1], _BEND[1, 1:3], _BEND[2, 3:] = 1, 1, np.exp(-np.maximum(np.arange(3
 _LOG_SPANS = np.log(SPANS)
 
 
-class Spans(NamedTuple):
+class SpanForecasts(NamedTuple):
     expected: Floats  # [signal, span]
     bounds: Floats  # [signal, span, chance]: what the signal stays on the good side of; NaN beyond the reach
 
@@ -34,12 +33,12 @@ class Spans(NamedTuple):
 class Outlook:
     """Made anew at each step and never changed, so any thread may ask it. What has no history is NaN."""
 
-    def __init__(self, usage: Usage, step: int, before: "Outlook | None" = None) -> None:
+    def __init__(self, usage: UsageHistory, step: int, before: "Outlook | None" = None) -> None:
         """`step` is the one that runs now. The habits of `before` serve for a day, or until the history has grown."""
         self.usage, self.step = usage, step
         self._learned_from: int = len(usage.steps)
         if before and before.step // DAY == step // DAY and len(usage.steps) <= 1.05 * before._learned_from:
-            self.habits: list[Habits | None] = before.habits
+            self.habits: list[SeasonalModel | None] = before.habits
             self._learned_from = before._learned_from
         else:
             self.habits = [self._learn(signal) for signal in range(len(SIGNALS))]
@@ -67,7 +66,7 @@ class Outlook:
         paths: Floats = self._paths + (apart * (_TRUST + (1 - _TRUST) * news)) @ _BEND
         return paths
 
-    def over(self, seconds: Floats, near: Floats, sample: Sample) -> Spans:
+    def over(self, seconds: Floats, near: Floats, sample: Sample) -> SpanForecasts:
         """For spans that begin now."""
         steps = np.minimum(np.ceil(seconds / STEP), AHEAD).astype(int)
         paths = self.paths(near)[:, : steps.max()]
@@ -80,7 +79,9 @@ class Outlook:
         expected = np.minimum(np.maximum(paths * SIGNS[:, None], 0), ceilings).cumsum(axis=1)[:, steps - 1] / steps
         ceilings[MEMORY] = sample["free_mem"]  # the span includes this moment
         beyond = np.where(steps <= self.reach[:, None], 0, np.nan)
-        return Spans(expected + beyond, np.minimum(np.maximum(bounds, 0), ceilings[:, None]) + beyond[:, :, None])
+        return SpanForecasts(
+            expected + beyond, np.minimum(np.maximum(bounds, 0), ceilings[:, None]) + beyond[:, :, None]
+        )
 
     def room(self, duration: float, speed: float, near: Floats, sample: Sample) -> Room:
         """Over the duration, or as much of it as the history allows."""
@@ -97,12 +98,12 @@ class Outlook:
         cpu, memory = supply(CPU, sample["cpus"], sample["cpus"]), supply(MEMORY, 1, sample["total_mem"])
         return Room(duration=duration, covered=covered, speed=speed, cpu=cpu, memory=memory)
 
-    def _learn(self, signal: int) -> Habits | None:
+    def _learn(self, signal: int) -> SeasonalModel | None:
         steps, means, dips = self.usage
         if (known := ~np.isnan(means[:, signal])).sum() < FEWEST_STEPS:
             return None
         values = means[known, signal] * SIGNS[signal]
-        return Habits(steps[known], values, dips[known] * (signal == MEMORY), self.step // DAY)
+        return SeasonalModel(steps[known], values, dips[known] * (signal == MEMORY), self.step // DAY)
 
 
 @lru_cache(maxsize=1)

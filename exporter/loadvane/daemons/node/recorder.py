@@ -4,8 +4,7 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
-from loadvane.host.sample import Sample
-from loadvane.host.signals import SIGNALS
+from loadvane.host.signals import SIGNALS, Sample
 
 _HEADER = f"timestamp,{','.join(SIGNALS)}\n".encode()
 

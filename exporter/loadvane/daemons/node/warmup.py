@@ -1,6 +1,7 @@
-"""Fetches the host's past from Prometheus, in the background and in its turn.
+"""Warm-up: fetches the host's history from Prometheus, in the background.
 
-The asking is done by a short-lived child, so the exporter never carries an HTTP client or a reply's memory.
+A short-lived child process runs this module and does the fetching, so the exporter never holds an HTTP client or a
+reply in memory. The child reads a WarmUpRequest on standard input, and writes an array's bytes to standard output.
 """
 
 import logging
@@ -13,6 +14,7 @@ import msgspec
 import numpy as np
 
 from loadvane.common.arrays import Floats
+from loadvane.common.errors import InputError
 from loadvane.daemons.node.history import CAPACITY
 from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.settings import PrometheusSettings
@@ -26,7 +28,7 @@ _FIRST_PAUSE = 2.0
 _LONGEST_FETCH = 900
 
 
-class Question(msgspec.Struct):
+class WarmUpRequest(msgspec.Struct):
     prometheus: PrometheusSettings
     node: str
     since: float
@@ -46,8 +48,8 @@ class WarmUp:
         """Unless the exporter's own samples reach about half as far back as Prometheus's would."""
         since = min(SPAN, CAPACITY * interval)
         if own_seconds < since / 2:
-            question = Question(self._prometheus, self._node, since, interval)
-            self._thread = threading.Thread(target=self._fetch, args=[question], daemon=True)
+            request = WarmUpRequest(self._prometheus, self._node, since, interval)
+            self._thread = threading.Thread(target=self._fetch, args=[request], daemon=True)
             self._thread.start()
 
     @property
@@ -66,15 +68,15 @@ class WarmUp:
         if self._child:
             self._child.kill()
 
-    def _fetch(self, question: Question) -> None:
+    def _fetch(self, request: WarmUpRequest) -> None:
         for pause in (_FIRST_PAUSE, *RETRY_PAUSES):
             if self._stopping.wait(pause * random.uniform(0.25, 1)):
                 return
             try:
-                (hosts,) = self._ask(msgspec.structs.replace(question, hosts_only=True))
+                (hosts,) = self._ask(msgspec.structs.replace(request, hosts_only=True))
                 turn = random.uniform(0, (hosts - 1) * SECONDS_PER_HOST) if hosts > 1 else 0
                 log.info("warm-up: asking Prometheus for the history of %s in %.0f s", self._node, turn)
-                if not self._stopping.wait(turn) and len(rows := self._ask(question)):
+                if not self._stopping.wait(turn) and len(rows := self._ask(request)):
                     self._rows = rows.reshape(-1, 1 + len(SIGNALS))
                 return
             except OSError as error:
@@ -82,17 +84,41 @@ class WarmUp:
                     log.warning("warm-up failed: %s", error)
         log.warning("warm-up: giving up, and learning from new samples alone")
 
-    def _ask(self, question: Question) -> Floats:
-        command, pipe = [sys.executable, "-P", "-m", f"{__package__}.warmup_child"], subprocess.PIPE
+    def _ask(self, request: WarmUpRequest) -> Floats:
+        command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as self._child:
             try:
-                answer, remarks = self._child.communicate(msgspec.json.encode(question), _LONGEST_FETCH)
+                answer, messages = self._child.communicate(msgspec.json.encode(request), _LONGEST_FETCH)
             except subprocess.TimeoutExpired:
                 self._child.kill()
                 raise TimeoutError(f"it took over {_LONGEST_FETCH} s") from None
-        lines = remarks.decode(errors="replace").splitlines()
+        lines = messages.decode(errors="replace").splitlines()
         if self._child.returncode:
             raise ChildProcessError(lines[-1] if lines else f"its process ended with {self._child.returncode}")
         for line in lines:  # beside an answer they are routine, such as that scrapes are rarer than ticks
             log.log(logging.INFO if answer else logging.WARNING, "warm-up: %s", line)
         return np.frombuffer(answer)
+
+
+def _answer(request: WarmUpRequest) -> Floats:
+    """Runs in the child."""
+    from loadvane.prometheus.client import Prometheus
+    from loadvane.prometheus.history import node_history
+    from loadvane.prometheus.hosts import count_hosts
+
+    prometheus = Prometheus(request.prometheus, _warn)
+    if request.hosts_only:
+        return np.array([count_hosts(prometheus)], dtype=float)
+    trace = node_history(prometheus, request.node, request.since, request.interval, _warn)
+    return np.column_stack((trace.times, trace.values)) if trace else np.empty(0)
+
+
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+if __name__ == "__main__":
+    try:
+        sys.stdout.buffer.write(_answer(msgspec.json.decode(sys.stdin.read(), type=WarmUpRequest)).tobytes())
+    except InputError as error:
+        sys.exit(str(error))

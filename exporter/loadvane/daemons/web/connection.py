@@ -15,8 +15,8 @@ from prometheus_client.exposition import gzip_accepted
 
 from loadvane.common.errors import InputError
 from loadvane.daemons.web.client import Client, Peer, is_foreign
-from loadvane.daemons.web.guard import Bucket, Guard
 from loadvane.daemons.web.replies import ForbiddenError, Reply, Route, UnavailableError, error_reply
+from loadvane.daemons.web.security import RateLimiter, WebSecurity
 
 log = logging.getLogger(__name__)
 
@@ -30,35 +30,37 @@ RoutesFor = Callable[[Client], Mapping[str, Route]]  # may raise ForbiddenError
 
 
 @dataclass
-class Site:
+class Router:
     """What all connections share."""
 
-    guard: Guard
+    security: WebSecurity
     own_names: Collection[str]
     routes: Mapping[str, Route] = field(default_factory=dict)
     routes_for: RoutesFor | None = None  # if set, it stands in for all routes but the probes
-    api_rate: Bucket = field(default_factory=lambda: Bucket(1 / API_REQUESTS_PER_SECOND, API_BURST))
+    api_rate: RateLimiter = field(default_factory=lambda: RateLimiter(1 / API_REQUESTS_PER_SECOND, API_BURST))
 
-    def renew_guard(self) -> Guard:
-        if (guard := self.guard.current()) is not self.guard:
-            self.guard = guard
-        return guard
+    def renew_security(self) -> WebSecurity:
+        if (security := self.security.current()) is not self.security:
+            self.security = security
+        return security
 
     def answer(self, target: str, authorization: str, host: str, peer: Peer) -> Reply:
         path, _, query = target.partition("?")
-        guard = self.renew_guard()
+        security = self.renew_security()
         is_probe = path.startswith("/-/")  # probes carry no password, and learn nothing
         if not is_probe:
-            if not guard.rate.admits() or (path.startswith("/api/") and not self.api_rate.admits()):
+            if not security.rate.admits() or (path.startswith("/api/") and not self.api_rate.admits()):
                 return error_reply(429, "too many requests")
-            if not guard.accepts_login(authorization):
+            if not security.accepts_login(authorization):
                 return error_reply(401, "a user name and password are needed")
         if not (route := self.routes.get(path)):
             return error_reply(404, f"no such page: try {', '.join(self.routes)}")
         try:
             if self.routes_for and not is_probe:
                 # A connection may be older than the rule that requires certificates.
-                authenticated = bool(guard.settings.basic_auth_users) or (guard.authenticates and peer.has_certificate)
+                authenticated = bool(security.settings.basic_auth_users) or (
+                    security.authenticates and peer.has_certificate
+                )
                 route = self.routes_for(Client(peer, authenticated, is_foreign(host, self.own_names)))[path]
             return route(dict(parse_qsl(query, keep_blank_values=True)))
         except InputError as error:
@@ -75,8 +77,8 @@ class Site:
 class Connection(io.RawIOBase):
     """The client's socket, as a stream that ends when a request takes too long or grows too large."""
 
-    def __init__(self, client: socket.socket, site: Site) -> None:
-        self.client, self.site, self.peer = client, site, Peer(client)
+    def __init__(self, client: socket.socket, router: Router) -> None:
+        self.client, self.router, self.peer = client, router, Peer(client)
         self.last_heard = (False, time.monotonic())  # whether it has asked anything yet, and when
         self._deadline: float | None = time.monotonic() + REQUEST_SECONDS
         self._allowance = MAX_REQUEST_BYTES
@@ -116,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         authorization, host = self.headers.get("Authorization", ""), self.headers.get("Host", "")
-        self._send(self.request.site.answer(self.path, authorization, host, self.request.peer))
+        self._send(self.request.router.answer(self.path, authorization, host, self.request.peer))
 
     def do_POST(self) -> None:
         self._send(error_reply(405, "nothing can be changed here: use GET"))
@@ -136,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
             headers["Connection"] = "close"  # the unread body must not pass for the next request
         self.send_response_only(reply.status)
-        configured = self.request.site.guard.settings.http_server_config.headers.items()
+        configured = self.request.router.security.settings.http_server_config.headers.items()
         for name, value in (*headers.items(), *configured, ("Content-Length", str(len(body)))):
             self.send_header(name, value)
         self.request.client.settimeout(REQUEST_SECONDS)

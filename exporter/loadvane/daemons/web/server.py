@@ -12,9 +12,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loadvane.common.errors import InputError
-from loadvane.daemons.web.connection import REQUEST_SECONDS, Connection, RoutesFor, Site
-from loadvane.daemons.web.guard import Bucket, Guard
+from loadvane.daemons.web.connection import REQUEST_SECONDS, Connection, Router, RoutesFor
 from loadvane.daemons.web.replies import Route
+from loadvane.daemons.web.security import RateLimiter, WebSecurity
 
 log = logging.getLogger(__name__)
 
@@ -26,24 +26,24 @@ class WebServer:
         self._addresses = [parse_address(address) for address in addresses]
         machine = socket.gethostname()
         names = machine, machine.partition(".")[0], *(host for host, _ in self._addresses)
-        self._site = Site(Guard(config), {name.lower() for name in names})
+        self._router = Router(WebSecurity(config), {name.lower() for name in names})
         self._listeners: list[socket.socket] = []
         self._connections: set[Connection] = set()
         open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._most = min(MAX_CONNECTIONS, open_files // 2)  # the daemon's own work needs files too
-        self._complaints = Bucket(60, 5)  # so that clients cannot fill the log
+        self._complaints = RateLimiter(60, 5)  # so that clients cannot fill the log
 
     def restrict(self, routes_for: RoutesFor) -> None:
         """Choose each client's routes, from the same paths. Call it before `listen`."""
-        self._site.routes_for = routes_for
+        self._router.routes_for = routes_for
 
     def listen(self, routes: Mapping[str, Route]) -> list[str]:
         """Serve in the background. Returns the URLs, which tell the port if 0 was asked for."""
-        self._site.routes = routes
+        self._router.routes = routes
         self._listeners = [_bind(host, port) for host, port in self._addresses]
         for listener in self._listeners:
             threading.Thread(target=self._accept, args=[listener], daemon=True).start()
-        scheme = "https" if self._site.guard.tls else "http"
+        scheme = "https" if self._router.security.tls else "http"
         places = (listener.getsockname()[:2] for listener in self._listeners)
         return [f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}" for host, port in places]
 
@@ -72,24 +72,24 @@ class WebServer:
             quietest.hang_up()
 
     def _converse(self, client: socket.socket, peer: str) -> None:
-        guard = self._site.renew_guard()
+        security = self._router.renew_security()
         with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
             cleanup.enter_context(client)
             client.settimeout(REQUEST_SECONDS)
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            if guard.tls:
-                client = cleanup.enter_context(guard.tls.wrap_socket(client, True, do_handshake_on_connect=False))
-            connection = Connection(client, self._site)
+            if security.tls:
+                client = cleanup.enter_context(security.tls.wrap_socket(client, True, do_handshake_on_connect=False))
+            connection = Connection(client, self._router)
             self._connections.add(connection)
             cleanup.callback(self._connections.discard, connection)
-            if isinstance(client, ssl.SSLSocket) and (cause := _shake_hands(client, guard)):
+            if isinstance(client, ssl.SSLSocket) and (cause := _shake_hands(client, security)):
                 if self._complaints.admits():
                     log.warning("TLS with %s failed: %s", peer, cause)
                 return
             connection.answer_all()
 
 
-def _shake_hands(client: ssl.SSLSocket, guard: Guard) -> str:
+def _shake_hands(client: ssl.SSLSocket, security: WebSecurity) -> str:
     """Why the client is refused, if it is. One that just hangs up, as a port check does, is an OSError."""
     try:
         client.do_handshake()
@@ -100,7 +100,7 @@ def _shake_hands(client: ssl.SSLSocket, guard: Guard) -> str:
     except ssl.SSLError as error:
         cause = str(error.reason).lower().replace("_", " ")
         return "it asked by http, not https" if cause == "http request" else cause
-    return "" if guard.accepts_certificate(client) else "its certificate has none of the `client_allowed_sans`"
+    return "" if security.accepts_certificate(client) else "its certificate has none of the `client_allowed_sans`"
 
 
 def parse_address(address: str) -> tuple[str, int]:

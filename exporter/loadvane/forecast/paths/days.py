@@ -25,7 +25,7 @@ class TypicalDay(NamedTuple):
     days: Ints  # its members, as days since 1970
 
 
-class Days:
+class TypicalDays:
     """Days are UTC. A shape is a day less its median, so that a change of level does not make a new kind of day."""
 
     def __init__(self, steps: Steps, values: Floats) -> None:

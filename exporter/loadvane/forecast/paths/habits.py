@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from loadvane.common.arrays import Floats, Ints
-from loadvane.forecast.paths.days import DAY, TINY, Days, Steps
+from loadvane.forecast.paths.days import DAY, TINY, Steps, TypicalDays
 from loadvane.forecast.paths.drift import AHEAD, LOOKS_BACK, fit_drift, situations
 
 CHANCES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
@@ -19,18 +19,18 @@ _SURPRISES, _SURPRISE_SIZE = np.minimum(2 * (SPANS / 144) ** 0.7, 2), 10
 _TAIL = 2.0 ** np.arange(12)
 
 
-class Course(NamedTuple):
+class SeasonalForecast(NamedTuple):
     path: Floats  # [step ahead]
     unrest: float
     margins: Floats  # [span, chance]: to add to the lowest of the path
     match: Floats  # [kind of day]: the chance that today is of it
 
 
-class Habits:
+class SeasonalModel:
     """Learned once a day, and never changed. Low values are the bad ones: negate a signal where they are not."""
 
     def __init__(self, steps: Steps, values: Floats, dips: Floats, today: int) -> None:
-        self.days = Days(steps, values)
+        self.days = TypicalDays(steps, values)
         self._kinds, self._chances = self.days.candidates(today)
         self._coming = self.days.expected(today + np.array([1, 2])).ravel()
 
@@ -45,7 +45,7 @@ class Habits:
         self._dip = float(dips[-DAY:].mean())
         self._errors = self._replay(pattern, values - dips + self._dip, moments, levels, unrest)
 
-    def course(self, slots: Steps, values: Floats, now: int) -> Course:
+    def course(self, slots: Steps, values: Floats, now: int) -> SeasonalForecast:
         """From today's steps so far, by their place in the day, and the place of the step that runs now."""
         match = self.days.match(self._kinds[:, slots], self._chances, values)
         today = match @ self._kinds
@@ -53,7 +53,9 @@ class Habits:
         end = np.array([len(departures)])
         pattern = np.concatenate((today, self._coming))[now : now + AHEAD]
         (levels,), (unrest,) = situations(departures, end, self._usual_change)
-        return Course(pattern + levels @ self._weights, float(unrest), self._errors * unrest - self._dip, match)
+        return SeasonalForecast(
+            pattern + levels @ self._weights, float(unrest), self._errors * unrest - self._dip, match
+        )
 
     def _pattern(self, steps: Steps) -> Floats:
         days = steps // DAY

@@ -1,47 +1,88 @@
-"""The API that says whether there will be room, and what the node's days are like."""
+"""The exporter's page and JSON API: forecasts, availability and typical days."""
 
 import math
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from loadvane.common.errors import InputError
 from loadvane.common.units import human_duration, parse_cores, parse_duration, parse_memory
+from loadvane.daemons.node.history import SampleHistory
 from loadvane.daemons.node.outlook import SIGNS, near_means
-from loadvane.daemons.node.report import Report
-from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, json_reply, parameters
+from loadvane.daemons.node.snapshot import NodeSnapshot
+from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, html_reply, json_reply, parameters
+from loadvane.forecast.live.targets import labels
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.forecast.paths.habits import CHANCES, FEWEST_STEPS, SPANS_OF_HISTORY
 from loadvane.host.signals import SIGNALS
+from loadvane.pages import render_page
 from loadvane.placement.room import LONGEST, SHORTEST, Room
 
+_PAST_ROWS = 720  # three hours at the default interval
 
-def routes(report: Callable[[], Report]) -> Mapping[str, Route]:
+
+def node_routes(
+    snapshot: Callable[[], NodeSnapshot], history: Callable[[], SampleHistory], host: str
+) -> Mapping[str, Route]:
+    page = html_reply(render_page(host, Path(__file__).with_name("page.js")))
     return {
-        "/api/v1/availability": lambda query: _availability(report(), query),
-        "/api/v1/days": lambda _: _days(report()),
+        "/": lambda _: page,
+        "/api/v1/forecast": lambda _: _forecast(snapshot(), history()),
+        "/api/v1/availability": lambda query: _availability(snapshot(), query),
+        "/api/v1/days": lambda _: _days(snapshot()),
     }
 
 
-def _availability(report: Report, query: Query) -> Reply:
-    sample, speed, near = report.sample, report.settings.speed, report.auto @ near_means(report.shape)
+def _forecast(snapshot: NodeSnapshot, history: SampleHistory) -> Reply:
+    shape, forecasts, count = snapshot.shape, snapshot.forecasts, len(snapshot.shape.horizons)
+    times, values = history.rows(history.count - _PAST_ROWS)
+    # Unlike the history, the plot needs its gaps spelled out.
+    places = np.round((times - snapshot.time) / shape.interval).astype(int) + _PAST_ROWS - 1
+    shown = (places >= 0) & (places < _PAST_ROWS)
+    past = np.full((_PAST_ROWS, shape.signals), np.nan)
+    past[places[shown]], past[-1] = values[shown], snapshot.sample.signals
+    past = past[places[shown].min(initial=_PAST_ROWS - 1) :]
+    signals = {
+        name: {
+            "now": snapshot.sample.signals[index],
+            "method": snapshot.settings.shown[index],
+            "learned_seconds": snapshot.learned_seconds[index].item(),
+            "past": past[:, index].tolist(),
+            "predicted": forecasts.shown[index, :count].tolist(),
+            "lower": forecasts.lower[index, :count].tolist(),
+            "upper": forecasts.upper[index, :count].tolist(),
+            "coverage": snapshot.coverage[index, :count].tolist(),
+            "mean_squared_error": dict(
+                zip(snapshot.settings.running, snapshot.mean_squared_error[:, index, :count].tolist(), strict=True)
+            ),
+        }
+        for index, name in enumerate(SIGNALS)
+    }
+    seconds = [samples * shape.interval for samples in shape.horizons]
+    horizons = dict(zip(labels(shape, shape.horizons), seconds, strict=True))
+    return json_reply({"time": snapshot.time, "interval": shape.interval, "horizons": horizons, "signals": signals})
+
+
+def _availability(snapshot: NodeSnapshot, query: Query) -> Reply:
+    sample, speed, near = snapshot.sample, snapshot.settings.speed, snapshot.auto @ near_means(snapshot.shape)
     amounts = {
         "cpu": _or_percent(parse_cores, sample["cpus"]),
         "memory": _or_percent(parse_memory, sample["total_mem"]),
     }
     asked = parameters(query, {"duration": parse_duration, "run_time": parse_duration, **amounts})
     duration, needs = _duration(asked, speed), {name: asked.get(name, 0) for name in amounts}
-    room = report.ahead.outlook.room(duration, speed, near, sample)
+    room = snapshot.ahead.outlook.room(duration, speed, near, sample)
     if math.isnan(room.cpu.expected + room.memory.expected + room.memory.total):
         return error_reply(503, "the CPU or the memory could not be read at the last tick: see loadvane_source_up")
     whole = room.covered >= room.duration
-    answer = {"probability": room.chance(**needs) if whole else None, "message": _shortfall(report, room)}
+    answer = {"probability": room.chance(**needs) if whole else None, "message": _shortfall(snapshot, room)}
     answer |= msgspec.to_builtins(room)
     for name, supply in (("cpu", room.cpu), ("memory", room.memory)):
         figures = {"need": needs[name], "probability": supply.chance(needs[name]) if whole else None}
         answer[name] = figures | msgspec.to_builtins(supply)
-    return json_reply(answer | {"chances": CHANCES, "time": report.time})
+    return json_reply(answer | {"chances": CHANCES, "time": snapshot.time})
 
 
 def _duration(asked: Mapping[str, float], speed: float) -> float:
@@ -58,25 +99,25 @@ def _or_percent(parse: Callable[[str], float], total: float) -> Callable[[str], 
     return lambda text: parse_cores(text.rstrip("% ")) / 100 * total if "%" in text else parse(text)
 
 
-def _shortfall(report: Report, room: Room) -> str | None:
+def _shortfall(snapshot: NodeSnapshot, room: Room) -> str | None:
     if room.covered >= room.duration:
         return None
     if room.covered >= LONGEST:
         return "the outlook ends after 2d, and the figures tell of that much"
-    history = human_duration(len(report.ahead.outlook.usage.steps) * STEP)
+    history = human_duration(len(snapshot.ahead.outlook.usage.steps) * STEP)
     needed = max(math.ceil(min(room.duration, LONGEST) / STEP) * SPANS_OF_HISTORY, FEWEST_STEPS) * STEP
     told = f"the first {human_duration(room.covered)}" if room.covered else "the next few minutes"
     return f"too little history: {history} of the {human_duration(needed)} that this needs. The figures tell of {told}"
 
 
-def _days(report: Report) -> Reply:
-    outlook = report.ahead.outlook
+def _days(snapshot: NodeSnapshot) -> Reply:
+    outlook = snapshot.ahead.outlook
     midnight, place = divmod(outlook.step, DAY)
-    paths = outlook.paths(report.auto @ near_means(report.shape))[:, : DAY - place] * SIGNS[:, None]
+    paths = outlook.paths(snapshot.auto @ near_means(snapshot.shape))[:, : DAY - place] * SIGNS[:, None]
     signals = {}
     for index, (name, habits) in enumerate(zip(SIGNALS, outlook.habits, strict=True)):
         if habits and (typical := habits.days.typical()):
-            today, ceiling = np.full(DAY, np.nan), report.sample.ceilings[index]
+            today, ceiling = np.full(DAY, np.nan), snapshot.sample.ceilings[index]
             today[outlook.today.steps % DAY] = outlook.today.means[:, index]
             signals[name] = {
                 "typical_days": [

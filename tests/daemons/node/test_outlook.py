@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loadvane.daemons.node.history import CPU, UsageHistory
 from loadvane.daemons.node.outlook import Outlook
-from loadvane.daemons.node.usage import CPU, Usage
 from loadvane.forecast.paths.days import DAY
-from loadvane.host.sample import Sample
+from loadvane.host.signals import Sample
 
 MONDAY = 20_003 * DAY  # a step
 SAMPLE = Sample(cpus=1, total_mem=1, free_mem=1)
@@ -14,7 +14,7 @@ SAMPLE = Sample(cpus=1, total_mem=1, free_mem=1)
 
 def usage_of(idle, dips=0.0, first=MONDAY):
     steps = np.arange(first, first + len(idle), dtype=np.int32)
-    return Usage(
+    return UsageHistory(
         steps, np.column_stack([1 - idle, idle, idle]).astype(np.float32), np.full(len(idle), dips, np.float32)
     )
 

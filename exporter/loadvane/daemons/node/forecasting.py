@@ -5,16 +5,14 @@ import logging
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.daemons.node.history import CAPACITY, History, on_grid
-from loadvane.daemons.node.planner import Planner
+from loadvane.daemons.node.history import CAPACITY, SampleHistory, UsageHistory, on_grid
+from loadvane.daemons.node.outlook_updater import OutlookUpdater
 from loadvane.daemons.node.settings import NodeSettings
-from loadvane.daemons.node.store import SavedState
+from loadvane.daemons.node.state import SavedState
 from loadvane.daemons.node.ticker import Tick
-from loadvane.daemons.node.usage import Usage
 from loadvane.forecast.live.engine import Engine, Forecasts
 from loadvane.forecast.live.state import Arrays, restore, state_of
-from loadvane.host.sample import Sample
-from loadvane.host.signals import SIGNALS
+from loadvane.host.signals import SIGNALS, Sample
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +21,12 @@ ENGINE_REVISION = 1
 _LESSON_SLOTS = 128  # per step of catching up: few enough to delay no tick, and to need little memory
 
 
-class Learner:
+class NodeForecaster:
     def __init__(self, settings: NodeSettings) -> None:
         self._settings = settings
-        self.history = History(len(SIGNALS))
+        self.history = SampleHistory(len(SIGNALS))
         self.engine = self._new_engine()
-        self.planner = Planner(Usage(), folded=0)
+        self.outlook_updater = OutlookUpdater(UsageHistory(), folded=0)
         # The times and values of the latest tick. The history rounds them, so a replay of it would learn otherwise.
         self.last_fed: tuple[Floats, Floats] = np.empty(0), np.empty((0, len(SIGNALS)))
         self._student: Engine | None = None
@@ -67,7 +65,7 @@ class Learner:
         joined = self.history.preceded_by(times, values)
         if joined.seconds > self.history.seconds:
             self.history = joined
-            self.planner.refill(joined, self._settings.interval)
+            self.outlook_updater.refill(joined, self._settings.interval)
             self._relearn()
 
     def catch_up(self) -> None:
@@ -88,8 +86,8 @@ class Learner:
         times, values = self.history.rows()
         # While a student is at work, the engine knows less than the history does.
         engine = {} if self._student else {f"engine/{name}": array for name, array in state_of(self.engine).items()}
-        usage = {f"usage/{name}": array for name, array in self.planner.usage._asdict().items()}
-        usage["usage/pending"] = np.array(self.history.count - self.planner.folded)
+        usage = {f"usage/{name}": array for name, array in self.outlook_updater.usage._asdict().items()}
+        usage["usage/pending"] = np.array(self.history.count - self.outlook_updater.folded)
         return {"times": times, "values": values, "design": np.array(self._design), **engine, **usage}
 
     def resume(self, saved: SavedState) -> None:
@@ -97,8 +95,8 @@ class Learner:
         arrays, since = saved.arrays, (saved.journal_times, saved.journal_values)
         self.history.extend(arrays["times"], arrays["values"])
         self.history.extend(*since)
-        usage = Usage(arrays["usage/steps"], arrays["usage/means"], arrays["usage/dips"])
-        self.planner = Planner(usage, folded=len(arrays["times"]) - int(arrays["usage/pending"]))
+        usage = UsageHistory(arrays["usage/steps"], arrays["usage/means"], arrays["usage/dips"])
+        self.outlook_updater = OutlookUpdater(usage, folded=len(arrays["times"]) - int(arrays["usage/pending"]))
         engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
         if saved.same_signals and str(arrays["design"]) == self._design and restore(self.engine, engine):
             _study(self.engine, *since)

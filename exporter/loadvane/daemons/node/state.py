@@ -46,7 +46,7 @@ class _DamagedError(Exception):
     """The file's bytes are not those that were written."""
 
 
-class Store:
+class StateFiles:
     """A folder that is full or read-only stops nothing: `trouble` tells, until a save works again."""
 
     def __init__(self, folder: Path) -> None:

@@ -17,9 +17,8 @@ import msgspec
 
 from loadvane.common.deadline import within
 from loadvane.common.errors import InputError
-from loadvane.placement.nodes import HOST_NAME, Node
-from loadvane.placement.room import Room
-from loadvane.prometheus.hosts import Missing
+from loadvane.placement.room import HOST_NAME, Node, Room
+from loadvane.prometheus.hosts import MissingHost
 
 NODE_PORT, SIDECAR_PORT = 19876, 19877
 MAX_NODES = 2000  # each takes a thread and a socket; larger fleets are for Prometheus
@@ -49,7 +48,7 @@ class Address(NamedTuple):
         raise InputError(f"{text!r} is no address: write it like node1, node1:{default_port} or https://node1")
 
 
-class Client:
+class DaemonClient:
     """Plain http.client: a thousand nodes would spend their whole timeout in `requests`' own work."""
 
     def __init__(self, timeout: float, username: str | None, password_file: Path | None, ca_file: Path | None) -> None:
@@ -88,7 +87,7 @@ class Client:
             raise InputError("its reply is not Loadvane's") from None
         raise InputError(f"HTTP {status}{_remedy(status, body)}")
 
-    def nodes(self, addresses: Sequence[Address], run_time: float) -> tuple[list[Node], list[Missing]]:
+    def nodes(self, addresses: Sequence[Address], run_time: float) -> tuple[list[Node], list[MissingHost]]:
         """All share one deadline, so any number of dead or slow nodes costs one timeout."""
         if len(addresses) > MAX_NODES:
             raise InputError(f"at most {MAX_NODES} nodes can be asked directly: use --prometheus.url")
@@ -113,7 +112,7 @@ class Client:
         heard = answers.copy().items()
         return (
             [Node(address.name, address.host, room) for address, room in heard if isinstance(room, Room)],
-            [Missing(address.name, cause) for address, cause in heard if isinstance(cause, str)],
+            [MissingHost(address.name, cause) for address, cause in heard if isinstance(cause, str)],
         )
 
     @property
@@ -128,7 +127,7 @@ class Client:
             raise InputError(f"{self._ca_file}: it holds no certificate in PEM") from None
 
 
-class _Refusal(msgspec.Struct):
+class _ErrorReply(msgspec.Struct):
     error: str
 
 
@@ -136,7 +135,7 @@ def _remedy(status: int, body: bytes) -> str:
     if status == 401:
         return ": log in with --client.username and --client.password-file"
     try:
-        return f": {msgspec.json.decode(body, type=_Refusal).error[:200]}"
+        return f": {msgspec.json.decode(body, type=_ErrorReply).error[:200]}"
     except (msgspec.DecodeError, ValueError, RecursionError):
         return ""
 

@@ -23,7 +23,7 @@ _REMEMBERED_LOGINS = 100
 _BCRYPT_BYTES = 72  # all that bcrypt looks at
 
 
-class Bucket:
+class RateLimiter:
     """Lets `burst` requests through at once, and one per `interval` after that."""
 
     def __init__(self, interval: float, burst: int) -> None:
@@ -38,7 +38,7 @@ class Bucket:
         return True
 
 
-class Guard:
+class WebSecurity:
     """One reading of the web config and the certificates that it names."""
 
     def __init__(self, path: Path | None, stamps: dict[Path, Stamp] | None = None) -> None:
@@ -51,7 +51,7 @@ class Guard:
             files = [path.parent / name for name in (tls.cert_file, tls.key_file, tls.client_ca_file) if name]
             self._stamps |= {file: _stamp(file) for file in files}
             self.tls = _tls_context(tls, path)
-        self.rate = Bucket(self.settings.rate_limit.interval, self.settings.rate_limit.burst)
+        self.rate = RateLimiter(self.settings.rate_limit.interval, self.settings.rate_limit.burst)
         self._good_logins: set[bytes] = set()
         self._one_check_at_a_time = threading.Lock()
 
@@ -60,14 +60,14 @@ class Guard:
         """Whether every client must prove who it is."""
         return bool(self.settings.basic_auth_users or (self.tls and self.tls.verify_mode == ssl.CERT_REQUIRED))
 
-    def current(self) -> "Guard":
-        """A new guard if the files have changed and are sound, so that certificates renew without a restart."""
+    def current(self) -> "WebSecurity":
+        """A new security if the files have changed and are sound, so that certificates renew without a restart."""
         stamps = {path: _stamp(path) for path in self._stamps}
         if stamps == self._stamps:
             return self
         self._stamps, needed = stamps, dict[Path, Stamp]()
         try:
-            renewed = Guard(self._path, needed)
+            renewed = WebSecurity(self._path, needed)
             # An editor may leave the file empty for a moment, and that must not open the door.
             if (self.tls and not renewed.tls) or (self.authenticates and not renewed.authenticates):
                 raise InputError(f"{self._path}: turning TLS or authentication off takes a restart")

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from loadvane.common.arrays import Floats
-from loadvane.daemons.node.learner import Learner
-from loadvane.daemons.node.planner import Ahead
+from loadvane.daemons.node.forecasting import NodeForecaster
+from loadvane.daemons.node.outlook_updater import CurrentOutlook
 from loadvane.daemons.node.settings import NodeSettings
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.live.engine import Forecasts
 from loadvane.forecast.live.scores import Tally
-from loadvane.host.sample import Sample
+from loadvane.host.signals import Sample
 
 
 @dataclass
-class Health:
+class NodeHealth:
     ticks: int = 0
     missed_ticks: int = 0
     settings_ok: bool = True
@@ -23,7 +23,7 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Report:
+class NodeSnapshot:
     time: float
     settings: NodeSettings
     shape: Shape
@@ -33,23 +33,23 @@ class Report:
     coverage: Floats  # [signal, target]
     learned_seconds: Floats  # [signal]
     auto: Floats  # [signal, target]: its forecasts, whichever method is shown
-    ahead: Ahead
+    ahead: CurrentOutlook
 
     @classmethod
     def of(
-        cls, time: float, settings: NodeSettings, sample: Sample, forecasts: Forecasts, learner: Learner
-    ) -> "Report":
-        engine = learner.engine
+        cls, time: float, settings: NodeSettings, sample: Sample, forecasts: Forecasts, forecaster: NodeForecaster
+    ) -> "NodeSnapshot":
+        engine = forecaster.engine
         recent, shape = engine.scores.recent, engine.shape
         latest = Forecasts._make(part[0] for part in forecasts)
         learned_seconds = engine.scores.ever[:, 0] * shape.interval
         auto = latest.predicted[list(engine.methods).index("auto")]
-        ahead = learner.planner.look_ahead(time, learner.history, shape, auto, sample)
+        ahead = forecaster.outlook_updater.look_ahead(time, forecaster.history, shape, auto, sample)
         errors = recent.mean_squared_error
         return cls(time, settings, shape, sample, latest, errors, recent.coverage, learned_seconds, auto, ahead)
 
 
-class Published(NamedTuple):
-    report: Report
+class ScrapeData(NamedTuple):
+    snapshot: NodeSnapshot
     totals: Tally
-    health: Health
+    health: NodeHealth

@@ -1,7 +1,7 @@
 """Runs the benchmarks of time and memory, and writes what they print into docs/benchmarks.md.
 
 In that page, `<!-- NAME ARGUMENT... -->` stands for `python -m benchmarks.NAME ARGUMENT...`. What follows it, up to
-`<!-- end -->`, is replaced. `$NAME` in an argument is taken from the environment, and without it that benchmark is left out.
+`<!-- end -->`, is replaced. `$NAME` comes from the environment, and without it that benchmark is left out.
 """
 
 import argparse

@@ -83,9 +83,10 @@ end
 local function advise(job, partitions)
     local row = job.user_name and job.name and look_up(job.user_name, application_of(job))
     if not row or not same_shape(job, row) then return end
-    -- As in `loadvane jobs advise`: a job may sample less often, give its steps their own memory, or watch its limit.
+    -- As in `loadvane jobs advise`: the log may miss memory, steps may have their own, and a job may watch its limit.
     local script = job.script or ""
-    if job.acctg_freq or script:find("srun[^\n]*%-%-mem[=%s-]") then row.mebibytes, row.fill_mebibytes = 0, 0 end
+    local unseen = job.acctg_freq or script:find("/dev/shm", 1, true) or script:find("-Xmx", 1, true)
+    if unseen or script:find("srun[^\n]*%-%-mem[=%s-]") then row.mebibytes, row.fill_mebibytes = 0, 0 end
     if script:find("--signal", 1, true) then row.minutes, row.fill_minutes = 0, 0 end
     local minutes, mebibytes = 0, 0
     if FILL_IN then minutes, mebibytes = within_limits(job, partitions, row) end

@@ -30,7 +30,9 @@ if TYPE_CHECKING:
 @click.option("--user", metavar="NAME", help="Who will run it.  [default: you]")
 @click.option("--input-size", type=SIZE, help="The size of its input, if the log has sizes.")
 @click.option("--sidecar.url", "url", metavar="URL", help="Ask this `loadvane jobs serve` instead of logs or sacct.")
-@click.option("--since", type=DURATION, default="30d", show_default=True, help="How far back to ask sacct.")
+@click.option(
+    "--since", type=DURATION, default="30d", show_default=True, help="How far back to ask sacct, if there is no LOG."
+)
 @miss_rate_option
 @config_option
 @json_option
@@ -84,6 +86,8 @@ def command(
     elif diff:
         _print_diff(script, advice)
     elif form == "sbatch":
+        if not advice.values():
+            warn(f"nothing to change for `{advice.application}`: {advice.flags[0].reason}")
         click.echo(" ".join(f"--{flag}={value}" for flag, value in advice.values().items()))
     else:
         _print(script, advice, write)

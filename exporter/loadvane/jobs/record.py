@@ -49,7 +49,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     memory_sampled: bool = False  # the scheduler looked only now and then, so it may have missed a short peak
     # What only Slurm tells.
     requested_memory_scope: Literal["node", "cpu"] | None = None  # --mem or --mem-per-cpu
-    memory_per_cpu: Amount | None = None  # the least --mem-per-cpu that every node and step would have fitted in
+    memory_per_cpu: Amount | None = None  # the least --mem-per-cpu that holds every step, however the tasks are spread
     reserved_memory: Amount | None = None  # on a node, by steps that had a --mem of their own
     parallel_steps: bool = False
     # What only `loadvane run` measures.

@@ -91,7 +91,12 @@ def test_fewer_cpus_get_more_time_and_the_same_memory(changes):
 @pytest.mark.parametrize(
     ("flags", "commands", "changed"),
     [
-        ("-n 16", "./align", "time mem-per-cpu"),
+        ("-n 16", "./align", "time mem"),
+        ("-n 16 --mem-per-cpu=1G", "./align", "time"),
+        ("-n 16 -N 1 --mem-per-cpu=1G", "./align", "time mem-per-cpu"),
+        ("-c 16 --mincpus=16", "./align", "time mem"),
+        ("-n 16 --mem=16G", "./align --tmp /dev/shm", "time"),
+        ("-n 16 --mem=16G", "java -Xmx14g -jar align.jar", "time"),
         ("-c 16", "mpirun -np 16 ./align", "time mem"),
         ("-c 16 --gres=gpu:1", "./align", "time mem"),
         ("-c 16 -G1 --mem-per-gpu=9G", "./align", "time"),
@@ -123,6 +128,21 @@ def test_a_figure_is_raised_only_if_it_would_fail_and_no_further_than_slurm_allo
     assert changes("-t 60 --mem=4G", runs=kills) == {"time": "90", "mem": "6G"}
 
 
+def test_cpus_stay_if_the_log_shows_a_step_that_the_script_does_not(changes):
+    runs = [Run(cpus=16, batch=1, steps=[Step(GIB, cpus=16)])] * 20
+    assert "cpus-per-task" not in changes("-c 16", runs=runs, commands="bash inner.sh")
+
+
+def test_a_figure_that_its_owner_has_just_raised_is_not_cut_unsaid(advise, changes):
+    assert changes("--mem=32G", runs=[Run(state="OUT_OF_MEMORY", memory_limit=4 * GIB)]) == {}
+    assert "no recent run asked for as much --mem" in advise("#SBATCH --mem=500G").stderr
+
+
+def test_the_reason_says_whose_runs_they_are(advise):
+    done = advise("#SBATCH -J call_1", runs=[Run(name=f"call_2{n}", user="bob") for n in range(3)])
+    assert "3 recent runs of similar names by other users" in done.stdout
+
+
 def test_a_job_without_history_is_left_as_it_is(advise):
     done = advise("#SBATCH -J new -t 5", "--write")
     assert (done.exit_code, "no completed run of this name" in done.stdout, "Nothing to change" in done.stdout) == (
@@ -142,6 +162,7 @@ def test_a_directive_below_a_command_is_pointed_out(advise):
         ("-t soon", "align:2: --time: 'soon' is not a time"),
         ("--mem=1.5G", "align:2: --mem: '1.5G' is not a size"),
         ("-c $N", "align:2: --cpus-per-task"),
+        ("--mem=1G --mem-per-cpu=1G", "align:2: sbatch refuses --mem beside"),
         ("--time", "align:2: --time needs a value"),
         ("-J 'a", "align:2: a quote is not closed"),
         ("hetjob", "align:2: each part of a heterogeneous job"),

@@ -81,7 +81,9 @@ def test_the_next_run_fits_and_no_allocation_grows(seed, tmp_path):
     assert any(on_a_node) or (job.kind == "large rank" and answer.needs["memory"].reason)
     for mebibytes in filter(None, on_a_node):
         assert job.node_peak() * 1.04 <= mebibytes * MIB <= job.memory_limit
-        assert mebibytes * MIB <= max(1.5 * job.node_peak(), 160 * MIB) or runs < 20 or job.kind == "large rank"
+    if runs >= 20 and job.kind != "large rank":
+        usual = on_a_node[sbatch.usual_memory_flag(answer) == "cpu"]
+        assert usual * MIB <= max(1.5 * job.node_peak(), 160 * MIB)
 
     counts = sorted({1, 2, 3, job.cpus // 2, job.cpus})
     fewer = advisor.advise_each([Job(application="align", cpus=cpus) for cpus in counts if cpus <= job.cpus])

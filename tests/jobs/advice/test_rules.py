@@ -46,10 +46,13 @@ def test_steps_side_by_side_add_up_and_steps_in_a_row_do_not(advice):
 
 def test_a_large_serial_step_is_not_multiplied_by_another_step_s_tasks(advice):
     prepost = Run(cpus=64, memory_limit=120 * GIB, batch=60 * GIB, steps=[Step(GIB / 2, tasks=64, cpus=64)])
-    assert 60 * 1024 < advice([prepost] * 20)[0]["mem-per-cpu"] * 64 <= 120 * 1024
+    assert 60 * 1024 < advice([prepost] * 20)[0]["mem"] <= 120 * 1024
 
 
-def test_memory_per_cpu_holds_a_step_that_has_few_of_the_cpus(advice):
+def test_memory_per_cpu_holds_a_step_that_has_few_of_the_cpus_and_the_script_beside_one_task(advice, monkeypatch):
+    monkeypatch.setattr(slurm_site, "memory_request_scope", lambda _: "cpu")
+    serial_first = Run(cpus=2, memory_limit=6 * GIB, batch=2 * GIB, steps=[Step(GIB / 8, tasks=2, cpus=2)])
+    assert 2048 < advice([serial_first] * 20)[0]["mem-per-cpu"] <= 3072
     steps = [Step(6 * GIB, end=0.5), Step(GIB / 4, tasks=4, cpus=4, start=0.5)]
     assert advice([Run(cpus=4, memory_limit=64 * GIB, batch=SHELL, steps=steps)] * 20)[0]["mem-per-cpu"] > 6144
 
@@ -158,6 +161,34 @@ def test_memory_grows_faster_after_a_second_kill_and_does_not_fall_back(advice):
 
 def test_an_array_that_is_killed_at_one_limit_counts_as_one_kill(advice):
     assert advice([Run(state="OUT_OF_MEMORY", memory_limit=GIB)] * 30)[0]["mem"] == 2048
+
+
+def array_of(needs, limit, day=0):
+    """Submitted at once, and run one after another."""
+    task = {"submit_time": 1e9 + 1e5 * day, "run_time": 200, "requested_memory": limit, "memory_sampled": True}
+    return [
+        task
+        | {"start_time": 1e9 + 1e5 * day + 200 * n, "memory": min(need, limit)}
+        | {"status": "out_of_memory" if need > limit else "completed"}
+        for n, need in enumerate(needs)
+    ]
+
+
+def test_every_task_of_an_array_counts_and_so_do_its_kills(advice):
+    needs = [3 * GIB] * 3 + [GIB / 4] * 300
+    assert advice(array_of(needs, 8 * GIB))[0]["mem"] > 3072
+    assert advice(array_of(needs, GIB))[0]["mem"] == 2048
+
+
+def test_a_kill_that_the_log_did_not_foresee_restores_the_limit_that_was_enough(advice):
+    assert advice([Run()] * 30 + [Run(state="OUT_OF_MEMORY", memory_limit=2 * GIB)])[0]["mem"] == 16 * 1024
+
+
+def test_runs_that_were_cancelled_after_using_far_more_stop_a_cut(advice):
+    cancelled = Run(state="CANCELLED", seconds=40_000, batch=12 * GIB)
+    flags, warnings = advice([Run()] * 4 + [cancelled] * 4)
+    assert (flags, "had already used 12 GiB" in warnings) == ({}, True)
+    assert list(advice([Run()] * 10 + [cancelled] + [Run()] * 10)[0]) == ["time", "mem"]
 
 
 def test_a_job_that_checkpoints_keeps_its_limit_and_its_memory_counts(advice):

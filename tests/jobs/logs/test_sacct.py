@@ -176,3 +176,9 @@ def test_a_clock_change_gives_no_wrong_run_time(read, central_europe, start, end
 def test_the_memory_flag_is_known_only_where_the_record_tells(read, memory, command, scope):
     [job], _ = read("JobID|Elapsed|AllocCPUS|NNodes|ReqMem|SubmitLine", f"7|01:00|2|1|{memory}|{command}")
     assert job.requested_memory_scope == scope
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_whole_numbers_may_have_a_spreadsheet_s_thousands_mark(read, mark):
+    [job], _ = read("JobID|ElapsedRaw|TimelimitRaw", f"7|2{mark}068|1{mark}440")
+    assert (job.run_time, job.requested_time) == (2068, 86_400)

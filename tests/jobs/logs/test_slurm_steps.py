@@ -77,7 +77,7 @@ def picture(job):
 
 def test_steps_side_by_side_add_up(job_of):
     job = job_of(step(40, "batch", cpus=8), *[step(100)] * 8)
-    assert (picture(job), job.parallel_steps, job.memory_sampled) == (("node", 840, 105, 8), True, True)
+    assert (picture(job), job.parallel_steps, job.memory_sampled) == (("node", 840, 140, 8), True, True)
 
 
 def test_steps_in_a_row_do_not_add_up_where_they_touch(job_of):
@@ -92,12 +92,12 @@ def test_a_step_of_no_length_adds_to_one_that_runs_meanwhile(job_of):
 
 def test_a_large_serial_step_is_not_multiplied_by_another_step_s_tasks(job_of):
     assert picture(job_of(step(600, span=(0, 10), cpus=8), step(10, span=(10, 99), tasks=8))) == ("node", 600, 75, 8)
-    assert picture(job_of(step(600, "batch", cpus=8), step(10, tasks=8))) == ("node", 680, 85, 8)
+    assert picture(job_of(step(600, "batch", cpus=8), step(10, tasks=8))) == ("node", 680, 610, 8)
 
 
 def test_one_large_rank_needs_the_total_to_be_told(job_of):
     assert picture(job_of(step(400, tasks=8))) == ("task", 400, None, None)
-    assert picture(job_of(step(400, tasks=8, total=480))) == ("node", 480, 60, 8)
+    assert picture(job_of(step(400, tasks=8, total=480))) == ("node", 480, 400, 8)
     assert picture(job_of(step(400, tasks=8, nodes=2, total=480), nodes=2)) == ("node", 480, 120, 8)
     assert picture(job_of(step(400, tasks=8), state="OUT_OF_MEMORY")) == ("node", 1000, 125, 8)
 

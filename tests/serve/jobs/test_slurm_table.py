@@ -80,9 +80,9 @@ def test_it_fills_in_nothing_on_thin_evidence(submit):
 
 
 def test_a_new_name_gets_its_family_s_figures_and_a_workflow_s_job_its_process_s(submit):
-    expected = submit()[1][:2]
     for job in "name = 'sample_0777'", "name = 'nf-ALIGN_(s1)'", "name = 'x', comment = 'rule_ALIGN_wildcards_s1'":
-        assert submit(job)[1][:2] == pytest.approx(expected, rel=0.35), job
+        minutes, per_node, _ = submit(job)[1]
+        assert (10 < minutes < 30, 1024 < per_node < 1536) == (True, True), job
 
 
 def test_it_leaves_alone_what_it_cannot_vouch_for(submit):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from loadvane.jobs import slurm_site
 from loadvane.jobs.advice import rules, sbatch
+from loadvane.jobs.advice.limits import checkpoints, ran_through
 from loadvane.jobs.advice.precedents import RECENT, precedents_for
 from loadvane.jobs.advice.rules import Case, Ruling
 from loadvane.jobs.estimates.answer import Answer, Need
@@ -58,7 +59,10 @@ class Advisor:
             _note(answer, index, ruling, case, speed if index == RUN_TIME else 1)
         runs = case.past.runs
         answer.names, answer.parallel_steps = len(set(runs["application"])), bool(runs["parallel_steps"].any())
+        answer.has_steps = bool(runs["tasks"].any())
         answer.memory_per_cpu = memory.per_cpu
+        if time.safe and row["queue"] and runs["queue"].all() and row["queue"] not in runs["queue"]:
+            answer.warnings.append("the recent runs were in another queue, whose nodes may be faster")
         answer.sbatch = sbatch.flags(answer, job)
 
     def _case(self, row: Array, miss_rate: float) -> Case:
@@ -82,7 +86,7 @@ class Advisor:
         if not np.isnan(runs["requested"][:, MEMORY]).all() and not rules.memory_ruling(fewer, memory_bound).safe:
             return changed(ruling, safe=None, reason=f"{ruling.reason}, but its memory may come with its CPUs")
         slower = rules.time_ruling(fewer, time_bound).safe
-        if not rules.checkpoints(runs) and (not slower or slower > runs["requested"][0, RUN_TIME]):
+        if not checkpoints(runs) and (not slower or slower > runs["requested"][0, RUN_TIME]):
             return changed(ruling, safe=None, reason=f"{ruling.reason}, but on fewer it might run out of time")
         return ruling
 
@@ -104,9 +108,10 @@ def _note(answer: Answer, index: int, ruling: Ruling, case: Case, speed: float) 
     amounts = ruling.safe, ruling.peak, ruling.too_little
     need.safe, need.peak, need.too_little = (amount / speed if amount else None for amount in amounts)
     need.reason, need.by_input, need.request = ruling.reason, ruling.by_input, need.given or need.safe
+    need.after_kill = ruling.after_kill
     need.limit = float(np.nan_to_num(runs["requested"][:, index]).max(initial=0)) / speed or None
     used = runs["used"][:, index] / speed
-    measured = rules.ran_through(runs, index) & ~np.isnan(used)
+    measured = ran_through(runs, index) & ~np.isnan(used)
     need.own_runs = int(np.count_nonzero(measured & (runs["user"] == case.job["user"]) & (runs["user"] != 0)))
     warnings = [ruling.warning]
     if index != CPU and need.given:

@@ -4,35 +4,39 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loadvane.jobs.estimates.neighbours import APPLICATION, FAMILY, OWN, OWN_FAMILY, keys_of, latest_runs
+from loadvane.jobs.estimates import neighbours as kin
 from loadvane.jobs.estimates.runs import COMPLETED, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
 from loadvane.jobs.estimates.store import Store
 
 ENOUGH = 3  # runs, or names of a family
-RECENT, LOOKED_AT = 20, 100
+RECENT = 20
+_LOOKED_AT, _LARGEST_ARRAY = 100, 10_000
 _MANY, _LONG_RUN = 10, 120
 
 
 @dataclass
 class Precedents:
-    """Runs that completed or were killed, newest first."""
+    """Each array of runs is newest first."""
 
-    runs: Array
-    older: Array  # those before the recent ones, which only keep a request from falling far
+    runs: Array  # the recent ones that completed or were killed
+    older: Array  # those before them, which only keep a request from falling far
     alike: Array  # the recent ones on the CPUs that the job asks for, or else all of them
-    untried_cpus: bool = False  # the job asks for fewer CPUs than these runs had
-    doubt: str = ""  # why they may say nothing of the job
+    failed: Array  # the user's recent ones that failed or were cancelled
+    untried_cpus: bool  # the job asks for fewer CPUs than these runs had
+    whose: str  # if they are not the user's own runs of this name
+    doubt: str  # why they may say nothing of the job
 
 
 def precedents_for(store: Store, job: Array, recent: int) -> Precedents:
     """`job` is one row of runs. Takes the closest kind of kin that has enough runs, and those closer still."""
-    keys = keys_of(job.reshape(1))[0].tolist()
-    runs = np.zeros(0, job.dtype)
-    kinds = (OWN, APPLICATION, OWN_FAMILY, FAMILY) if job["user"] else (APPLICATION, FAMILY)
-    for kind in kinds:
-        if kind in (OWN_FAMILY, FAMILY) and (len(runs) >= ENOUGH or not store.count(keys[FAMILY])):
+    keys = kin.keys_of(job.reshape(1))[0].tolist()
+    runs, closer = np.zeros(0, job.dtype), 0
+    for kind in (
+        (kin.OWN, kin.APPLICATION, kin.OWN_FAMILY, kin.FAMILY) if job["user"] else (kin.APPLICATION, kin.FAMILY)
+    ):
+        if kind in (kin.OWN_FAMILY, kin.FAMILY) and (len(runs) >= ENOUGH or not store.count(keys[kin.FAMILY])):
             break
-        found = latest_runs(store, keys[kind], max(recent, LOOKED_AT))
+        found, closer = _latest(store, keys[kind], recent), len(runs)
         runs = np.concatenate([runs, found[~np.isin(found["number"], runs["number"])]])
         if _completed(runs) >= ENOUGH:
             break
@@ -41,16 +45,41 @@ def precedents_for(store: Store, job: Array, recent: int) -> Precedents:
         if job[detail] and _completed(same := runs[runs[detail] == job[detail]]) >= ENOUGH:
             runs = same
     runs, untried_cpus = _on_similar_cpus(job, _without_false_starts(job, runs))
-    if not np.isnan(job["input_size"]):
-        recent = len(runs)  # so that every size is among them
-    older, runs = runs[recent:], runs[:recent]
+    # With a size to go by, every size should be among them.
+    is_recent = with_their_arrays(runs, recent + closer if np.isnan(job["input_size"]) else len(runs))
+    older, runs = runs[~is_recent], runs[is_recent]
     runs = runs[np.argsort(-runs["end"], kind="stable")]
     alike = runs[runs["cpus"] == job["cpus"]]
-    return Precedents(runs, older, alike if _completed(alike) >= ENOUGH else runs, untried_cpus, doubt)
+    failed = kin.latest_runs(store, keys[kin.OWN_FAILED if job["user"] else kin.APPLICATION_FAILED], RECENT)
+    failed = failed[failed["end"] >= runs["end"].min(initial=np.inf)]
+    alike = alike if _completed(alike) >= ENOUGH else runs
+    return Precedents(runs, older, alike, failed, untried_cpus, _whose(job, runs), doubt)
+
+
+def with_their_arrays(runs: Array, count: int) -> Array:
+    """Marks the first runs, and those that ended after one of them was submitted: an array's tasks may all differ."""
+    first = np.arange(len(runs)) < count
+    marked: Array = first | ((runs["end"] >= runs["submit"][first].min(initial=np.inf)) & (runs["timed"] > 0))
+    return marked
+
+
+def _latest(store: Store, key: int, recent: int) -> Array:
+    count = max(2 * recent, _LOOKED_AT)
+    while True:
+        runs = kin.latest_runs(store, key, count)
+        if len(runs) < count or count >= _LARGEST_ARRAY or not with_their_arrays(runs, recent).all():
+            return runs
+        count *= 10
 
 
 def _completed(runs: Array) -> int:
     return int(np.count_nonzero(runs["status"] == COMPLETED))
+
+
+def _whose(job: Array, runs: Array) -> str:
+    relatives = job["family"] != job["application"] and (runs["application"] != job["application"]).any()
+    strangers = job["user"] and ((runs["user"] != job["user"]) & (runs["user"] != 0)).any()
+    return " of similar names" * bool(relatives) + " by other users" * bool(strangers)
 
 
 def _doubt(job: Array, runs: Array) -> str:
@@ -75,15 +104,15 @@ def _all_one_job(runs: Array) -> bool:
 
 def _without_false_starts(job: Array, runs: Array) -> Array:
     """A run of a few seconds among long ones proves nothing, unless the input can explain it."""
-    if np.isnan(job["input_size"]) and (runs["used"][:, RUN_TIME] > _LONG_RUN).any():
-        return runs[~(is_short(runs) & (runs["status"] == COMPLETED))]  # type: ignore[no-any-return]
-    return runs
+    among_long = np.isnan(job["input_size"]) and (runs["used"][:, RUN_TIME] > _LONG_RUN).any()
+    kept: Array = runs[~(is_short(runs) & (runs["status"] == COMPLETED) & among_long)]
+    return kept
 
 
 def _on_similar_cpus(job: Array, runs: Array) -> tuple[Array, bool]:
     """The runs on as many CPUs as the job asks for or the next fewer, and all those on more.
 
-    Fewer CPUs so never rest on fewer runs, and never get less. A job that does not say takes all but the odd runs.
+    So fewer CPUs rest on the same runs or more, and never get less. A job that does not say takes all but the odd runs.
     """
     counts, runs_on = np.unique(runs["cpus"][runs["status"] == COMPLETED], return_counts=True)
     if not job["cpus"]:

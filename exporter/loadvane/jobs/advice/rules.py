@@ -12,10 +12,10 @@ import numpy as np
 
 from loadvane.common.units import human_duration, human_size
 from loadvane.jobs.advice import sizes
-from loadvane.jobs.advice.precedents import ENOUGH, Precedents
+from loadvane.jobs.advice.limits import amounts_of, checkpoints, kills_in, ran_through, sufficient_limit
+from loadvane.jobs.advice.precedents import ENOUGH, Precedents, with_their_arrays
 from loadvane.jobs.estimates.answer import SizeLine
-from loadvane.jobs.estimates.evidence import KILL_HEADROOM, killed
-from loadvane.jobs.estimates.runs import COMPLETED, CPU, MEMORY, RUN_TIME, SCOPES, TIMEOUT, Array
+from loadvane.jobs.estimates.runs import COMPLETED, CPU, MEMORY, OUT_OF_MEMORY, RUN_TIME, SCOPES, TIMEOUT, Array
 
 MIB = 2**20
 # Below these, a job's start-up and the scheduler's own sampling matter more than the job.
@@ -24,7 +24,6 @@ LEAST_SAMPLES = 5  # of a run's memory, for it to count as measured
 _MARGIN = 1.1
 # The ceiling is this far above the margin, over the square root of the runs. Time varies more, and costs less.
 _ROOM = {RUN_TIME: 4.0, MEMORY: 1.2}
-_AFTER_ONE_KILL, _AFTER_MORE_KILLS = 2, 4
 _BUSY_MARGIN, _BUSY_SLACK = 1.25, 0.25  # a job that keeps one core busy is a job of one core
 _WORTH_A_CUT = 0.75  # of the CPUs
 _NODE, _TASK, _PER_CPU = map(SCOPES.index, ("node", "task", "cpu"))
@@ -50,6 +49,7 @@ class Ruling:
     too_little: float = 0  # the most that would have failed a recent run
     warning: str = ""
     extrapolated: bool = False
+    after_kill: bool = False  # and no run has completed with more since
 
 
 @dataclass
@@ -70,7 +70,7 @@ def time_ruling(case: Case, bound: float | None) -> Ruling:
     if checkpoints(runs):
         limit = float(runs["requested"][runs["status"] == TIMEOUT, RUN_TIME][0])
         return Ruling(None, f"most runs go on to their limit of {human_duration(limit)}, as jobs that checkpoint do")
-    amounts, cpus = _amounts(runs, RUN_TIME), float(case.job["cpus"])
+    amounts, cpus = amounts_of(runs, RUN_TIME), float(case.job["cpus"])
     if case.past.untried_cpus:
         # Only the work that was spread over more CPUs than are left takes longer: Brent's bound.
         had = np.maximum(runs["cpus"], cpus)
@@ -80,7 +80,7 @@ def time_ruling(case: Case, bound: float | None) -> Ruling:
     evidence = _Evidence(RUN_TIME, amounts, shown, case.past.untried_cpus, LEAST_SECONDS, 60, human_duration)
     ruling = _ruling(case, evidence, bound)
     if ruling.safe and evidence.scaled:
-        ruling.reason += f" when held to {_count(int(cpus), 'CPU')}"
+        ruling.reason = f"on {_count(int(cpus), 'CPU')}, {ruling.reason}"
         ruling.too_little = max(
             ruling.too_little, float(np.nan_to_num(runs["used"][:, RUN_TIME] * runs["used"][:, CPU]).max()) / cpus
         )
@@ -89,7 +89,7 @@ def time_ruling(case: Case, bound: float | None) -> Ruling:
 
 def memory_ruling(case: Case, bound: float | None) -> Ruling:
     runs, job = case.past.runs, case.job
-    amounts, shares = _amounts(runs, MEMORY), _shares(runs)
+    amounts, shares = amounts_of(runs, MEMORY), _shares(runs)
     unknown_layout = (runs["scope"] == _TASK) & (runs["tasks"] == 0) & (runs["cpus"] != 1)
     if ((unknown_layout | (runs["scope"] != job["scope"])) & ~np.isnan(runs["used"][:, MEMORY])).any():
         return Ruling(None, "the log has the largest task's memory, and does not tell what a node held in all")
@@ -104,7 +104,7 @@ def memory_ruling(case: Case, bound: float | None) -> Ruling:
     ruling = _ruling(case, _Evidence(MEMORY, amounts, shown, scaled, least, MIB, human_size), bound)
     if ruling.safe is None:
         return ruling
-    if doubt := _sampling_doubt(case, amounts, shown):
+    if not ruling.after_kill and (doubt := _sampling_doubt(case, amounts, shown)):
         return Ruling(None, doubt, ruling.peak)
     ruling.per_cpu = _per_cpu(case, ruling.safe)
     if (reserved := float(np.nan_to_num(runs["reserved_memory"]).max())) > ruling.safe:
@@ -119,63 +119,59 @@ def cpu_ruling(case: Case, cpus: int) -> Ruling:
     if len(busy := busy[~np.isnan(busy)]) < ENOUGH:
         return Ruling(None, _too_few(len(busy)))
     peak = float(busy.max())
-    used = f"{_count(len(busy), 'recent run')} kept up to {peak:.1f} of {_count(cpus, 'CPU')} busy"
+    used = f"{_recent(case, len(busy))} kept up to {peak:.1f} CPUs busy"
     wanted = max(math.ceil(peak * _BUSY_MARGIN - _BUSY_SLACK), 1)
     if wanted > _WORTH_A_CUT * cpus:
         return Ruling(None, used, peak)
-    several = (runs["tasks"] > 1) | (runs["nodes"] > 1) | (runs["parallel_steps"] > 0)
+    has_steps = (runs["scope"] == _NODE) & (runs["tasks"] > 0)
+    several = (runs["tasks"] > 1) | (runs["nodes"] > 1) | (runs["parallel_steps"] > 0) | has_steps
     if several.any() or case.job["tasks"] > 1 or case.job["nodes"] > 1:
-        return Ruling(None, f"{used}, but how many tasks it runs is the program's own matter", peak)
+        return Ruling(None, f"{used}, but its tasks or steps may count on all that it has", peak)
     if not case.job["tasks"]:
         return Ruling(None, f"{used}, but only the script, or --tasks 1, tells that they are one task's", peak)
     return Ruling(wanted, used, peak)
 
 
-def checkpoints(runs: Array) -> bool:
-    """Whether most runs end at one and the same time limit, which the latest still had."""
-    limits = runs["requested"][:, RUN_TIME] / runs["speed"]
-    at_limit = np.count_nonzero((runs["status"] == TIMEOUT) & np.isclose(limits, limits[:1]))
-    return bool(at_limit >= ENOUGH and at_limit > len(runs) / 2)
-
-
 def _ruling(case: Case, evidence: _Evidence, bound: float | None) -> Ruling:
-    runs, amounts, shown, write = case.past.runs, evidence.amounts, evidence.shown, evidence.write
-    kills = killed(runs, evidence.resource)
-    peak = float(amounts[shown].max()) if shown.any() else None
-    if np.isnan(amounts[kills]).any():
+    past, resource, shown, write = case.past, evidence.resource, evidence.shown, evidence.write
+    kills = kills_in(past.runs, past.older, resource, evidence.amounts)
+    peak = float(evidence.amounts[shown].max()) if shown.any() else None
+    if math.isnan(kills.limit):
         return Ruling(None, "a recent run was killed, and the log does not have its limit", peak)
-    unanswered = int(np.count_nonzero(kills & (np.cumsum(shown) == 0)))  # no run has completed since these
-    if np.count_nonzero(shown) < ENOUGH and not unanswered:
+    if shown.sum() < ENOUGH and not kills.unanswered:
         return Ruling(None, _too_few(int(shown.sum())), peak)
-    ruling = Ruling(0, "", peak)
-    if shown.any() and (ruling := _from_completed(case, evidence, bound)).safe is None:
+    ruling = _from_completed(case, evidence, bound) if shown.any() else Ruling(0, "")
+    if ruling.safe is None:
         return ruling
-    safe = ruling.safe or 0
-    too_little = float(amounts[kills].max(initial=0))
-    after_kill = too_little * _growth_after(runs, evidence.resource, kills, unanswered)
-    if after_kill > safe:
-        safe, ruling.reason = after_kill, f"a recent run was killed at {write(too_little)}"
-    safe = math.ceil(max(safe, evidence.least) / evidence.unit) * evidence.unit
-    limit = _sufficient_limit(case.past.alike, evidence.resource)
-    if safe > limit and limit > too_little * (1 if not unanswered else _AFTER_ONE_KILL):
+    if kills.least > ruling.safe:
+        ruling.reason = f"a recent run was killed at {write(kills.limit)}"
+    safe = math.ceil(max(ruling.safe, kills.least, evidence.least) / evidence.unit) * evidence.unit
+    limit = sufficient_limit(past.alike, resource)
+    if safe > limit >= (kills.least if kills.unanswered else 1.001 * kills.limit):
         if not (evidence.scaled or ruling.extrapolated):
-            ruling.reason += f", and all fit in their limit of {write(limit)}" * (after_kill <= (ruling.safe or 0))
+            ruling.reason += f", and {write(limit)} was enough"
             safe = limit
-        elif evidence.resource == MEMORY:
+        elif resource == MEMORY:
             doubt = f"this job may need more than the {write(limit)} that was enough so far"
             return Ruling(None, doubt, peak, warning=ruling.warning)
+    larger = past.failed[past.failed["used"][:, resource] > safe]
+    if len(larger) > len(past.runs) / 10 or (larger["end"] > past.runs["end"][0]).any():
+        most = write(float(larger["used"][:, resource].max()))
+        return Ruling(None, f"a recent run that failed or was cancelled had already used {most}", peak)
     # A run that completed shows no more than its limit to be needed: the rest is cache or shared pages.
-    needed = np.fmin(runs["used"][:, evidence.resource], runs["requested"][:, evidence.resource] * 0.99)[shown]
-    ruling.safe, ruling.too_little = safe, max(ruling.too_little, too_little, float(needed.max(initial=0)))
+    needed = np.fmin(past.runs["used"][:, resource], past.runs["requested"][:, resource] * 0.99)[shown]
+    ruling.too_little = max(ruling.too_little, kills.limit, float(needed.max(initial=0)))
+    ruling.safe, ruling.after_kill = safe, kills.unanswered
     return ruling
 
 
 def _from_completed(case: Case, evidence: _Evidence, bound: float | None) -> Ruling:
     runs, amounts = case.past.runs[evidence.shown], evidence.amounts[evidence.shown]
     peak, size = float(amounts.max()), float(case.job["input_size"])
-    ruling = Ruling(None, f"{_count(len(runs), 'recent run')} used up to {evidence.write(peak)}", peak)
+    verb = "would have used" if evidence.scaled else "used"
+    ruling = Ruling(None, f"{_recent(case, len(runs))} {verb} up to {evidence.write(peak)}", peak)
     # The next run exceeds the largest of the last n once in n + 1 times.
-    low = float(amounts[: max(math.ceil(1 / case.miss_rate), ENOUGH)].max())
+    low = float(amounts[with_their_arrays(runs, max(math.ceil(1 / case.miss_rate), ENOUGH))].max())
     older = case.past.older[case.past.older["status"] == COMPLETED]
     high = max(peak, float(np.nan_to_num(older["used"][:, evidence.resource]).max(initial=0)))
     inputs = runs["input_size"].astype(float)
@@ -199,21 +195,6 @@ def _from_completed(case: Case, evidence: _Evidence, bound: float | None) -> Rul
     return ruling
 
 
-def _amounts(runs: Array, resource: int) -> Array:
-    used, limits = runs["used"][:, resource], runs["requested"][:, resource]
-    if resource == RUN_TIME:
-        return np.where(killed(runs, resource) & ~np.isnan(limits), limits, used)
-    # Without its limit, a killed run's memory tells what was too little only if no completed run used more.
-    telling = ~np.isnan(limits) | (used > np.nan_to_num(used[runs["status"] == COMPLETED]).max(initial=0))
-    return np.where(killed(runs, resource), np.where(telling, np.fmax(used, limits), np.nan), used)
-
-
-def ran_through(runs: Array, resource: int) -> Array:
-    """The runs that show a job's whole need of a resource."""
-    whole: Array = runs["status"] == COMPLETED
-    return whole | (runs["status"] == TIMEOUT) if resource != RUN_TIME and checkpoints(runs) else whole
-
-
 def _shares(runs: Array, unknown: int = 1) -> Array:
     """How many times each run holds its memory figure."""
     scope = runs["scope"]
@@ -231,31 +212,11 @@ def _growth(runs: Array, amounts: Array) -> float:
     return min(float(in_order[-1] / in_order[:-2].max()), 2)
 
 
-def _growth_after(runs: Array, resource: int, kills: Array, unanswered: int) -> float:
-    """The tasks of one array are killed at one limit, so it is the limits that are counted."""
-    if not unanswered:
-        return KILL_HEADROOM
-    limits = np.unique(runs["requested"][kills, resource][:unanswered])
-    return _AFTER_ONE_KILL if len(limits) == 1 else _AFTER_MORE_KILLS
-
-
-def _sufficient_limit(runs: Array, resource: int) -> float:
-    """The latest limit if all completed runs would have fitted in it, else the largest. Infinite if one had none."""
-    runs = runs[ran_through(runs, resource)]
-    used, limits = runs["used"][:, resource], np.nan_to_num(runs["requested"][:, resource], nan=math.inf)
-    # Memory a little above its limit is cache or shared pages. Any other excess shows that the limit is not enforced.
-    needs = np.where((resource == MEMORY) & ~(used > _MARGIN * limits), np.fmin(used, limits), np.nan_to_num(used))
-    if not len(runs):
-        return math.inf
-    return next((float(limit) for limit in (limits[0], limits.max()) if limit >= needs.max()), math.inf)
-
-
 def _sampling_doubt(case: Case, amounts: Array, shown: Array) -> str:
     runs = case.past.runs
-    kills = killed(runs, MEMORY)
-    if not runs["sampled"].any() or (kills & (np.cumsum(shown) == 0)).any():
+    if not runs["sampled"].any():
         return ""
-    if amounts[shown].max() < amounts[kills].max(initial=0):
+    if amounts[shown].max() < np.nanmax(amounts[runs["status"] == OUT_OF_MEMORY], initial=0):
         return "a recent run was killed at a limit above every sample, so the samples miss the peak"
     interval = case.sampling_interval()
     brief = (runs["sampled"] > 0) & ~(runs["used"][:, RUN_TIME] / runs["speed"] >= LEAST_SAMPLES * interval)
@@ -268,7 +229,7 @@ def _sampling_doubt(case: Case, amounts: Array, shown: Array) -> str:
 def _per_cpu(case: Case, safe: float) -> float | None:
     """What --mem-per-cpu must be to leave as much room as `safe` does, on every node and in every step."""
     runs, cpus = case.past.runs, case.job["cpus"]
-    amounts = _amounts(runs, MEMORY)
+    amounts = amounts_of(runs, MEMORY)
     runs, amounts = runs[known := ~np.isnan(amounts) & (runs["cpus"] > 0)], amounts[known]
     if not len(runs):
         return None
@@ -277,12 +238,20 @@ def _per_cpu(case: Case, safe: float) -> float | None:
         return float((needs * np.maximum(runs["cpus"] / cpus, 1)).max() * safe / amounts.max())
     alike = case.past.alike[case.past.alike["cpus"] > 0]
     limits = alike["requested"][:, MEMORY] * _shares(alike) / alike["cpus"]
-    within_limit = safe <= _sufficient_limit(alike, MEMORY)
+    within_limit = safe <= sufficient_limit(alike, MEMORY)
     return float(np.fmin(needs.max() * safe / amounts.max(), limits.max() if within_limit else np.nan))
 
 
 def _too_few(runs: int) -> str:
-    return f"{_count(runs, 'completed run')} measured it, and advice needs {ENOUGH}" if runs else "no run measured it"
+    return (
+        f"{_count(runs, 'completed run')} measured it, and advice needs {ENOUGH}"
+        if runs
+        else "no completed run measured it"
+    )
+
+
+def _recent(case: Case, runs: int) -> str:
+    return _count(runs, "recent run") + case.past.whose
 
 
 def _count(number: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from loadvane.jobs.record import Job
 
 MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both
 MEMORY_FLAGS: dict[MemoryFlag, str] = {"node": "--mem", "cpu": "--mem-per-cpu"}
+_EVEN = 1.1  # --mem-per-cpu may take this many times as much in all
 SHARED_BY_STEPS = "its steps share out its --mem, and with less they would wait for each other"
 
 
@@ -25,9 +26,12 @@ def flags(answer: Answer, asked: Job, memory_flag: MemoryFlag | None = None) -> 
 
 
 def usual_memory_flag(answer: Answer) -> MemoryFlag:
-    """Several tasks may be spread over any nodes, and steps can share a node only if each takes its CPUs' part."""
-    several = (answer.tasks or 1) > 1 or (answer.nodes or 1) > 1 or answer.parallel_steps
-    return "cpu" if answer.cpus and (several or answer.memory_scope == "cpu") else "node"
+    """Steps can share a node only if each takes its CPUs' part, and several tasks may be spread over any nodes."""
+    if answer.cpus and ((answer.nodes or 1) > 1 or answer.parallel_steps or answer.memory_scope == "cpu"):
+        return "cpu"
+    per_node, per_cpu = mebibytes(answer, "node"), mebibytes(answer, "cpu")
+    evenly_used = per_node and per_cpu and per_cpu * (answer.cpus or 1) < _EVEN * per_node
+    return "cpu" if answer.has_steps and (answer.tasks or 1) > 1 and evenly_used else "node"
 
 
 def minutes(answer: Answer) -> int | None:

@@ -26,7 +26,7 @@ _SHORT = {
 _WITH_VALUE = {
     *_SHORT.values(),
     *("mem", "mem-per-cpu", "mem-per-gpu", "ntasks-per-node", "tasks-per-node", "time-min", "signal", "acctg-freq"),
-    *("gres", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "cpus-per-gpu"),
+    *("gres", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "cpus-per-gpu", "mincpus"),
 }
 _KNOWN = {*_WITH_VALUE, "exclusive"}
 
@@ -47,6 +47,8 @@ class Script:
             raise InputError(f"{path}: a batch script may hold 4 MiB")
         if not content.startswith(b"#!"):
             raise InputError(f"{path}:1: not a batch script, since it does not start with #!: name the script first")
+        if b"\r" in content and b"\n" not in content:
+            raise InputError(f"{path}:1: its lines end in carriage returns, which sbatch does not take")
         self.path, self.text = path, content.decode(errors="surrogateescape")
         self._lines = re.findall(r"[^\n]*\n|[^\n]+", self.text)
         # sbatch reads no further than the first command.

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec.structs import replace
 
+from loadvane.common.errors import InputError
 from loadvane.jobs import slurm_site
 from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.rules import MIB
@@ -49,7 +50,7 @@ def job_of(script: Script, **details: object) -> Job:
     if tasks and not nodes and "nodes" not in script.options:
         nodes = math.ceil(tasks / per_node) if per_node else 1 if tasks == 1 else None
     # With these, Slurm chooses the CPUs.
-    chosen = script.options.keys() & {"exclusive", "cpus-per-gpu"}
+    chosen = script.options.keys() & {"exclusive", "cpus-per-gpu", "mincpus"}
     cpus = None if chosen or not tasks else tasks * (script.value("cpus-per-task", parse_count) or 1)
     name = script.value("job-name", str) or script.path.name
     job = Job(application=name, queue=script.value("partition", str), cpus=cpus, tasks=tasks, nodes=nodes)
@@ -72,14 +73,13 @@ def advise_script(script: Script, job: Job, ask: Callable[[Job], Answer]) -> Scr
         else:
             answer, fewer = slower, job.cpus / count
     changes = [_time(script, job, answer), _memory(script, job, answer, fewer), cpus]
-    warnings = list(answer.warnings)
-    if script.ignored_lines:
-        warnings.append(f"sbatch ignores the #SBATCH on line {script.ignored_lines[0]}, since a command comes first")
-    return ScriptAdvice(job.application, answer.runs, changes, warnings)
+    return ScriptAdvice(job.application, answer.runs, changes, list(_warnings(script, answer, changes)))
 
 
 def _need(answer: Answer, resource: str) -> Need:
-    unknown = Need(reason="no run measured it" if answer.runs else "the history has no completed run of this name")
+    unknown = Need(
+        reason="no completed run measured it" if answer.runs else "the history has no completed run of this name"
+    )
     return next((need for name, need in answer.needs.items() if name == resource), unknown)
 
 
@@ -94,13 +94,15 @@ def _time(script: Script, job: Job, answer: Answer) -> Change:
         return Change("time", now, None, need.reason)
     if minutes * 60 > (own or need.limit or math.inf):
         minutes = math.floor(min(minutes, (slurm_site.partition_limits(job.queue)[0] or math.inf) / 60))
-    changes = _differs_enough(minutes * 60, own, need.too_little)
+    changes = _differs_enough(minutes * 60, own, need)
     return Change("time", now, write_time(minutes, now) if changes else None, need.reason)
 
 
 def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
     """The job is to have `fewer` times fewer CPUs, so that --mem-per-cpu must change for the memory to stay."""
     kind: sbatch.MemoryFlag = sbatch.usual_memory_flag(answer)
+    if {"mem", "mem-per-cpu"} <= script.options.keys():
+        raise InputError(f"{script.path}:{script.options['mem'].line + 1}: sbatch refuses --mem beside --mem-per-cpu")
     kind = "cpu" if "mem-per-cpu" in script.options else "node" if "mem" in script.options else kind
     flag, need = sbatch.MEMORY_FLAGS[kind].removeprefix("--"), _need(answer, "memory")
     now, own = script.value(flag, str), script.value(flag, parse_mebibytes)
@@ -108,14 +110,14 @@ def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
         return Change(flag, now, None, reason)
     if not (mebibytes := sbatch.mebibytes(answer, kind)) or not need.safe:
         return Change(flag, now, None, sbatch.SHARED_BY_STEPS if need.safe else need.reason)
-    too_little = need.too_little and need.too_little * mebibytes / need.safe
+    scale = need.safe / mebibytes  # from the flag's unit to that of `need`
     if need.safe > (need.limit or math.inf):
         on_a_node = need.safe * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
         most = (slurm_site.partition_limits(job.queue)[1] or math.inf) * (answer.nodes or 1)
         mebibytes = math.floor(mebibytes * min(most / on_a_node, 1))
     if own and kind == "cpu" and fewer > 1:
         return Change(flag, now, write_mebibytes(min(mebibytes, math.ceil(own * fewer))), need.reason)
-    changes = _differs_enough(mebibytes * MIB, own and own * MIB, too_little and too_little * MIB)
+    changes = _differs_enough(mebibytes * scale, own and own * scale, need)
     return Change(flag, now, write_mebibytes(mebibytes) if changes else None, need.reason)
 
 
@@ -127,6 +129,12 @@ def _memory_is_its_own(script: Script, job: Job, answer: Answer, kind: sbatch.Me
         return "it asks for whole nodes"
     if _STEP_MEMORY.search(script.commands) and _LAUNCHER.search(script.commands):
         return "its steps ask for memory of their own, which the job must hold"
+    if "/dev/shm" in script.commands:
+        return "it uses /dev/shm, which counts towards its limit but may not be in the log"
+    if "-Xmx" in script.commands:
+        return "Java may grow to its -Xmx, so lower that first"
+    if kind == "cpu" and not job.nodes and not answer.has_steps and not _LAUNCHER.search(script.commands):
+        return "without --nodes, the script's node may get fewer of its CPUs next time"
     if kind == "node" and not job.nodes and (answer.nodes or 1) > 1:
         return "without --nodes, a node may get more of its tasks next time"
     return ""
@@ -136,14 +144,33 @@ def _cpus(script: Script, job: Job, answer: Answer) -> Change:
     now, need = script.value("cpus-per-task", str), _need(answer, "cpu")
     if script.options.keys() & _GPU_OPTIONS or "gpu" in (script.value("gres", str) or ""):
         return Change("cpus-per-task", now, None, "it has GPUs, which must not wait for CPUs")
-    if "exclusive" in script.options:
-        return Change("cpus-per-task", now, None, "it asks for whole nodes")
+    if fixed := script.options.keys() & {"exclusive", "mincpus"}:
+        return Change("cpus-per-task", now, None, f"with --{min(fixed)}, it would get as many anyway")
     if need.safe and (launcher := _LAUNCHER.search(script.commands)):
         return Change("cpus-per-task", now, None, f"{need.reason}, but {launcher[0]} may count on all of them")
     fewer = need.safe and job.cpus and need.safe < job.cpus
     return Change("cpus-per-task", now, f"{need.safe:.0f}" if fewer else None, need.reason)
 
 
-def _differs_enough(ours: float, own: float | None, too_little: float | None) -> bool:
-    """A figure is raised only if it would have failed a recent run, and lowered only if that saves something."""
-    return own is None or ours < _WORTH_A_CHANGE * own or (own < ours and own <= (too_little or 0) * 1.001)
+def _differs_enough(ours: float, own: float | None, need: Need) -> bool:
+    """A figure is raised only if it would have failed a recent run, and lowered only if that saves something.
+
+    One that its owner has raised after a kill is not lowered before a run has shown what the job needs.
+    """
+    if own is None:
+        return True
+    if ours > own:
+        return own <= (need.too_little or 0) * 1.001
+    return ours < _WORTH_A_CHANGE * own and not need.after_kill
+
+
+def _warnings(script: Script, answer: Answer, changes: list[Change]) -> Iterator[str]:
+    yield from answer.warnings
+    if script.ignored_lines:
+        yield f"sbatch ignores the #SBATCH on line {script.ignored_lines[0]}, since a command comes first"
+    if re.search("^#(PBS|BSUB)", script.text, re.MULTILINE):
+        yield "only #SBATCH lines are read, and this script has another scheduler's too"
+    asked = {"run_time": script.value("time", parse_time), "memory": (script.value("mem", parse_mebibytes) or 0) * MIB}
+    for (resource, own), change in zip(asked.items(), changes, strict=False):
+        if change.advised and (own or 0) > 1.01 * (_need(answer, resource).limit or math.inf):
+            yield f"no recent run asked for as much --{change.flag}: if this one is larger, keep your own"

@@ -21,6 +21,8 @@ def ask_sidecar(url: str, job: Job, miss_rate: float | None, sampling_interval: 
     query |= {"input_size": job.input_size and f"{job.input_size:.0f}", "miss_rate": miss_rate}
     query |= {"sampling_interval": sampling_interval and f"{min(sampling_interval, 1e9):.0f}"}
     shown = url.rpartition("@")[2]
+    if not url.startswith(("http://", "https://")):
+        raise InputError("write --sidecar.url like http://127.0.0.1:19877")
     try:
         reply = requests.get(f"{url.rstrip('/')}/api/v1/estimate", query, timeout=_TIMEOUT)
         if not reply.ok:

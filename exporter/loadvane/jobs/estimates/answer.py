@@ -36,6 +36,7 @@ class Need(msgspec.Struct, kw_only=True):
     peak: float | None = None  # the most that the runs behind `safe` used
     limit: float | None = None  # the most that they had asked for
     too_little: float | None = None  # a request up to this would have failed one of them
+    after_kill: bool = False  # one was killed, and none has completed with more since
     by_input: SizeLine | None = None
 
 
@@ -50,6 +51,7 @@ class Answer(msgspec.Struct, kw_only=True):
     nodes: int | None = None
     memory_scope: MemoryScope = "job"
     needs: dict[Resource, Need] = {}
+    has_steps: bool = False  # that srun started
     parallel_steps: bool = False
     names: int = 0  # among the runs that the requests rest on: several for a family
     memory_per_cpu: float | None = None  # the safe memory as Slurm's --mem-per-cpu, in bytes

@@ -36,6 +36,7 @@ _STEP_LAYOUT = (
 _CPU = "totalcpu usercpu systemcpu"
 _STATE_CELL = re.compile(rf"(^|\|)({'|'.join(slurm.STATES)})( by \d+)?(\||$)")
 _JOB_ID = re.compile(r"\d+([_+](\d+|\[[\d,%:.-]+\]?))?(\.[\w+]+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _NUMERIC = re.compile(r"[\d.:T-]*[KMGTP]?[cn?]?|Unknown|None|UNLIMITED|Partition_Limit|INVALID")
 _NUMERIC_COLUMNS = {
     *_USAGE,
@@ -142,14 +143,16 @@ class Sacct(TableFormat):
         if (status := slurm.status_of(state) if self._has_state else _status_without_state(self.named(row))) is None:
             return None
         start_time, end_time = moment(start), moment(end)
-        run_time = seconds(elapsed) if elapsed else slurm.run_time_between(start_time, end_time, (start, end))
+        run_time = (
+            seconds(_ungrouped(elapsed)) if elapsed else slurm.run_time_between(start_time, end_time, (start, end))
+        )
         if status == "cancelled" and not run_time and len(rows) == 1:
             return None
         job = replace(_request(*self._request(row)))
         job.job_id, job.application, job.status, job.host = job_id, name.strip(), status, _host(hosts)
         job.submit_time, job.start_time, job.run_time = moment(submit), start_time, run_time
         job.end_time = end_time or after(start_time, run_time)
-        job.requested_time = (number(minutes, 60) if minutes else seconds(limit)) or None
+        job.requested_time = (number(_ungrouped(minutes), 60) if minutes else seconds(limit)) or None
         job.cpu_time = _cpu_time(*self._cpu(row)) or sum(_cpu_time(*self._cpu(step)) for step in rows[1:]) or None
         if comment:
             slurm.name_by_comment(job, comment)
@@ -206,6 +209,11 @@ def _host(nodes: str) -> str | None:
 
 def is_step(row_id: str) -> bool:
     return "." in row_id and "[" not in row_id  # an array that never started may be cut short, as `7_[1,3...]`
+
+
+def _ungrouped(cell: str) -> str:
+    """ElapsedRaw and TimelimitRaw are whole numbers, so `2.068` is a spreadsheet's 2068."""
+    return cell if cell.isdecimal() or not _GROUPED.fullmatch(cell) else re.sub("[.,]", "", cell)
 
 
 def _is_job_id(cell: str) -> bool:

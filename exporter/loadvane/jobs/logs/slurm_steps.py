@@ -108,8 +108,17 @@ def _describe_nodes(job: Job, layout: "_Layout", steps: Sequence[Step]) -> bool:
             together = layout.peak(
                 [(step, min(amount / layout.cpus_beside(step), own)) for (step, amount), own in parts]
             )
-        job.memory_per_cpu = min(max(together * job.memory / total, *alone), LARGEST_AMOUNT)
+        job.memory_per_cpu = min(max(together * job.memory / total, *alone, _lone_task(layout, loads)), LARGEST_AMOUNT)
     return True
+
+
+def _lone_task(layout: "_Layout", loads: Sequence[_Load]) -> float:
+    """Next time, a node may get just one of the tasks. Its CPUs must then hold the largest, and the script too."""
+    if any(step.id not in SHELLS and layout.is_per_node(step) for step, _ in loads):
+        return 0  # under mpirun, the script holds the node's ranks
+    script = sum(amount for step, amount in loads if step.id in SHELLS)
+    ranks = [(step.largest_task or 0, step.tasks, step.cpus) for step, _ in loads if step.id not in SHELLS]
+    return max(((script + task) * tasks / cpus for task, tasks, cpus in ranks if tasks and cpus), default=0)
 
 
 def _within(limit: float, memory: float) -> float:

@@ -1,13 +1,16 @@
-"""What a method is told: the problem's shape once, then consecutive samples, block by block."""
+"""The input of a method: the shape of the problem once, then the samples in blocks of consecutive rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
 
 MAX_BLOCK = 512  # rows; bounds every method's working memory
+REFIT_ROWS = 128  # models are refitted at fixed ticks, so forecasts do not depend on how the input is cut into blocks
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Shape:
     history: int = 10  # the samples that a plain mean looks at
 
     @property
-    def looks_back(self) -> int:
+    def longest_mean(self) -> int:
         """The most samples that an adaptive mean may look at."""
         return 3 * self.history
 
@@ -37,7 +40,7 @@ class Shape:
 
     @cached_property
     def width(self) -> Ints:
-        """Per target: the samples that it is the mean of."""
+        """Per target: the number of samples that it is the mean of."""
         return np.array((1,) * len(self.horizons) + self.windows)
 
     @cached_property
@@ -45,7 +48,18 @@ class Shape:
         return len(self.reach)
 
 
-@dataclass(slots=True, eq=False)
+class Segment(NamedTuple):
+    """The rows of a block that lie in one refit period, that is, between two refits."""
+
+    in_block: slice
+    in_period: slice
+    size: int
+    refit_due: bool  # whether these rows end the period
+    end_tick: int  # the first tick of the next period
+    start_time: float  # of the period's first row
+
+
+@dataclass(eq=False)
 class Block:
     """Consecutive rows of the time grid. NaN marks a sample that was missed.
 
@@ -58,8 +72,28 @@ class Block:
     time: float  # the first row's Unix time
     interval: float
     values: Floats  # [row, signal]
-    outcomes: Floats  # [row, signal, target]: what came true of the forecast made `reach` rows earlier
-    lately: Floats  # [row, signal]: `values`, after enough earlier rows that each can look back in full
+    outcomes: Floats  # [row, signal, target]: the true value for the forecast that was made `reach` rows earlier
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return self.split(REFIT_ROWS)
+
+    def split(self, period: int) -> list[Segment]:
+        """The block, cut at each tick that is a multiple of `period`."""
+        segments, rows = [], len(self.values)
+        for edge in range(-(self.tick % period), rows, period):
+            start, stop = max(edge, 0), min(edge + period, rows)
+            slices = slice(start, stop), slice(start - edge, stop - edge)
+            end_tick, start_time = self.tick + edge + period, self.time + edge * self.interval
+            segments.append(Segment(*slices, stop - start, stop - edge == period, end_tick, start_time))
+        return segments
+
+
+def join_segments(results: Sequence[Sequence[Floats]]) -> Sequence[Floats]:
+    """From each segment's arrays to the block's. The row is their last axis."""
+    if len(results) == 1:
+        return results[0]
+    return [np.concatenate(parts, axis=-1) for parts in zip(*results, strict=True)]

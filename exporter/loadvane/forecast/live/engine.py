@@ -1,4 +1,4 @@
-"""Samples in, scored forecasts out. The daemon feeds one row at a time and a replay many; the numbers are the same."""
+"""Runs and scores the methods. The daemon feeds one row at a time and a replay many, with the same results."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -7,23 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints, clamp
-from loadvane.forecast.live.block import MAX_BLOCK, Block, Shape
-from loadvane.forecast.live.buffers import Delay, Tail
+from loadvane.forecast.live.block import MAX_BLOCK, REFIT_ROWS, Block, Shape
+from loadvane.forecast.live.buffers import DelayLine
+from loadvane.forecast.live.intervals import Intervals
 from loadvane.forecast.live.methods import create_method
-from loadvane.forecast.live.outcomes import Outcomes
-from loadvane.forecast.live.scores import Scores
-from loadvane.forecast.live.spread import Spread
-from loadvane.forecast.live.strides import STRIDE
+from loadvane.forecast.live.scores import ForecastScores
+from loadvane.forecast.live.targets import Outcomes
 
 _LONG_REPLAY = 4 * MAX_BLOCK  # samples; the exporter, which must stay small, replays fewer at a time
 _FEW_SERIES = 18  # signals times targets; with more, a long block costs much memory and saves little time
 
 
 class Forecasts(NamedTuple):
-    """What was said at each sample. NaN where the sample was missed, or a spread is not known yet."""
+    """The forecasts made at each sample. NaN where the sample was missed, or an interval is not known yet."""
 
     predicted: Floats  # [row, method, signal, target]
-    ready: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]  # the same; false where the last value stood in
+    ready: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]  # the same; false where the last value was used instead
     shown: Floats  # [row, signal, target]: by each signal's chosen method, which the rest describe too
     lower: Floats
     upper: Floats
@@ -37,14 +36,14 @@ class Engine:
         """`shown` names one of the methods for each signal; by default it is the first."""
         self.shape = shape
         self.methods = {name: create_method(name, shape) for name in methods}
-        self.outcomes, self.spread = Outcomes(shape), Spread(shape)
-        self.recent, self.scores = Tail(shape.looks_back - 1, shape.signals), Scores(len(self.methods), shape)
-        self.pending = Delay(shape.reach, len(self.methods), shape.signals)
-        self.pending_bands = Delay(shape.reach, 2, shape.signals)
-        self.floor = np.zeros(shape.signals)  # a signal is taken to stay above 0 until it is seen below
-        self.ceiling = np.full(shape.signals, np.inf)  # for the caller to lower, where it knows better
-        self.position = np.zeros(2, np.int64)  # the next row's tick, and its slot
-        self._long_gap = max(int(shape.reach.max()), shape.looks_back, MAX_BLOCK)
+        self.outcomes, self.intervals = Outcomes(shape), Intervals(shape)
+        self.scores = ForecastScores(len(self.methods), shape)
+        self.pending = DelayLine(shape.reach, len(self.methods), shape.signals)
+        self.pending_bands = DelayLine(shape.reach, 2, shape.signals)
+        self.floor = np.zeros(shape.signals)  # 0 until the signal is seen below 0, then no floor
+        self.ceiling = np.full(shape.signals, np.inf)  # the caller sets it where it is known, such as all memory
+        self.position = np.zeros(2, np.int64)  # of the next row: its tick (row number) and slot (time / interval)
+        self._long_gap = max(int(shape.reach.max()), shape.longest_mean, MAX_BLOCK)
         self.show(shown or [methods[0]] * shape.signals)
 
     @property
@@ -66,7 +65,7 @@ class Engine:
         if not len(slots):
             return
         long = len(slots) > _LONG_REPLAY
-        size = MAX_BLOCK if long and self.shape.signals * self.shape.targets <= _FEW_SERIES else STRIDE
+        size = MAX_BLOCK if long and self.shape.signals * self.shape.targets <= _FEW_SERIES else REFIT_ROWS
         tick, expected = self.position.tolist()
         missed = np.diff(slots, prepend=expected - 1 if tick else slots[0] - 1) - 1
         jumps = (missed < 0) | (missed > self._long_gap)
@@ -79,9 +78,7 @@ class Engine:
                 stop = int(ticks.searchsorted(tick + len(rows)))
                 places = ticks[first:stop] - tick
                 rows[places] = values[first:stop]
-                with np.errstate():  # restores the buffer's size
-                    np.setbufsize(MAX_BLOCK)  # a larger one only copies what is broadcast, for a twentieth more CPU
-                    forecasts = self._advance(tick + offset, rows)
+                forecasts = self._advance(tick + offset, rows)
                 if len(places):
                     yield forecasts if len(places) == len(rows) else Forecasts._make(part[places] for part in forecasts)
                 tick, first = tick + len(rows), stop
@@ -89,20 +86,19 @@ class Engine:
     def _advance(self, slot: int, values: Floats) -> Forecasts:
         shape, tick = self.shape, int(self.position[0])
         self.position[:] = tick + len(values), slot + len(values)
-        outcomes, lately = self.outcomes.at(values), self.recent.extend(values)
-        block = Block(tick, slot * shape.interval, shape.interval, values, outcomes, lately)
+        block = Block(tick, slot * shape.interval, shape.interval, values, self.outcomes.at(values))
         floor, ceiling = self._limits(values)
 
-        said = np.empty((len(values), len(self.methods), shape.signals, shape.targets))
+        raw = np.empty((len(values), len(self.methods), shape.signals, shape.targets))
         for index, method in enumerate(self.methods.values()):
-            said[:, index] = method.forecast(block)
-        ready = np.isfinite(said)
-        predicted = clamp(np.where(ready, said, values[:, None, :, None]), floor, ceiling)
+            raw[:, index] = method.forecast(block)
+        ready = np.isfinite(raw)
+        predicted = clamp(np.where(ready, raw, values[:, None, :, None]), floor, ceiling)
         self._nest_windows(predicted, floor, ceiling)
         due = _due(self.pending, tick, predicted)
 
         shown, errors = predicted[:, *self._shown], block.outcomes - due[:, *self._shown]
-        band, within = self.spread.around(block, shown, errors)
+        band, within = self.intervals.around(block, shown, errors)
         band = clamp(band, floor, ceiling)
         due_band = _due(self.pending_bands, tick, band)
         self.scores.add(block.outcomes, due, due_band[:, 0], due_band[:, 1])
@@ -123,6 +119,6 @@ class Engine:
         return floor[:, None, :, None], np.maximum(self.ceiling, values)[:, None, :, None]
 
 
-def _due(pending: Delay, tick: int, said: Floats) -> Floats:
-    """The exchange, with the row as the first axis."""
-    return pending.exchange(tick, said.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)
+def _due(pending: DelayLine, tick: int, new: Floats) -> Floats:
+    """`DelayLine.exchange`, with the row as the first axis."""
+    return pending.exchange(tick, new.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)

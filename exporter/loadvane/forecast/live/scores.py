@@ -1,4 +1,4 @@
-"""How right each method and the intervals have been."""
+"""Each method's squared error, and the coverage of the intervals."""
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Tally:
         return self.covered / np.where(self.banded > 0, self.banded, np.nan)
 
 
-class Scores:
+class ForecastScores:
     def __init__(self, methods: int, shape: Shape) -> None:
         self.recent = Tally(methods, shape)
         self.ever = np.zeros((shape.signals, shape.targets))  # forecasts scored

@@ -8,8 +8,8 @@ from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import MAX_BLOCK
 
 
-class Smoother:
-    """One average for each span, in samples (at least 1), of arrays whose last axis is the row."""
+class ExponentialAverage:
+    """level += (value - level) / (1 + span), for each span (in samples, at least 1). The row is the last axis."""
 
     def __init__(self, spans: Sequence[float], *axes: int) -> None:
         self.level: Floats = np.zeros((len(spans), *axes, 1))
@@ -32,11 +32,11 @@ class Smoother:
         return levels
 
 
-class KnownSmoother:
-    """Averages of only what is known. The first axis holds `count` amounts, never negative and all NaN together."""
+class AverageOfKnown:
+    """Exponential averages that skip NaN. The first axis holds `count` amounts, never negative and all NaN together."""
 
     def __init__(self, spans: Sequence[float], count: int, *axes: int) -> None:
-        self.sums = Smoother(spans, count + 1, *axes)
+        self.sums = ExponentialAverage(spans, count + 1, *axes)
 
     def run(self, amounts: Floats) -> Floats:
         """[span, amount, *axes, row], 0 until anything is known."""

@@ -6,21 +6,21 @@ from typing import Protocol
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.methods.auto import Auto
+from loadvane.forecast.live.methods.auto import AutoMethod
 from loadvane.forecast.live.methods.box_jenkins import ar, arima, arma, ma
 from loadvane.forecast.live.methods.means import AdaptiveMean, AdaptiveWeightedMean, Last, Mean, WeightedMean
 from loadvane.forecast.live.methods.promql import DoubleExponentialSmoothing, PredictLinear
 
 
 class Method(Protocol):
-    """What a method has learned lies in its public array attributes, which keep their shapes: see `learned`."""
+    """A method's state is its public array attributes, which keep their shapes: see state.py."""
 
     def forecast(self, block: Block) -> Floats:
         """Learn from each row, and return [row, signal, target] as forecast at that row; NaN if not ready."""
 
 
 METHODS: dict[str, Callable[..., Method]] = {
-    "auto": Auto,
+    "auto": AutoMethod,
     "last": Last,
     "mean": Mean,
     "weighted_mean": WeightedMean,

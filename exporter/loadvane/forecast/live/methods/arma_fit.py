@@ -1,7 +1,7 @@
 """ARMA coefficients from a series' lagged products, for all signals at once.
 
 A filter is a row of weights on lags 0, 1, 2, ..., and the sum of its squared outputs is `filter @ products @ filter`.
-So the fit needs no samples: it looks for the model whose whitening filter leaves least.
+So the fit needs no samples: it looks for the model whose whitening filter has the smallest output.
 """
 
 from typing import NamedTuple

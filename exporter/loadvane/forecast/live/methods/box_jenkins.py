@@ -1,7 +1,9 @@
-"""ARIMA(p,d,q), learned as samples arrive.
+"""ARIMA(p,d,q), learned as samples arrive (Box and Jenkins, Time Series Analysis, 1970).
 
-The differenced series is summed up in one matrix of lagged products. Each refit estimates the coefficients from it
-and folds them into weights on the latest samples, so a forecast is a single product, with no recursion to blow up.
+    w[t] = ar[1] w[t-1] + ... + ar[p] w[t-p] + e[t] + ma[1] e[t-1] + ... + ma[q] e[t-q]
+
+w is the series differenced d times, and e its shocks. Only a matrix of lagged products of w is kept. Each refit
+estimates the coefficients from it and turns them into weights on the latest samples, so a forecast is one product.
 """
 
 import numpy as np
@@ -9,9 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.buffers import Tail
+from loadvane.forecast.live.buffers import RecentRows
 from loadvane.forecast.live.methods.arma_fit import Arma, fit_arma, shifted
-from loadvane.forecast.live.strides import strides_of
 
 MAX_ORDER, MAX_DIFFERENCES = 100, 4
 REFIT = 64  # samples between refits
@@ -25,8 +26,8 @@ class Arima:
             raise ValueError(f"p and q may be at most {MAX_ORDER}, and d at most {MAX_DIFFERENCES}")
         self._shape, self._p, self._d, self._q = shape, p, d, q
         self._lags = max(p, 1) + (q + _SHOCK_LAGS if q else 0)
-        self.recent = Tail(d + self._lags, shape.signals)
-        self.unlearned = Tail(d + self._lags + REFIT, shape.signals)
+        self.recent = RecentRows(d + self._lags, shape.signals)
+        self.since_refit = RecentRows(d + self._lags + REFIT, shape.signals)
         self.products = np.zeros((shape.signals, self._lags + 1, self._lags + 1))
         self.count = np.zeros(shape.signals)
         self.mean = np.zeros(shape.signals)  # stays 0 once the series is differenced: we assume no drift
@@ -34,11 +35,11 @@ class Arima:
 
     def forecast(self, block: Block) -> Floats:
         parts = []
-        for stride in strides_of(block, REFIT):
-            values = block.values[stride.given]
+        for segment in block.split(REFIT):
+            values = block.values[segment.in_block]
             parts.append(self._apply(self.recent.lags(values)))
-            self.unlearned.extend(values)
-            if stride.complete:
+            self.since_refit.extend(values)
+            if segment.refit_due:
                 self._refit()
         return np.concatenate(parts)
 
@@ -54,7 +55,7 @@ class Arima:
         return centred.transpose(1, 0, 2) + self.mean[:, None]
 
     def _refit(self) -> None:
-        series = np.diff(self.unlearned.rows, self._d, axis=0).T
+        series = np.diff(self.since_refit.rows, self._d, axis=0).T
         known = ~np.isnan(series[:, -REFIT:])
         if not known.any():
             return
@@ -65,10 +66,10 @@ class Arima:
         centred = np.where(np.isnan(series), 0, series - self.mean[:, None])
         rows = sliding_window_view(centred, self._lags + 1, axis=1)[:, :, ::-1] * known[:, :, None]
         self.products[:] = self.products * keep[:, None, None] + rows.mT @ rows
-        self.weights[:] = self._fold(fit_arma(self.products, self.count, self._p, self._q))
+        self.weights[:] = self._weights_of(fit_arma(self.products, self.count, self._p, self._q))
         self.weights[self.count < 16 + 2 * (self._p + self._q)] = np.nan
 
-    def _fold(self, model: Arma) -> Floats:
+    def _weights_of(self, model: Arma) -> Floats:
         """Run the model ahead, on a state of the lower differences, the last p values and the last q shocks."""
         d, p, q, signals = self._d, max(self._p, 1), self._q, self._shape.signals
         step = np.zeros((signals, d + p + q, d + p + q))

@@ -1,28 +1,12 @@
 """The five simple methods of Izquierdo and Curiel. Each forecasts one level for every target."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.buffers import lags_of
+from loadvane.forecast.live.buffers import RecentRows
 
 _TIE = 1e-9  # errors closer than this share of the value are equal, so that rounding decides nothing
-
-
-@lru_cache(maxsize=1)
-def _every_mean(block: Block) -> Floats:
-    """[plain or weighted, row, length - 1, signal]. Worked out once for all four methods."""
-    present = block.values[:, None]
-    # As distances from the newest sample, so that a constant series is forecast exactly.
-    distances = lags_of(block.lately, len(block), len(block.lately) - len(block) + 1) - present
-    known = distances == distances
-    running = np.array((np.where(known, distances, 0), known)).cumsum(axis=2)
-    # Summing the running sums counts the newest h times, the next h - 1 times, and so on.
-    totals, counts = np.array((running, running.cumsum(axis=2))).swapaxes(0, 1)
-    means: Floats = present + totals / np.maximum(counts, 1)
-    return means
 
 
 class Last:
@@ -36,23 +20,35 @@ class Last:
 class Mean:
     """The mean of the last `history` samples. A missed one carries no weight."""
 
-    weighted = False
+    weighted = adaptive = False
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
+        self.recent = RecentRows(shape.longest_mean if self.adaptive else shape.history, shape.signals)
         self.seen = np.zeros(shape.signals, np.int64)  # counted only until there are enough
 
     def forecast(self, block: Block) -> Floats:
-        level = self._choose(_every_mean(block)[int(self.weighted)])
+        level = self._choose(self._means_by_length(block.values))
         if min(self.seen.tolist()) < self._shape.history:
             seen = self.seen + (block.values == block.values).cumsum(axis=0)
             level = np.where(seen < self._shape.history, np.nan, level)
             self.seen[:] = np.minimum(seen[-1], self._shape.history)
         return level[:, :, None].repeat(self._shape.targets, axis=2)
 
+    def _means_by_length(self, values: Floats) -> Floats:
+        """[row, length - 1, signal]"""
+        # As distances from the newest sample, so that a constant series is forecast exactly.
+        distances = self.recent.lags(values) - values[:, None]
+        known = distances == distances
+        sums = np.array((np.where(known, distances, 0), known)).cumsum(axis=2)
+        if self.weighted:  # summing the running sums counts the newest h times, the next h - 1 times, and so on
+            sums = sums.cumsum(axis=2)
+        means: Floats = values[:, None] + sums[0] / np.maximum(sums[1], 1)
+        return means
+
     def _choose(self, means: Floats) -> Floats:
         """From [row, length - 1, signal] to [row, signal]."""
-        return means[:, self._shape.history - 1]
+        return means[:, -1]
 
 
 class WeightedMean(Mean):
@@ -63,6 +59,8 @@ class WeightedMean(Mean):
 
 class AdaptiveMean(Mean):
     """A mean whose length keeps moving the same way while the one-step error falls, and turns when it rises."""
+
+    adaptive = True
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)

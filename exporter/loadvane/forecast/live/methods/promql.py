@@ -4,7 +4,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import MAX_BLOCK, Block, Shape
-from loadvane.forecast.live.buffers import Tail
+from loadvane.forecast.live.buffers import RecentRows
 
 RANGE = 3600  # seconds
 SMOOTHING, TREND = 0.5, 0.1  # Prometheus has no defaults for these factors
@@ -20,7 +20,7 @@ class PredictLinear:
     def __init__(self, shape: Shape) -> None:
         self._lead, length = shape.lead, _samples_in_range(shape)
         self._powers = (-np.arange(length, dtype=float)) ** np.arange(3)[:, None]  # of each lag's time
-        self.recent = Tail(length, shape.signals)
+        self.recent = RecentRows(length, shape.signals)
 
     def forecast(self, block: Block) -> Floats:
         distances = self.recent.lags(block.values) - block.values[:, None]
@@ -38,7 +38,7 @@ class DoubleExponentialSmoothing:
 
     def __init__(self, shape: Shape) -> None:
         self._targets, length = shape.targets, _samples_in_range(shape)
-        self.recent = Tail(length, shape.signals)
+        self.recent = RecentRows(length, shape.signals)
         gain = np.array([SMOOTHING, SMOOTHING * TREND])  # of a sample on the level and the trend
         step = np.array([[1, 1], [0, 1]]) - gain[:, None]
         left = np.array([np.linalg.matrix_power(step, age)[0] for age in range(length)])  # of both, in a later level

@@ -1,38 +1,36 @@
-"""The learned forecaster, which is shown by default. docs/auto.md explains it.
+"""The default method. docs/auto.md explains it.
 
-A panel of simple forecasts and a regression learned on this host each say how the signal will change. A gate that was
-trained beforehand mixes them, and gives way to the regression or the last value where those have done better here.
-Inside this package the row is the last axis, so that numpy's inner loops are long.
+Simple candidates each forecast the change from the present value (candidates.py), and a network that was trained
+beforehand mixes them (gate.py). The mix is corrected by what has worked on this host (fallbacks.py), and moved towards
+a steady trend (trend.py). In this package the row is the last axis of arrays, so that numpy's inner loops are long.
 """
 
 import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.methods.auto.gaps import Gaps
-from loadvane.forecast.live.methods.auto.gate import mix, shipped_layers
-from loadvane.forecast.live.methods.auto.guard import Guard
-from loadvane.forecast.live.methods.auto.leaks import Leaks
-from loadvane.forecast.live.methods.auto.panel import LOSS_SPANS, Panel
-from loadvane.forecast.live.methods.auto.record import Record
+from loadvane.forecast.live.methods.auto.candidates import LONG_SPAN, CandidatePool, ErrorTracker, candidate_names
+from loadvane.forecast.live.methods.auto.fallbacks import Fallbacks, GapDamper
+from loadvane.forecast.live.methods.auto.gate import shipped_gate
+from loadvane.forecast.live.methods.auto.trend import TrendFollower
 
-_READY = 4  # samples
+_FIRST_READY_TICK = 3
 
 
-class Auto:
+class AutoMethod:
     def __init__(self, shape: Shape) -> None:
-        self.panel = Panel(shape)
-        self.gate_record = Record(shape, 2, LOSS_SPANS[-1:])  # as it is, and pulled towards the line
-        self.gaps, self.guard, self.leaks = Gaps(shape), Guard(shape), Leaks(shape)
-        self._layers = shipped_layers()
+        self._gate = shipped_gate()
+        # A candidate that is newer than the gate's weights takes part as a fallback.
+        untrained = [name for name in candidate_names() if name not in self._gate.candidates]
+        self.pool, self.fallbacks = CandidatePool(shape, untrained), Fallbacks(shape, untrained)
+        self.gaps, self.trend = GapDamper(shape), TrendFollower(shape)
+        self.mix_errors = ErrorTracker(shape, 2, [LONG_SPAN])  # of the mix as it is, and moved onto the trend
 
     def forecast(self, block: Block) -> Floats:
-        young = _READY - 1 - block.tick
-        advice = self.panel.consult(block)
-        gated = self.gaps.bridge(block, mix(self._layers, advice), advice)
-        errors, losses = self.gate_record.add(block, np.array((gated, gated + self.leaks.pull(advice.line, gated))))
-        change = self.guard.limit(gated, losses[0, 0], advice)
-        change += self.leaks.faith(advice.line, errors) * self.leaks.pull(advice.line, change)
-        if young > 0:
-            change[..., :young] = np.nan
+        features = self.pool.update(block)
+        mix = self.gaps.damp(block, features, self._gate.mix(features))
+        errors, mse = self.mix_errors.update(block, np.array((mix, mix + self.trend.correction(features, mix))))
+        change = self.fallbacks.blend(features, mix, mse[0, 0])
+        change += self.trend.weight(features, *errors) * self.trend.correction(features, change)
+        change[..., : max(_FIRST_READY_TICK - block.tick, 0)] = np.nan
         return block.values[..., None] + change.transpose(2, 0, 1)

@@ -1,68 +1,99 @@
-"""A small network, the same on every host, that weighs the candidates afresh at each sample."""
+"""A small network, the same on every host, that mixes the candidates at each sample.
 
-from collections.abc import Sequence
+    change = GAIN * sum(softmax(network(inputs)) * candidates)
+
+This is the gate of a mixture of experts (Jacobs, Jordan, Nowlan and Hinton, Neural Computation 1991). The network has
+two hidden ReLU layers. gate.npz holds its weights, and the names of its inputs and candidates. training/gate makes it.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.resources import files
-from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.forecast.live.methods.auto.panel import CANDIDATES, Advice
+from loadvane.forecast.live.methods.auto.candidates import ERROR_SPANS, TRACKED, candidate_names, mse_name
+from loadvane.forecast.live.methods.auto.features import FeatureTable
+from loadvane.forecast.live.methods.auto.levels import EXTREMES, LAGS, LEVELS, MEAN_STEPS
 
+WEIGHTS_FILE = Path(__file__).with_name("gate.npz")
+LAYERS = ("hidden1", "hidden2", "output")
 GAIN = 1.15  # lets a mix reach a little beyond its candidates
-_LEVELS = slice(3, 15)  # of the changes: the averages and medians
-Layers = Sequence[Floats]  # each [output, input + 1], with the bias last
+
+# Changes that the gate sees beside the candidates, but does not mix.
+_OTHER_CHANGES = (
+    *(*LAGS, *EXTREMES, "yesterday_change", "day_median_change", "day_smooth_mean_change", "hour_slow_change"),
+    *("hour_cycle_last_change", "found_cycle_last_change", "hour_cycle_change", "found_cycle_change"),
+    *("last_error", "cautious_regression_error"),
+)
+# Features without unit or sign, which the gate sees as they are.
+_CONTEXT = (
+    *("trend_certainty", "novelty", "extreme_novelty", "skew_size", "found_cycle_strength"),
+    *("log_lead", "is_window", "log_age", "days_seen"),
+)
+
+
+class GateInputs:
+    """Scales the features, so that the inputs do not depend on a signal's unit, offset or sign."""
+
+    def __init__(self, candidates: Sequence[str]) -> None:
+        self._changes = [name for name in (*candidates, *_OTHER_CHANGES) if name != "last"]  # which is always 0
+        self._last_mse = [mse_name("last", span) for span in ERROR_SPANS]
+        self._other_mse = [mse_name(name, span) for name in TRACKED if name != "last" for span in ERROR_SPANS]
+        self.names = [
+            *(f"{name}/size" for name in self._changes),
+            *(f"{name}/noise" for name in LEVELS),
+            *(f"{name}/last" for name in self._other_mse),
+            *(f"{name}/size" for name in (*self._last_mse, *MEAN_STEPS)),
+            *_CONTEXT,
+        ]
+
+    def of(self, features: FeatureTable) -> Floats:
+        """[input, signal, target, row], in the order of `names`."""
+        changes, levels = features.stack(self._changes), features.stack(LEVELS)
+        sign = np.where(features["skew"] < 0, -1.0, 1.0)  # a signal that dips is shown as one that spikes
+        sizes = np.abs(changes)
+        size = sizes.sum(axis=0) / len(changes) + 1e-100
+        changes /= np.add(sizes, size, out=sizes)
+        changes *= sign
+        levels *= sign / (np.abs(levels) + (features["mean_step_30"] + 1e-4 * size))
+
+        last_mse = features.stack(self._last_mse)
+        other_mse = features.stack(self._other_mse).reshape(-1, *last_mse.shape)
+        gains = (other_mse - last_mse) / (other_mse + (last_mse + 1e-5 * size * size))
+
+        noise = np.concatenate((np.sqrt(last_mse), features.stack(MEAN_STEPS)))
+        noise = 3 * np.sqrt(noise / (noise + size)) - 2
+        return np.concatenate((changes, levels, gains.reshape(-1, *features.axes), noise, features.stack(_CONTEXT)))
+
+
+class Gate:
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        """ValueError if the weights were trained for inputs or candidates that the code does not have."""
+        self.candidates: list[str] = stored["candidates"].tolist()
+        self._inputs, trained = GateInputs(self.candidates), stored["inputs"].tolist()
+        if unfit := (set(self.candidates) - set(candidate_names())) | (set(trained) ^ set(self._inputs.names)):
+            raise ValueError(
+                f"{WEIGHTS_FILE.name} and the code differ in {', '.join(sorted(unfit))}: "
+                "train the gate again with `python -m training.gate`"
+            )
+        self._weights = [stored[f"{layer}.weight"].astype(float) for layer in LAYERS]
+        self._biases = [stored[f"{layer}.bias"].astype(float)[:, None] for layer in LAYERS]
+        self._weights[0] = self._weights[0][:, [trained.index(name) for name in self._inputs.names]]
+
+    def mix(self, features: FeatureTable) -> Floats:
+        """[signal, target, row]: the expected change."""
+        values = self._inputs.of(features).reshape(len(self._inputs.names), -1)
+        for weights, bias in zip(self._weights[:-1], self._biases[:-1], strict=True):
+            values = np.maximum(weights @ values + bias, 0)
+        odds = np.exp(self._weights[-1] @ values + self._biases[-1]).reshape(-1, *features.axes)
+        change: Floats = GAIN * np.einsum("cstr,cstr->str", odds, features.stack(self.candidates)) / odds.sum(axis=0)
+        return change
 
 
 @cache
-def shipped_layers() -> Layers:
-    with (files(__package__) / "gate.npz").open("rb") as file, np.load(file) as arrays:
-        return [arrays[name].astype(float) for name in arrays.files]
-
-
-def gate_inputs(advice: Advice) -> Floats:
-    """[input, signal, target, row]: the same whatever the signal's unit and offset, and whichever way up it is."""
-    changes, of_last, of_others = advice.changes[1:], advice.losses[:, :1], advice.losses[:, 1:]
-    counts = len(changes), len(changes[_LEVELS]), of_others.shape[0] * of_others.shape[1], 2 * len(of_last)
-    # Filled in place: in a replay, fresh arrays of this size would cost more than the arithmetic.
-    inputs = np.empty((sum(counts) + len(advice.context), *changes.shape[1:]))
-    by_size, by_noise, gains, noises, context = (inputs[a:b] for a, b in pairwise((0, *accumulate(counts), None)))
-
-    size = np.abs(changes, out=by_size).sum(axis=0) / len(changes) + 1e-100
-    np.add(by_size[_LEVELS], advice.noise[1] + 1e-4 * size, out=by_noise)
-    by_size += size
-    np.divide(changes, by_size, out=by_size)
-    np.divide(changes[_LEVELS], by_noise, out=by_noise)
-    inputs[: len(by_size) + len(by_noise)] *= advice.upright
-
-    gains = np.add(of_others, of_last + 1e-5 * size * size, out=gains.reshape(of_others.shape))
-    np.divide(of_others - of_last, gains, out=gains)
-
-    noises[: len(of_last)], noises[len(of_last) :] = np.sqrt(of_last[:, 0]), advice.noise
-    np.sqrt(noises / (noises + size), out=noises)
-    noises *= 3
-    noises -= 2
-    context[:] = advice.context
-    return inputs
-
-
-def activations(layers: Layers, inputs: Floats) -> list[Floats]:
-    """What each layer gives for [input, case]. The last is each candidate's odds."""
-    outputs = [inputs]
-    for layer in layers:
-        outputs.append(sums := layer[:, :-1] @ outputs[-1])
-        sums += layer[:, -1:]
-        if layer is layers[-1]:
-            np.exp(sums, out=sums)
-        else:
-            np.maximum(sums, 0, out=sums)
-    return outputs
-
-
-def mix(layers: Layers, advice: Advice) -> Floats:
-    """[signal, target, row]: the expected change."""
-    inputs, candidates = gate_inputs(advice), advice.changes[:CANDIDATES]
-    odds = activations(layers, inputs.reshape(len(inputs), -1))[-1].reshape(candidates.shape)
-    change: Floats = GAIN * np.einsum("cstr,cstr->str", odds, candidates) / odds.sum(axis=0)
-    return change
+def shipped_gate() -> Gate:
+    with np.load(WEIGHTS_FILE) as stored:
+        return Gate(stored)

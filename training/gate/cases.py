@@ -1,20 +1,19 @@
-"""What the gate would be shown on a host, and what then came true."""
+"""Training cases: the gate's inputs and candidates on a host, and the change that followed."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from loadvane.forecast.live.block import Block, Shape
-from loadvane.forecast.live.methods.auto.gate import gate_inputs
-from loadvane.forecast.live.methods.auto.panel import CANDIDATES, Panel
-from loadvane.forecast.live.outcomes import Outcomes
-from loadvane.forecast.live.strides import STRIDE
-from tools.train_gate import made_up
+from loadvane.forecast.live.block import REFIT_ROWS, Block, Shape, join_segments
+from loadvane.forecast.live.methods.auto.candidates import CandidatePool, candidate_names
+from loadvane.forecast.live.methods.auto.gate import GateInputs
+from loadvane.forecast.live.targets import Outcomes
+from training.gate import synthetic
 
-MADE_UP_HOSTS = 800
+_SYNTHETIC_WEIGHT = 60  # of all made-up hosts together; a recorded series has 1
 _CAUTION = 2  # extra weight where the last value is hard to beat: losing to it is worse than winning is good
-_SPELL = 1500  # rows; each spell of a series counts nearly alike, so that one incident is not learned by heart
+_CHUNK = 1500  # rows; each chunk of a series counts nearly alike, so that the gate does not overfit one incident
 
 
 class Host(NamedTuple):
@@ -51,48 +50,42 @@ def variants(random: np.random.Generator, interval: float, start: float, values:
         yield Host(Shape(interval, signals, (1, 5, 15, 60), (15, 60)), start, stretch(values, 1000), 0.15, 0.12)
 
 
-def made_up_hosts(random: np.random.Generator) -> Iterator[Host]:
-    for _ in range(MADE_UP_HOSTS):
+def synthetic_hosts(random: np.random.Generator, count: int) -> Iterator[Host]:
+    for _ in range(count):
         interval, rows = random.choice([5, 15, 15, 15, 60, 60, 300]), random.choice([700, 700, 2500, 5000])
         horizons = (1, 5, 15, 60) if interval > 15 else (1, 4, 20, random.choice([60, 240]))
         shape = Shape(interval, 1, horizons, (random.choice([15, 60, 240]),))
-        yield Host(shape, 0, made_up.signal(random, rows, interval)[:, None], 60 / MADE_UP_HOSTS, 0.12)
+        yield Host(shape, 0, synthetic.signal(random, rows, interval)[:, None], _SYNTHETIC_WEIGHT / count, 0.12)
 
 
 def cases_of(random: np.random.Generator, host: Host) -> Cases:
     shape, rows = host.shape, len(host.values)
-    outcomes, panel = Outcomes(shape).at(host.values), Panel(shape)
-    parts = (
-        Block(tick, host.start + tick * shape.interval, shape.interval, values, outcomes[tick : tick + STRIDE], values)
-        for tick in range(0, rows, STRIDE)
-        for values in [host.values[tick : tick + STRIDE]]
-    )
-    shown = np.concatenate(
-        [
-            np.concatenate((advice.changes[:CANDIDATES], gate_inputs(advice)), dtype="f4")
-            for advice in map(panel.consult, parts)
-        ],
-        axis=-1,
-    )
-    changes = np.full(shown.shape[1:], np.nan)
+    outcomes, names = Outcomes(shape).at(host.values), candidate_names()
+    pool, gate_inputs, parts = CandidatePool(shape), GateInputs(names), []
+    for tick in range(0, rows, REFIT_ROWS):
+        part, time = slice(tick, tick + REFIT_ROWS), host.start + tick * shape.interval
+        features = pool.update(Block(tick, time, shape.interval, host.values[part], outcomes[part]))
+        parts.append((features.stack(names).astype("f4"), gate_inputs.of(features).astype("f4")))
+    candidates, inputs = join_segments(parts)
+    changes = np.full(candidates.shape[1:], np.nan)
     for target, reach in enumerate(shape.reach):
         changes[:, target, :-reach] = (outcomes[reach:, :, target] - host.values[:-reach]).T
     known, changes = ~np.isnan(changes), np.nan_to_num(changes)
 
-    # Rows where little is at stake are mostly left out, and those that stay stand for them.
-    stakes = (changes**2 + np.square(shown[:CANDIDATES]).mean(axis=0)) * known
-    chances = np.minimum(host.kept * (0.25 + (stakes / (stakes.mean(axis=-1, keepdims=True) + 1e-30)) ** 0.75), 1)
+    # Importance sampling: rows with small changes are mostly left out, and those that stay get more weight.
+    sizes = (changes**2 + np.square(candidates).mean(axis=0)) * known
+    chances = np.minimum(host.kept * (0.25 + (sizes / (sizes.mean(axis=-1, keepdims=True) + 1e-30)) ** 0.75), 1)
     signal, target, row = chosen = np.nonzero(random.random(chances.shape) < chances * known)
 
-    squares = (0.8 * (changes - shown[2]) ** 2 + 0.2 * changes**2) * known
-    spells = np.arange(0, rows, _SPELL)
+    squares = (0.8 * (changes - candidates[names.index("cautious_regression")]) ** 2 + 0.2 * changes**2) * known
+    chunks = np.arange(0, rows, _CHUNK)
     usual = squares.mean(axis=-1)[signal, target] + 1e-30
-    in_spell = (np.add.reduceat(squares, spells, axis=-1) / np.diff(spells, append=rows))[signal, target, row // _SPELL]
-    weights = host.weight / (rows * chances[chosen] * (in_spell / usual + 0.02) ** 0.8)
+    in_chunk = (np.add.reduceat(squares, chunks, axis=-1) / np.diff(chunks, append=rows))[signal, target, row // _CHUNK]
+    weights = host.weight / (rows * chances[chosen] * (in_chunk / usual + 0.02) ** 0.8)
     weights *= 1 + _CAUTION * np.clip(5 * usual / (np.square(changes).mean(axis=-1)[signal, target] + 1e-30) - 4, 0, 1)
-    cases, unit = shown[:, *chosen].T, np.sqrt(usual)
-    parts = cases[:, CANDIDATES:], cases[:, :CANDIDATES] / unit[:, None], changes[chosen] / unit, weights
-    return Cases(*(part.astype("f4", order="C") for part in parts))
+    unit = np.sqrt(usual)
+    columns = inputs[:, *chosen].T, (candidates[:, *chosen] / unit).T, changes[chosen] / unit, weights
+    return Cases(*(part.astype("f4", order="C") for part in columns))
 
 
 def joined(parts: Sequence[Cases]) -> Cases:

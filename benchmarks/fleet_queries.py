@@ -19,7 +19,7 @@ from harness.processes import eventually, free_port, parse_metrics
 from loadvane.cli.output import print_table
 from loadvane.daemons.web.server import WebServer
 from loadvane.demo.fleet import SimulatedFleet
-from loadvane.demo.prometheus import DemoPrometheus, get_page, series_name, spelled_out
+from loadvane.demo.prometheus import DemoPrometheus, expand_rules, get_page, series_name
 from loadvane.prometheus.client import Prometheus as Client
 from loadvane.prometheus.settings import PrometheusSettings
 
@@ -41,7 +41,7 @@ def history(fleet: SimulatedFleet, small: DemoPrometheus, hosts: int) -> Iterato
     small.launch({})
     client, places = Client(PrometheusSettings(small.url), print), {host.name: n for n, host in enumerate(fleet.hosts)}
     for metric in read_over_time():
-        for labels, times, values in client.range(spelled_out(metric), fleet.since, fleet.now, SCRAPE):
+        for labels, times, values in client.range(expand_rules(metric), fleet.since, fleet.now, SCRAPE):
             points = [f" {value:.6g} {moment:.0f}\n" for moment, value in zip(times, values, strict=True)]
             labels.pop("__name__", None)
             name = labels.get("instance")

@@ -17,7 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from loadvane.backtest.files import read_traces
 from loadvane.cli.output import print_table
 from loadvane.common.units import parse_duration
-from loadvane.demo.prometheus import DemoPrometheus, read_rules, spelled_out
+from loadvane.demo.prometheus import DemoPrometheus, expand_rules, read_rules
 from loadvane.forecast.live.engine import Engine
 from loadvane.forecast.live.targets import shape_for
 from loadvane.prometheus.client import Prometheus as Client
@@ -50,7 +50,7 @@ def alerts() -> dict[str, Alert]:
     held, kept = (int(parse_duration(rule[key])) // STEP if key in rule else 0 for key in ("for", "keep_firing_for"))
     line = "predict_linear(free_mem[1h], 3600) < 0"
     return {
-        "loadvane": Alert(spelled_out(rule["expr"]), held, kept),
+        "loadvane": Alert(expand_rules(rule["expr"]), held, kept),
         "predict_linear": Alert(line, 5),
         "predict_linear, kept firing as long": Alert(line, 5, kept),
         "under 14% free": Alert("free_mem / loadvane_memory_total_bytes < 0.14", 5, kept),

@@ -60,7 +60,7 @@ def command(
     from loadvane.daemons import loop
     from loadvane.daemons.web.server import WebServer
     from loadvane.demo.fleet import SCRAPED_ROWS, SimulatedFleet
-    from loadvane.demo.prometheus import DemoPrometheus, claimable
+    from loadvane.demo.prometheus import DemoPrometheus, client_address
     from loadvane.demo.service import Demo
 
     def announce(links: dict[str, str]) -> None:
@@ -79,7 +79,7 @@ def command(
         raise click.UsageError("--alertmanager needs `prometheus` and `promtool` on the PATH, and no --no-prometheus")
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: sys.exit())  # so that a start that is cut short cleans up too
-    pages, prometheus = claimable(address, "--web.listen-address"), None
+    pages, prometheus = client_address(address, "--web.listen-address"), None
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="loadvane-demo-")))
         if wanted:

@@ -26,7 +26,7 @@ class Service(Protocol):
         """Do what is due, in well under a second, and return the seconds until there is more."""
 
     def reload(self) -> None:
-        """Take up new settings, or raise InputError or OSError and keep the old."""
+        """Apply new settings, or raise InputError or OSError and keep the old."""
 
     def close(self) -> None: ...
 
@@ -78,7 +78,7 @@ def _reload(service: Service) -> None:
 
 
 class _Signals:
-    """Signals as data, so that none interrupts a step, and any ends a pause whichever thread receives it."""
+    """Signals arrive on a socket. So none interrupts a step, and each ends a pause, whichever thread receives it."""
 
     def __init__(self) -> None:
         self._reader, self._writer = socket.socketpair()

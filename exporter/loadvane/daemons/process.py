@@ -1,4 +1,4 @@
-"""What every daemon says of itself."""
+"""The metrics that every daemon publishes about its own process."""
 
 import math
 import time

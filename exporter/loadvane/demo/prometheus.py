@@ -26,8 +26,8 @@ _TIMEOUT = 120  # seconds for Prometheus to start, or to answer
 _FLAGS = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--storage.tsdb.retention.time=100y"
 
 
-def claimable(address: str, flag: str) -> str:
-    """Where a client on this machine will find what listens at `address`. InputError if nothing can listen there."""
+def client_address(address: str, flag: str) -> str:
+    """The address at which a local client reaches `address`. Checks now that it is free, since simulating is slow."""
     host, port = parse_address(address)
     if not port:
         raise InputError(f"the demo prints links to its ports, so {flag} needs one other than 0")
@@ -62,7 +62,7 @@ def read_rules(name: str) -> list[dict[str, str]]:
     return [rule for group in yaml.safe_load((RULES / name).read_bytes())["groups"] for rule in group["rules"]]
 
 
-def spelled_out(expression: str) -> str:
+def expand_rules(expression: str) -> str:
     """With each recording rule's name replaced by its expression, so that it needs only the scrapes."""
     records = {rule["record"]: rule["expr"] for rule in read_rules("recording.yml")}
     while _RECORD.search(expression):
@@ -77,7 +77,7 @@ def recorded(url: str, start: float, end: float, step: float) -> Iterator[str]:
     """
     prometheus = Prometheus(PrometheusSettings(url, timeout=_TIMEOUT), lambda _: None, use_proxy=False)
     for record in (rule["record"] for rule in read_rules("recording.yml")):
-        for labels, times, values in prometheus.range(spelled_out(record), start, end, step):
+        for labels, times, values in prometheus.range(expand_rules(record), start, end, step):
             yield from backfill_lines(record, labels, times, values)
 
 
@@ -101,7 +101,7 @@ def write_blocks(lines: Iterable[str], data: Path) -> None:
 
 class DemoPrometheus:
     def __init__(self, folder: Path, address: str, alertmanager: str | None = None) -> None:
-        self.url = "http://" + claimable(address, "--prometheus.listen-address")
+        self.url = "http://" + client_address(address, "--prometheus.listen-address")
         self.alerts_url = ""  # known once it has run
         self._folder, self._address, self._alertmanager = folder, address, alertmanager
         self._process: subprocess.Popen[bytes] | None = None
@@ -147,5 +147,5 @@ class DemoPrometheus:
                     self.alerts_url = urljoin(get_page(self.url).url, "alerts")
                     return
             time.sleep(0.05)
-        last_words = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
-        raise InputError(f"Prometheus did not start: {last_words}. Try --no-prometheus")
+        last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+        raise InputError(f"Prometheus did not start: {last_line}. Try --no-prometheus")

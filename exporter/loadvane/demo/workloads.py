@@ -16,7 +16,7 @@ LEAK_ROWS, ROWS_LEFT = 3 * HOUR, 35  # how long the leak lasts, and how much of 
 
 
 class Patterns:
-    """The ingredients of a workload. `now` is the row at which the demo starts."""
+    """Building blocks for one host's signals. `now` is the row at which the demo starts."""
 
     def __init__(self, name: str, times: Floats, now: int) -> None:
         self.random, self.rows, self.now = np.random.default_rng(zlib.crc32(name.encode())), np.arange(len(times)), now
@@ -34,7 +34,7 @@ class Patterns:
         return self._minutes % period / period
 
     def wander(self, size: float, memory: int) -> Floats:
-        return fade(self.random.normal(0, size * np.sqrt(2 * memory - 1), len(self.rows)), memory)
+        return ewma(self.random.normal(0, size * np.sqrt(2 * memory - 1), len(self.rows)), memory)
 
     def bursts(self, gap: int, length: int) -> Floats:
         """The sum of bursts of random height and length that come at random."""
@@ -45,7 +45,7 @@ class Patterns:
         return total
 
 
-def fade(values: Floats, memory: float) -> Floats:
+def ewma(values: Floats, memory: float) -> Floats:
     """An exponential moving average."""
     weights = (1 - 1 / memory) ** np.arange(int(8 * memory)) / memory
     return np.convolve(values, weights)[: len(values)]
@@ -56,18 +56,18 @@ Shares = tuple[Floats, Floats]  # the work on offer as a share of the CPUs, and 
 
 def _web(patterns: Patterns) -> Shares:
     work = 0.12 + 0.45 * patterns.daily() + patterns.wander(0.03, 20) + 0.25 * patterns.bursts(4 * HOUR, 8)
-    return work, 0.3 + 0.3 * fade(work, 10) + 0.06 * patterns.ramp(47)
+    return work, 0.3 + 0.3 * ewma(work, 10) + 0.06 * patterns.ramp(47)
 
 
 def _database(patterns: Patterns) -> Shares:
-    chores = 0.2 * patterns.every(HOUR, 6) + 0.3 * patterns.every(DAY, 50)
-    work = 0.15 + 0.2 * patterns.daily() + chores + patterns.wander(0.02, 10)
-    return work, 0.68 + 0.2 * fade(work, 5) + patterns.wander(0.01, 4 * HOUR)
+    cron_jobs = 0.2 * patterns.every(HOUR, 6) + 0.3 * patterns.every(DAY, 50)
+    work = 0.15 + 0.2 * patterns.daily() + cron_jobs + patterns.wander(0.02, 10)
+    return work, 0.68 + 0.2 * ewma(work, 5) + patterns.wander(0.01, 4 * HOUR)
 
 
 def _batch(patterns: Patterns) -> Shares:
     jobs = patterns.bursts(HOUR // 2, 2 * HOUR)
-    return 0.03 + 0.25 * jobs, 0.06 + 0.8 * np.tanh(0.2 * fade(jobs, 3))
+    return 0.03 + 0.25 * jobs, 0.06 + 0.8 * np.tanh(0.2 * ewma(jobs, 3))
 
 
 def _cache(patterns: Patterns) -> Shares:
@@ -110,7 +110,7 @@ def workloads(count: int, times: Floats, now: int) -> list[Workload]:
 def _workload(name: str, kind: HostKind, patterns: Patterns) -> Workload:
     work, used = kind.usage(patterns)
     work = work * patterns.random.lognormal(0, 0.07, len(work))
-    queue = fade(kind.cpus * work * patterns.random.lognormal(0, 0.12, len(work)), 1.6)
+    queue = ewma(kind.cpus * work * patterns.random.lognormal(0, 0.12, len(work)), 1.6)
     total = kind.gibibytes << 30
     signals = {
         "load_avg": queue.clip(0).round(2),

@@ -36,6 +36,8 @@ class Collector:
 
 
 class CpuCollector(Collector):
+    """How many CPUs there are, and how they spent the time since the last reading."""
+
     name = "cpu"
     _last: tuple[int, Figures] | None = None
 
@@ -101,6 +103,8 @@ class SwapCollector(Collector):
 
 
 class UsersCollector(Collector):
+    """Login sessions. Without login records, as in a pod, their number is unknown rather than 0."""
+
     name = "users"
 
     def read(self) -> Figures:

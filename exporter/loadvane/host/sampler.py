@@ -1,4 +1,4 @@
-"""Reads the machine, source by source, so that one that fails costs only its own figures."""
+"""Takes a sample from all collectors. If one fails, only its own figures are missing."""
 
 from pathlib import Path
 
@@ -13,20 +13,20 @@ _UNFORECAST: tuple[type[Collector], ...] = (SwapCollector, UsersCollector)
 
 class Sampler:
     def __init__(self, procfs: Path = OWN_PROCFS) -> None:
-        kinds = dict.fromkeys([*(signal.source for signal in SIGNALS.values()), *_UNFORECAST])
-        self._procfs, self._sources = str(procfs), [kind(procfs) for kind in kinds]
+        kinds = dict.fromkeys([*(signal.collector for signal in SIGNALS.values()), *_UNFORECAST])
+        self._procfs, self._collectors = str(procfs), [kind(procfs) for kind in kinds]
         self.troubles = {kind.name: FailureLog(f"reading {kind.name}") for kind in kinds}
 
     def read(self) -> Sample:
         """CPU shares are of the time since the previous call, so the first has none."""
         sample = Sample()
         psutil.PROCFS_PATH = self._procfs
-        for source in self._sources:
+        for collector in self._collectors:
             try:
-                sample |= source.read()
+                sample |= collector.read()
             except Exception as error:  # psutil raises whatever its parsers run into
-                self.troubles[source.name].report(f"{type(error).__name__}: {error}")
+                self.troubles[collector.name].report(f"{type(error).__name__}: {error}")
             else:
-                self.troubles[source.name].clear()
+                self.troubles[collector.name].clear()
         psutil.PROCFS_PATH = str(OWN_PROCFS)
         return sample

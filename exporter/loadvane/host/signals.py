@@ -8,7 +8,7 @@ from loadvane.host.collectors import Collector, CpuCollector, LoadCollector, Mem
 
 class Signal(NamedTuple):
     meaning: str
-    source: type[Collector]  # it gives a figure of the signal's name
+    collector: type[Collector]  # it gives a figure of the signal's name
     ceiling: float | str = inf  # a number, or the name of another figure
     high_is_bad: bool = False
 
@@ -21,7 +21,7 @@ SIGNALS = {
 
 
 class Sample(dict[str, float]):
-    """The sources' figures by name. One that is unknown reads as NaN."""
+    """The collectors' figures by name. One that is unknown reads as NaN."""
 
     def __missing__(self, name: str) -> float:
         return nan

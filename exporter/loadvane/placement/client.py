@@ -1,4 +1,4 @@
-"""Questions to the daemons themselves: every node at once, and the sidecar."""
+"""An HTTP client for our own daemons: all nodes at once, and the sidecar."""
 
 import base64
 import contextlib
@@ -60,7 +60,7 @@ class DaemonClient:
             self._headers["Authorization"] = f"Basic {login.decode()}"
 
     def get(self, address: Address, path: str, query: Mapping[str, str], kind: type[T]) -> T:
-        """InputError with the bare cause."""
+        """Raises InputError with only the cause: the caller adds the address."""
         try:
             return within(2 * self._timeout, lambda: self._get(address, path, query, kind))  # to connect, and to answer
         except TimeoutError:

@@ -48,6 +48,7 @@ def supply_from(windows: Mapping[float, Window], soon: float, total: float, span
 
 
 def survey(fleet: ScrapedExporters, run_time: float) -> tuple[list[Node], list[MissingHost]]:
+    """The nodes with their room for a job of this run time, and those that had to be left out."""
     fleet.read(["cpu_idle", "free_mem", _SPEED, _CPUS, _MEMORY])
     members, missing = fleet.members()
     longest = run_time / min(map(_speed, members.values()), default=1)

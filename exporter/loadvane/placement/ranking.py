@@ -12,7 +12,7 @@ from loadvane.placement.room import Node, Room
 LIKELY = 0.5
 _CHANCE_TIE = 0.02
 _SPARE_TIE = 0.01  # of the leader's figure
-_UNKNOWN, _TOO_SMALL, _TAKEN = LIKELY, -1, -2  # what stands in for a chance
+_UNKNOWN, _TOO_SMALL, _TAKEN = LIKELY, -1, -2  # used in place of a chance
 _SAFE = 0.9
 
 
@@ -32,30 +32,30 @@ class Ranking(NamedTuple):
 def rank(nodes: Sequence[Node], cpu: float, memory: float, count: int, random: Random) -> Ranking:
     """Each job is booked on its node before the next is placed. Near-ties are drawn, so that separate calls spread."""
     jobs = [0] * len(nodes)
-    merits = np.array([_merit(node.room, cpu, memory, 1) for node in nodes]).reshape(-1, 3).T.copy()
-    large_enough = (merits[0] > _TOO_SMALL).tolist()
+    scores = np.array([_score(node.room, cpu, memory, 1) for node in nodes]).reshape(-1, 3).T.copy()
+    large_enough = (scores[0] > _TOO_SMALL).tolist()
     choices = []
     for _ in range(count if any(large_enough) else 0):
-        choices.append(best := _draw(merits, random))
+        choices.append(best := _draw(scores, random))
         jobs[best] += 1
-        merits[:, best] = _merit(nodes[best].room, cpu, memory, jobs[best] + 1)
+        scores[:, best] = _score(nodes[best].room, cpu, memory, jobs[best] + 1)
 
     order = list(dict.fromkeys(choices))
-    merits[0, order] = _TAKEN
+    scores[0, order] = _TAKEN
     while len(order) < len(nodes):
-        order.append(_draw(merits, random))
-        merits[0, order[-1]] = _TAKEN
+        order.append(_draw(scores, random))
+        scores[0, order[-1]] = _TAKEN
 
     def ranked(index: int) -> Ranked:
         times = max(jobs[index], 1)
         chance = nodes[index].room.chance(times * cpu, times * memory)
-        fits = _merit(nodes[index].room, cpu, memory, times)[2] >= 1
+        fits = _score(nodes[index].room, cpu, memory, times)[2] >= 1
         return Ranked(nodes[index], jobs[index], chance, large_enough[index], fits)
 
     return Ranking([nodes[index] for index in choices], [ranked(index) for index in order])
 
 
-def _merit(room: Room, cpu: float, memory: float, jobs: int) -> tuple[float, float, float]:
+def _score(room: Room, cpu: float, memory: float, jobs: int) -> tuple[float, float, float]:
     """The chance of room for this many jobs; the work left for the last; and the share of their needs that is met."""
     supplies = ((room.cpu, cpu), (room.memory, memory))
     met = min((supply.expected / (jobs * need) for supply, need in supplies if need > 0), default=1)
@@ -67,8 +67,8 @@ def _merit(room: Room, cpu: float, memory: float, jobs: int) -> tuple[float, flo
     return chance, (room.cpu.expected - (jobs - 1) * cpu) * room.speed, met
 
 
-def _draw(merits: np.ndarray[tuple[int, ...], np.dtype[np.float64]], random: Random) -> int:
-    chances, spare, met = merits
+def _draw(scores: np.ndarray[tuple[int, ...], np.dtype[np.float64]], random: Random) -> int:
+    chances, spare, met = scores
     best = chances.max()
     (near,) = (chances >= best - _CHANCE_TIE).nonzero()
     # Where no node has a real chance, the job goes where it overbooks least.

@@ -37,7 +37,7 @@ class Supply(msgspec.Struct, kw_only=True):
 
 class Room(msgspec.Struct, kw_only=True):
     duration: Amount  # seconds on this node
-    covered: Amount  # those of them that the figures tell of
+    covered: Amount  # those of them that the figures cover
     speed: Annotated[float, msgspec.Meta(gt=0, le=1e6)]
     cpu: Supply
     memory: Supply

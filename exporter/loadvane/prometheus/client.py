@@ -72,7 +72,7 @@ class _Reply(msgspec.Struct):
 
 
 class Prometheus:
-    """`warn` hears each distinct warning of the server once: the data may then be incomplete."""
+    """`warn` is called once with each distinct warning of the server: the data may then be incomplete."""
 
     def __init__(self, settings: PrometheusSettings, warn: Callable[[str], None], use_proxy: bool = True) -> None:
         self._settings, self._warn = settings, warn

@@ -65,7 +65,7 @@ class ScrapedExporters:
             self._add([Point({**labels, "__name__": f"{function} {signal}"}, value) for labels, value in points])
 
     def members(self) -> tuple[dict[str, ScrapedExporter], list[MissingHost]]:
-        """Those that are ticking, by name, and those that have stalled. Of one that is scraped twice, the fresher."""
+        """The live exporters by name, and the stalled ones. For one that is scraped twice, the newer series count."""
         ticked = sorted((member for member in self._members.values() if member.tick), key=lambda member: member.tick)
         latest = {member.identity: member for member in ticked}
         sharing = Counter(map(host_of, latest))

@@ -25,37 +25,37 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
     if since / step > MAX_STEPS:
         raise InputError(f"that is over {MAX_STEPS:,} samples a host: choose a shorter --since or a longer --interval")
     hosts = find_hosts(prometheus, match)
-    return [partial(_fetch_apart, settings, host, since, step, time.time()) for host in hosts]
+    return [partial(_load_host, settings, host, since, step, time.time()) for host in hosts]
 
 
 def node_history(prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn) -> Trace | None:
-    """The history of the one host of this name, at `interval` or a multiple. Where there is none, `warn` hears why."""
+    """The history of the host of this name, at `interval` or a multiple. If none, `warn` is told why."""
     host = find_host(prometheus, node, warn)
     return history(prometheus, host, since, interval, time.time(), warn) if host else None
 
 
 def history(prometheus: Prometheus, host: Host, since: float, step: float, end: float, warn: Warn) -> Trace | None:
-    """Each scrape is used at most once: Prometheus would repeat it for five minutes, which flatters every method."""
+    """Each scrape is used at most once: Prometheus would repeat it for five minutes, which makes every method look better."""
     if (scraped := _scrape_interval(prometheus, host, end)) > step * 1.05:
         asked, step = duration_label(step), step * math.ceil(scraped / step - 0.05)
         warn(f"samples are scraped less often than every {asked}, so one is taken every {duration_label(step)}")
     grid = np.arange(math.ceil((end - since) / step), math.floor(end / step) + 1, dtype=float) * step
-    witnessed = _on_grid(prometheus, f"max(timestamp({host.witness}))", grid, step)
-    fresh = np.diff(np.fmax.accumulate(np.nan_to_num(witnessed)), prepend=0) > 0
+    scrape_times = _on_grid(prometheus, f"max(timestamp({host.heartbeat}))", grid, step)
+    fresh = np.diff(np.fmax.accumulate(np.nan_to_num(scrape_times)), prepend=0) > 0
     if fresh.sum() < 2:
         warn(f"Prometheus has no history of {host.name}")
         return None
-    known = slice(fresh.argmax(), None)  # spare it the questions about times before the host's
-    grid, witnessed, fresh = grid[known], witnessed[known], fresh[known]
+    known = slice(fresh.argmax(), None)  # don't query times before the host's first scrape
+    grid, scrape_times, fresh = grid[known], scrape_times[known], fresh[known]
     columns = dict.fromkeys(SIGNALS, np.full(fresh.sum(), np.nan))
     for signal, series in host.series.items():
         columns[signal] = _on_grid(prometheus, f"avg({series % matchers(host.labels)})", grid, step)[fresh]
     if host.series == NODE_EXPORTER_SERIES:
-        columns["cpu_idle"] = _idle_share(columns["cpu_idle"], witnessed[fresh], step)
+        columns["cpu_idle"] = _idle_share(columns["cpu_idle"], scrape_times[fresh], step)
     return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack(list(columns.values())))
 
 
-def _fetch_apart(
+def _load_host(
     settings: PrometheusSettings, host: Host, since: float, step: float, end: float, warn: Warn
 ) -> list[Trace]:
     prometheus = Prometheus(settings, warn)
@@ -69,7 +69,7 @@ def _fetch_apart(
 
 
 def _scrape_interval(prometheus: Prometheus, host: Host, end: float) -> float:
-    pauses = [pause for series in prometheus.samples(f"{host.witness}[1h]", end) for pause in np.diff(series.times)]
+    pauses = [pause for series in prometheus.samples(f"{host.heartbeat}[1h]", end) for pause in np.diff(series.times)]
     return float(np.median(pauses)) if pauses else 0
 
 

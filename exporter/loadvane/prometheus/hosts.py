@@ -29,7 +29,7 @@ class Host(NamedTuple):
     name: str
     labels: Labels
     series: Selectors
-    witness: str  # a selector that has a sample at each scrape of this host
+    heartbeat: str  # a selector that has a sample at each scrape of this host
 
 
 class MissingHost(NamedTuple):

@@ -20,8 +20,8 @@ from loadvane.host.sampler import Sampler
 from loadvane.host.signals import Sample
 from loadvane.prometheus.exposition import Exposition
 
-SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between looks at whether the last one stands
-_FIRST_LOOK_SECONDS = 0.1  # the CPU time behind the figures that are shown until the first tick
+SAVE_TICKS, RETRY_TICKS = 240, 20  # between checkpoints, and between checks that the last one is intact
+_FIRST_SAMPLE_SECONDS = 0.1  # until the first tick, the CPU shares are measured over this long
 
 
 class Exporter:
@@ -45,8 +45,8 @@ class Exporter:
             self.forecaster.resume(saved)
         self._save()
         sampler.read()
-        time.sleep(_FIRST_LOOK_SECONDS)
-        self._take_up(settings, sampler.read())
+        time.sleep(_FIRST_SAMPLE_SECONDS)
+        self._apply(settings, sampler.read())
         self._ticker = new_ticker(settings.interval)
         if warm_up:
             warm_up.start(settings.shape.interval, self.forecaster.history.seconds)
@@ -80,7 +80,7 @@ class Exporter:
                 self._ticker = self._new_ticker(settings.interval)
             self.forecaster.configure(settings)
             self._save()
-            self._take_up(settings, self.snapshot.sample)
+            self._apply(settings, self.snapshot.sample)
 
     def close(self) -> None:
         if self._warm_up:
@@ -91,7 +91,7 @@ class Exporter:
     def _save(self) -> None:
         self._state.save(self.forecaster.arrays())
 
-    def _take_up(self, settings: NodeSettings, sample: Sample) -> None:
+    def _apply(self, settings: NodeSettings, sample: Sample) -> None:
         """Publish by these settings at once, without waiting for a tick."""
         self._settings = settings
         self._families = [*NodeMetrics(settings, list(self._sampler.troubles)).families(), *self._process]
@@ -104,10 +104,10 @@ class Exporter:
         health.ticks += 1
         health.missed_ticks += tick.missed
         self._publish(now, sample, self.forecaster.feed(tick, sample))
-        self._state.note(*self.forecaster.last_fed)
+        self._state.append(*self.forecaster.last_fed)
         if self._recorder:
             self._recorder.write(now, sample)
-        if health.ticks % SAVE_TICKS == 0 or (health.ticks % RETRY_TICKS == 0 and not self._state.sound):
+        if health.ticks % SAVE_TICKS == 0 or (health.ticks % RETRY_TICKS == 0 and not self._state.intact):
             self._save()
 
     def _publish(self, now: float, sample: Sample, forecasts: Forecasts) -> None:

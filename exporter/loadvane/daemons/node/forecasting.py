@@ -1,4 +1,7 @@
-"""The engine that forecasts now and, after a change of settings or a warm-up, the one that is catching up."""
+"""The exporter's engine and history.
+
+After a change of settings or a warm-up, a second engine replays the history between ticks, and then replaces the first.
+"""
 
 import logging
 
@@ -16,9 +19,9 @@ from loadvane.host.signals import SIGNALS, Sample
 
 log = logging.getLogger(__name__)
 
-# Raise this when an engine's arrays change their meaning but not their shapes. Older ones are then learned anew.
+# Raise this when an engine's arrays change their meaning but not their shapes. The samples are then replayed.
 ENGINE_REVISION = 1
-_LESSON_SLOTS = 128  # per step of catching up: few enough to delay no tick, and to need little memory
+_REPLAY_SLOTS = 128  # per step of catching up: few enough to delay no tick, and to need little memory
 
 
 class NodeForecaster:
@@ -27,18 +30,18 @@ class NodeForecaster:
         self.history = SampleHistory(len(SIGNALS))
         self.engine = self._new_engine()
         self.outlook_updater = OutlookUpdater(UsageHistory(), folded=0)
-        # The times and values of the latest tick. The history rounds them, so a replay of it would learn otherwise.
+        # The times and values of the latest tick. For the journal: the history rounds them to float32.
         self.last_fed: tuple[Floats, Floats] = np.empty(0), np.empty((0, len(SIGNALS)))
-        self._student: Engine | None = None
-        self._studied = 0  # rows of history
+        self._next_engine: Engine | None = None
+        self._replayed = 0  # rows of history that it has seen
 
     @property
     def catching_up(self) -> bool:
-        return self._student is not None
+        return self._next_engine is not None
 
     def feed(self, tick: Tick, sample: Sample) -> Forecasts:
         slots, rows = [tick.slot], [sample.signals]
-        if tick.after_clock_step:  # an empty row from the future shows the step, to the engine and to any replay
+        if tick.after_clock_step:  # an empty row with a later time marks the step, also for a later replay
             slots, rows = [tick.slot + 1, *slots], [[np.nan] * len(SIGNALS), *rows]
         values = np.array(rows, dtype=float)
         self.last_fed = np.array(slots) * self._settings.interval, values
@@ -48,7 +51,7 @@ class NodeForecaster:
         return latest
 
     def preview(self, slot: int, sample: Sample) -> Forecasts:
-        """Forecasts from a sample that lies between ticks, so that nothing may be learned from it."""
+        """Forecasts from a sample between ticks. They are made by a copy, since the engine must not learn from it."""
         copy = self._new_engine()
         restore(copy, state_of(self.engine))
         copy.ceiling[:] = sample.ceilings
@@ -69,23 +72,23 @@ class NodeForecaster:
             self._relearn()
 
     def catch_up(self) -> None:
-        """Replay a little of the history. Once it is all replayed, the student takes over."""
-        if not (student := self._student):
+        """Replay a little of the history. Once it is all replayed, the next engine takes over."""
+        if not (engine := self._next_engine):
             return
-        interval = student.shape.interval
-        times, values = self.history.rows(self._studied, self._studied + _LESSON_SLOTS)
-        count = int(np.searchsorted(np.maximum.accumulate(np.abs(times - times[0])), _LESSON_SLOTS * interval))
-        _study(student, times[:count], values[:count])
-        self._studied += count
-        if self._studied >= self.history.count:
-            student.show(self._settings.shown)
-            self.engine, self._student = student, None
+        interval = engine.shape.interval
+        times, values = self.history.rows(self._replayed, self._replayed + _REPLAY_SLOTS)
+        count = int(np.searchsorted(np.maximum.accumulate(np.abs(times - times[0])), _REPLAY_SLOTS * interval))
+        _replay(engine, times[:count], values[:count])
+        self._replayed += count
+        if self._replayed >= self.history.count:
+            engine.show(self._settings.shown)
+            self.engine, self._next_engine = engine, None
             log.info("learned from the history")
 
     def arrays(self) -> Arrays:
         times, values = self.history.rows()
-        # While a student is at work, the engine knows less than the history does.
-        engine = {} if self._student else {f"engine/{name}": array for name, array in state_of(self.engine).items()}
+        # During a replay the engine is out of date, so it is not saved.
+        engine = {} if self._next_engine else {f"engine/{name}": array for name, array in state_of(self.engine).items()}
         usage = {f"usage/{name}": array for name, array in self.outlook_updater.usage._asdict().items()}
         usage["usage/pending"] = np.array(self.history.count - self.outlook_updater.folded)
         return {"times": times, "values": values, "design": np.array(self._design), **engine, **usage}
@@ -99,12 +102,13 @@ class NodeForecaster:
         self.outlook_updater = OutlookUpdater(usage, folded=len(arrays["times"]) - int(arrays["usage/pending"]))
         engine = {name.removeprefix("engine/"): array for name, array in arrays.items() if name.startswith("engine/")}
         if saved.same_signals and str(arrays["design"]) == self._design and restore(self.engine, engine):
-            _study(self.engine, *since)
+            _replay(self.engine, *since)
         else:
             self._relearn()
 
     @property
     def _design(self) -> str:
+        """Saved engine arrays are used only if this text is unchanged."""
         return f"{ENGINE_REVISION} {self._settings.shape} {self._settings.running}"
 
     def _new_engine(self) -> Engine:
@@ -114,13 +118,13 @@ class NodeForecaster:
         times, _ = self.history.rows()
         # At a finer interval than theirs, all the samples would be a very long replay of mostly gaps.
         times = times[times > times[-1:] - CAPACITY * self._settings.interval]
-        self._student = self._new_engine() if len(times) else None
-        self._studied = self.history.count - len(times)
+        self._next_engine = self._new_engine() if len(times) else None
+        self._replayed = self.history.count - len(times)
         if len(times):
             log.info("learning from %d samples of history, between ticks", len(times))
 
 
-def _study(engine: Engine, times: Floats, values: Floats) -> None:
+def _replay(engine: Engine, times: Floats, values: Floats) -> None:
     for _ in engine.replay(*on_grid(times, values, engine.shape.interval, engine.last_slot)):
         pass
-    engine.scores.total.sums[:] = 0  # the counters tell of live forecasts alone
+    engine.scores.total.sums[:] = 0  # the counters count only live forecasts

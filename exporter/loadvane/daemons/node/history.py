@@ -16,6 +16,8 @@ CPU, MEMORY = (list(SIGNALS).index(name) for name in ("cpu_idle", "free_mem"))
 
 
 class SampleHistory:
+    """A ring buffer. The page draws these samples, and a new engine learns from them."""
+
     def __init__(self, signals: int) -> None:
         self._times = np.zeros(CAPACITY)
         self._values = np.zeros((CAPACITY, signals), np.float32)  # seven digits are plenty to learn from
@@ -60,11 +62,11 @@ def on_grid(times: Floats, values: Floats, interval: float, last_slot: int) -> t
 
 
 class UsageHistory(NamedTuple):
-    """Steps in the order in which they came, without those that were missed. A change makes a new UsageHistory."""
+    """5-minute means in order of arrival, without the steps that were missed. Immutable."""
 
     steps: Steps = np.zeros(0, np.int32)  # Unix time of the step's start, over STEP
     means: Floats = np.zeros((0, len(SIGNALS)), np.float32)  # [step, signal]
-    dips: Floats = np.zeros(0, np.float32)  # how far free memory fell below its mean: a job dies of one bad moment
+    dips: Floats = np.zeros(0, np.float32)  # free memory's mean less its minimum: one shortage can kill a job
 
     @classmethod
     def of(cls, times: Floats, values: Floats, interval: float) -> "UsageHistory":
@@ -103,7 +105,7 @@ def unfinished(times: Floats) -> int:
 
 
 def _steps(times: Floats) -> Steps:
-    """A sample tells of the interval that ends with it."""
+    """A sample describes the interval that ends with it."""
     return np.ceil(times / STEP).astype(np.int32) - 1
 
 

@@ -171,7 +171,7 @@ def _window_families(settings: NodeSettings) -> Families:
     shape = settings.shape
     first, windows = len(shape.horizons), labels(shape, shape.windows)
     by_window = grid(signal=SIGNALS, window=windows)
-    # The engine's windows end at an hour, and those beyond it come from the typical days.
+    # The engine's windows end at an hour, and those beyond it come from the outlook.
     long_windows = [duration_label(seconds) for seconds in WINDOWS]
     by_any_window = grid(signal=SIGNALS, window=[*windows, *long_windows[1:]])
     yield Family(

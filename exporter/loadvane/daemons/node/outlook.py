@@ -1,4 +1,4 @@
-"""The next two days on one node: its habits, bent towards what `auto` says of the next hour."""
+"""The next two days on one node: each signal's seasonal forecast, with its first hour blended with `auto`'s."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,10 +16,10 @@ from loadvane.placement.room import WORST, Room, Supply
 
 SIGNS = np.array([-1 if signal.high_is_bad else 1 for signal in SIGNALS.values()], np.float32)
 
-# `auto` is heard on three stretches: the first step, the rest of 15 minutes, and the rest of the hour.
+# `auto` is used for three stretches: the first step, the rest of 15 minutes, and the rest of the hour.
 _ENDS, _LENGTHS = np.array([1, 3, 12]), np.array([1, 2, 9])
 _TRUST = np.array([0.9, 0.6, 0.4])
-_NEWS = 4  # a disagreement of this many times the unrest is news that the last step had not seen: trust `auto` more
+_NEWS = 4  # a difference of this many error scales means a change since the last step: `auto` gets more weight
 _BEND = np.zeros((3, AHEAD))
 _BEND[0, :1], _BEND[1, 1:3], _BEND[2, 3:] = 1, 1, np.exp(-np.maximum(np.arange(3, AHEAD) - 11, 0) / 12)
 _LOG_SPANS = np.log(SPANS)
@@ -31,10 +31,10 @@ class SpanForecasts(NamedTuple):
 
 
 class Outlook:
-    """Made anew at each step and never changed, so any thread may ask it. What has no history is NaN."""
+    """Made at each step and immutable, so any thread may read it. A signal without history is NaN."""
 
     def __init__(self, usage: UsageHistory, step: int, before: "Outlook | None" = None) -> None:
-        """`step` is the one that runs now. The habits of `before` serve for a day, or until the history has grown."""
+        """`step` is the one that runs now. `before` gives the models, for a day or until the history grows."""
         self.usage, self.step = usage, step
         self._learned_from: int = len(usage.steps)
         if before and before.step // DAY == step // DAY and len(usage.steps) <= 1.05 * before._learned_from:

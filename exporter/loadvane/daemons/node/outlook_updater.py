@@ -1,4 +1,4 @@
-"""Folds the samples into 5-minute usage, and keeps the outlook that is made from it up to date."""
+"""Averages the samples into 5-minute usage, and keeps the outlook that is made from it up to date."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from loadvane.forecast.paths.days import STEP
 from loadvane.host.signals import Sample
 from loadvane.placement.room import WINDOWS
 
-# Within a step, the long windows follow `auto` only once it has moved by this share of the machine, once a minute.
+# Within a step, the windows are computed again only if `auto` moves by this share of the machine, and once a minute.
 _MOVED, _MINUTE = 0.03, 60
 _ROWS_AT_ONCE = 4096  # more than a step holds at the shortest interval
 _WINDOW_SECONDS = np.array(WINDOWS)
@@ -20,7 +20,7 @@ _WINDOW_SECONDS = np.array(WINDOWS)
 
 class CurrentOutlook(NamedTuple):
     outlook: Outlook
-    windows: SpanForecasts  # by gauges.WINDOWS
+    windows: SpanForecasts  # by WINDOWS
 
 
 class OutlookUpdater:

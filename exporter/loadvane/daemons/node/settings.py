@@ -55,7 +55,7 @@ class NodeSettings(Section, frozen=True):
 
     @property
     def running(self) -> list[str]:
-        """Every method that runs. `last` is the yardstick for all others, and `auto` must not miss its lessons."""
+        """Every method that runs. `last` is the baseline for all others, and the outlook needs `auto`."""
         return list(dict.fromkeys(["auto", "last", *map(str, self.compare), *self.shown]))
 
 

@@ -1,4 +1,4 @@
-"""What one tick found. It is never changed afterwards, so any thread may read it."""
+"""The results of one tick. A snapshot is immutable, so any thread may read it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -47,7 +47,7 @@ class _DamagedError(Exception):
 
 
 class StateFiles:
-    """A folder that is full or read-only stops nothing: `trouble` tells, until a save works again."""
+    """A full or read-only folder does not stop the exporter: `trouble` is set until a save works again."""
 
     def __init__(self, folder: Path) -> None:
         self._checkpoint, self._journal_path = folder / "node.npz", folder / "node.journal"
@@ -61,7 +61,7 @@ class StateFiles:
             self.trouble.report(error)
 
     @property
-    def sound(self) -> bool:
+    def intact(self) -> bool:
         """False if the last save failed, or if someone has deleted what was saved."""
         return not self.trouble.present and all(map(os.path.exists, (self._checkpoint, self._journal_path)))
 
@@ -93,7 +93,7 @@ class StateFiles:
         else:
             self.trouble.clear()
 
-    def note(self, times: Floats, values: Floats) -> None:
+    def append(self, times: Floats, values: Floats) -> None:
         """Add samples to the journal."""
         if not self._journal:
             return
@@ -113,20 +113,20 @@ class StateFiles:
             journal.close()
 
     def _read_journal(self, serial: int, columns: int) -> Floats:
-        """The rows up to the first that is torn."""
+        """The rows before the first with a wrong checksum."""
         try:
             content = self._journal_path.read_bytes() if self._journal_path.exists() else b""
         except OSError as error:  # no reason to give up the checkpoint too
             log.warning("%s cannot be read (%s): going on from the checkpoint", self._journal_path, error.strerror)
             content = b""
-        rows, sound = io.BytesIO(content), []
+        rows, records = io.BytesIO(content), []
         while (record := rows.read(8 * columns)) and rows.read(_CHECKSUM_BYTES) == _checksum(record, serial):
-            sound.append(record)
-        if lost := len(content) // (8 * columns + _CHECKSUM_BYTES) - len(sound):
+            records.append(record)
+        if lost := len(content) // (8 * columns + _CHECKSUM_BYTES) - len(records):
             log.warning(
                 "%s: left out %d sample(s) that are damaged or predate the checkpoint", self._journal_path, lost
             )
-        return np.frombuffer(b"".join(sound), "<f8").reshape(-1, columns)
+        return np.frombuffer(b"".join(records), "<f8").reshape(-1, columns)
 
     def _set_aside(self, cause: Exception) -> None:
         try:

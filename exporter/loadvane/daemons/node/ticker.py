@@ -20,7 +20,7 @@ def steady_clock() -> float:
 
 
 class Ticker:
-    """The first tick is at least half an interval away, so that its CPU shares rest on enough time."""
+    """The first tick is at least half an interval away, so that its CPU shares are measured over enough time."""
 
     def __init__(self, interval: float, wall: Clock = time.time, steady: Clock = steady_clock) -> None:
         self._interval, self._wall, self._steady = interval, wall, steady

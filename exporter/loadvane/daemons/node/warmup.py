@@ -45,7 +45,7 @@ class WarmUp:
         self._rows: Floats | None = None
 
     def start(self, interval: float, own_seconds: float) -> None:
-        """Unless the exporter's own samples reach about half as far back as Prometheus's would."""
+        """Does nothing if the exporter's own samples cover half of the span that would be fetched."""
         since = min(SPAN, CAPACITY * interval)
         if own_seconds < since / 2:
             request = WarmUpRequest(self._prometheus, self._node, since, interval)
@@ -95,7 +95,7 @@ class WarmUp:
         lines = messages.decode(errors="replace").splitlines()
         if self._child.returncode:
             raise ChildProcessError(lines[-1] if lines else f"its process ended with {self._child.returncode}")
-        for line in lines:  # beside an answer they are routine, such as that scrapes are rarer than ticks
+        for line in lines:  # with an answer they are only notes, such as that scrapes are rarer than ticks
             log.log(logging.INFO if answer else logging.WARNING, "warm-up: %s", line)
         return np.frombuffer(answer)
 

@@ -24,19 +24,19 @@ REQUEST_SECONDS = 10  # for a handshake, a request or a reply
 IDLE_SECONDS = 330  # between requests: longer than Prometheus's five minutes, so that it hangs up first
 MAX_REQUEST_BYTES = 32 << 10
 API_REQUESTS_PER_SECOND, API_BURST = 1000, 10_000
-_WORTH_PACKING, _ONE_SEND = 1024, 32 << 10  # bytes
+_MIN_GZIP_BYTES, _WRITE_BUFFER = 1024, 32 << 10  # bytes
 
 RoutesFor = Callable[[Client], Mapping[str, Route]]  # may raise ForbiddenError
 
 
 @dataclass
 class Router:
-    """What all connections share."""
+    """Checks a request against the web config, and calls its route. All connections share one."""
 
     security: WebSecurity
     own_names: Collection[str]
     routes: Mapping[str, Route] = field(default_factory=dict)
-    routes_for: RoutesFor | None = None  # if set, it stands in for all routes but the probes
+    routes_for: RoutesFor | None = None  # if set, it replaces all routes but the probes
     api_rate: RateLimiter = field(default_factory=lambda: RateLimiter(1 / API_REQUESTS_PER_SECOND, API_BURST))
 
     def renew_security(self) -> WebSecurity:
@@ -47,7 +47,7 @@ class Router:
     def answer(self, target: str, authorization: str, host: str, peer: Peer) -> Reply:
         path, _, query = target.partition("?")
         security = self.renew_security()
-        is_probe = path.startswith("/-/")  # probes carry no password, and learn nothing
+        is_probe = path.startswith("/-/")  # probes have no password, and their replies reveal nothing
         if not is_probe:
             if not security.rate.admits() or (path.startswith("/api/") and not self.api_rate.admits()):
                 return error_reply(429, "too many requests")
@@ -114,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def setup(self) -> None:
         self.rfile = io.BufferedReader(self.request)
-        self.wfile = io.BufferedWriter(self.request.client.makefile("wb", 0), _ONE_SEND)
+        self.wfile = io.BufferedWriter(self.request.client.makefile("wb", 0), _WRITE_BUFFER)
 
     def do_GET(self) -> None:
         authorization, host = self.headers.get("Authorization", ""), self.headers.get("Host", "")
@@ -129,14 +129,14 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, reply: Reply) -> None:
         body = reply.body
         headers = {"Content-Type": reply.content_type, "X-Content-Type-Options": "nosniff", "Vary": "Accept-Encoding"}
-        if len(body) > _WORTH_PACKING and gzip_accepted(self.headers.get("Accept-Encoding", "")):
+        if len(body) > _MIN_GZIP_BYTES and gzip_accepted(self.headers.get("Accept-Encoding", "")):
             body, headers["Content-Encoding"] = reply.gzipped, "gzip"
         if reply.status == HTTPStatus.UNAUTHORIZED:
             headers["WWW-Authenticate"] = 'Basic realm="Loadvane"'
         if reply.status == HTTPStatus.METHOD_NOT_ALLOWED:
             headers["Allow"] = "GET, HEAD"
         if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
-            headers["Connection"] = "close"  # the unread body must not pass for the next request
+            headers["Connection"] = "close"  # the unread body must not be read as the next request
         self.send_response_only(reply.status)
         configured = self.request.router.security.settings.http_server_config.headers.items()
         for name, value in (*headers.items(), *configured, ("Content-Length", str(len(body)))):

@@ -19,7 +19,7 @@ class Reply:
 
     @cached_property
     def gzipped(self) -> bytes:
-        """Packed once, however many scrapers ask. Higher levels double the CPU for a tenth fewer bytes."""
+        """Compressed once, however many scrapers ask. Higher levels double the CPU for a tenth fewer bytes."""
         return zlib.compress(self.body, level=1, wbits=31)
 
 

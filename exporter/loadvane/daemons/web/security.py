@@ -1,4 +1,4 @@
-"""Who may ask: TLS, client certificates, passwords and rate, as the web config file says right now."""
+"""TLS, client certificates, passwords and the rate limit, from the web config file as it is now."""
 
 import base64
 import hashlib
@@ -61,14 +61,14 @@ class WebSecurity:
         return bool(self.settings.basic_auth_users or (self.tls and self.tls.verify_mode == ssl.CERT_REQUIRED))
 
     def current(self) -> "WebSecurity":
-        """A new security if the files have changed and are sound, so that certificates renew without a restart."""
+        """A new instance if the files have changed and are valid, so that certificates renew without a restart."""
         stamps = {path: _stamp(path) for path in self._stamps}
         if stamps == self._stamps:
             return self
         self._stamps, needed = stamps, dict[Path, Stamp]()
         try:
             renewed = WebSecurity(self._path, needed)
-            # An editor may leave the file empty for a moment, and that must not open the door.
+            # An editor may leave the file empty for a moment, and that must not turn security off.
             if (self.tls and not renewed.tls) or (self.authenticates and not renewed.authenticates):
                 raise InputError(f"{self._path}: turning TLS or authentication off takes a restart")
         except (InputError, OSError) as error:

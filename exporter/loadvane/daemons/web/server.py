@@ -1,4 +1,8 @@
-"""Listening sockets, with a thread per connection so that a silent client holds up nobody."""
+"""Listening sockets, with a thread per connection so that a silent client blocks no other.
+
+cheroot (11.1) cannot replace this. It does each TLS handshake in its one accepting thread, so one silent client blocks
+all others, and a plain connection that sends nothing holds one of its fixed number of workers until the timeout.
+"""
 
 import contextlib
 import errno
@@ -30,8 +34,8 @@ class WebServer:
         self._listeners: list[socket.socket] = []
         self._connections: set[Connection] = set()
         open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self._most = min(MAX_CONNECTIONS, open_files // 2)  # the daemon's own work needs files too
-        self._complaints = RateLimiter(60, 5)  # so that clients cannot fill the log
+        self._max_connections = min(MAX_CONNECTIONS, open_files // 2)  # the daemon's own work needs files too
+        self._log_rate = RateLimiter(60, 5)  # so that clients cannot fill the log
 
     def restrict(self, routes_for: RoutesFor) -> None:
         """Choose each client's routes, from the same paths. Call it before `listen`."""
@@ -57,9 +61,9 @@ class WebServer:
         while listener.fileno() >= 0:
             try:
                 client, (peer, *_) = listener.accept()
-                if len(self._connections) >= self._most:
+                if len(self._connections) >= self._max_connections:
                     self._make_room()
-                threading.Thread(target=self._converse, args=[client, peer], daemon=True).start()
+                threading.Thread(target=self._serve, args=[client, peer], daemon=True).start()
             except (OSError, RuntimeError):  # out of descriptors or threads, or the client has gone already
                 self._make_room()
                 time.sleep(0.01)
@@ -71,7 +75,7 @@ class WebServer:
             self._connections.discard(quietest)
             quietest.hang_up()
 
-    def _converse(self, client: socket.socket, peer: str) -> None:
+    def _serve(self, client: socket.socket, peer: str) -> None:
         security = self._router.renew_security()
         with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
             cleanup.enter_context(client)
@@ -82,14 +86,14 @@ class WebServer:
             connection = Connection(client, self._router)
             self._connections.add(connection)
             cleanup.callback(self._connections.discard, connection)
-            if isinstance(client, ssl.SSLSocket) and (cause := _shake_hands(client, security)):
-                if self._complaints.admits():
+            if isinstance(client, ssl.SSLSocket) and (cause := _handshake(client, security)):
+                if self._log_rate.admits():
                     log.warning("TLS with %s failed: %s", peer, cause)
                 return
             connection.answer_all()
 
 
-def _shake_hands(client: ssl.SSLSocket, security: WebSecurity) -> str:
+def _handshake(client: ssl.SSLSocket, security: WebSecurity) -> str:
     """Why the client is refused, if it is. One that just hangs up, as a port check does, is an OSError."""
     try:
         client.do_handshake()

@@ -1,4 +1,11 @@
-"""One signal's typical days: which there are, which to expect on a date, and which today resembles."""
+"""One signal's kinds of day, after the usage patterns of InteGrade's LUPA.
+
+Past days are clustered by their hourly means, with Ward's method. For a given date, a past day at a distance of d days
+has the weight 2^(-d / HALF_LIFE), multiplied by 1 + w if it is the same weekday (w is the best of SAME_WEEKDAY) and by
+2 if it is the day before. A kind's prior chance is its members' share of the weights. Today's values then update it:
+
+    chance ~ prior * exp(-squared error / (2 * variance * CORRELATED_STEPS))
+"""
 
 from typing import NamedTuple
 
@@ -14,9 +21,9 @@ Steps = NDArray[np.int32]  # Unix time of each step's start, over STEP
 KINDS = 3  # at most, and at most one for every two days
 DISTINCT = 4  # kinds stay apart if they differ this many times more than the days within one
 HALF_LIFE = 10  # days
-SAME_WEEKDAY = (2, 20, 200)  # how much more a day may say of its own weekday than of others
+SAME_WEEKDAY = (2, 20, 200)  # candidates for the extra weight of the same weekday
 POOLED = 0.3  # days' worth of all other days in each kind, which steadies a kind with few members
-ALIKE_STEPS = 4  # neighbouring steps are so alike that this many count as one piece of evidence
+CORRELATED_STEPS = 4  # this many neighbouring steps count as one independent observation
 TINY = 1e-20
 
 
@@ -34,15 +41,15 @@ class TypicalDays:
         self._shapes = shapes
         self._members: Floats = np.ones((len(shapes), 1))  # [day, kind]
         if len(shapes):
-            hours = _without_incidents(shapes).reshape(len(shapes), 24, -1).mean(axis=2)
+            hours = _clip_outliers(shapes).reshape(len(shapes), 24, -1).mean(axis=2)
             self._members = _cluster(hours - hours.mean(axis=1, keepdims=True))
             for own in self._members.T > 0:
-                shapes[own] = _without_incidents(shapes[own])
+                shapes[own] = _clip_outliers(shapes[own])
             self._weekly = min(SAME_WEEKDAY, key=lambda own: np.abs(shapes - self._blend(self._numbers, own)).sum())
             self._learn_gains()
 
     def expected(self, days: Ints | Steps) -> Floats:
-        """[day, step]: the shape of each day, judged from the other days alone, so that its errors are honest."""
+        """[day, step]: the shape of each day, from the other days alone, so that its errors are out of sample."""
         return self._shrink(self._blend(days, self._weekly))
 
     def candidates(self, day: int) -> tuple[Floats, Floats]:
@@ -57,7 +64,9 @@ class TypicalDays:
         errors = values - shapes
         squares = np.square(errors - errors.sum(axis=1, keepdims=True) / len(values)).sum(axis=1)
         least = squares.min()
-        likely: Floats = chances * np.exp((least - squares) / (self._variance + least / len(values)) / 2 / ALIKE_STEPS)
+        likely: Floats = chances * np.exp(
+            (least - squares) / (self._variance + least / len(values)) / 2 / CORRELATED_STEPS
+        )
         return likely / float(likely.sum())
 
     def typical(self) -> list[TypicalDay]:
@@ -81,16 +90,16 @@ class TypicalDays:
         return blend
 
     def _learn_gains(self) -> None:
-        """How much of the slow swell, and of the fine detail, really comes back. Noise does not."""
+        """Least-squares factors from 0 to 1 for the smooth part and the detail. They shrink what does not repeat."""
         blend = self._blend(self._numbers, self._weekly)
-        for band, (said, seen) in enumerate(zip(_bands(blend), _bands(self._shapes), strict=True)):
-            said -= said.mean(axis=1, keepdims=True)
-            self._gains[band] = np.clip(np.vdot(said, seen) / (np.vdot(said, said) + TINY), 0, 1)
+        for band, (predicted, actual) in enumerate(zip(_bands(blend), _bands(self._shapes), strict=True)):
+            predicted -= predicted.mean(axis=1, keepdims=True)
+            self._gains[band] = np.clip(np.vdot(predicted, actual) / (np.vdot(predicted, predicted) + TINY), 0, 1)
         self._variance += float((self._shapes - self._shrink(blend)).var(axis=1).mean())
 
     def _shrink(self, shapes: Floats) -> Floats:
-        swell, detail = _bands(shapes)
-        return float(self._gains[0]) * swell + float(self._gains[1]) * detail
+        smooth, detail = _bands(shapes)
+        return float(self._gains[0]) * smooth + float(self._gains[1]) * detail
 
 
 def _median(values: Floats) -> Floats:
@@ -122,7 +131,7 @@ def _whole_days(steps: Steps, values: Floats) -> tuple[Ints, Floats, Floats]:
     return np.array(numbers), np.array(levels), days
 
 
-def _without_incidents(shapes: Floats) -> Floats:
+def _clip_outliers(shapes: Floats) -> Floats:
     usual = _median(shapes)
     reach = 3 * _bands(np.abs(shapes - usual).mean(axis=0, keepdims=True))[0]
     return np.minimum(np.maximum(shapes, usual - reach), usual + reach)
@@ -149,5 +158,5 @@ def _cluster(days: Floats) -> Floats:
 def _bands(shapes: Floats) -> tuple[Floats, Floats]:
     """The mean over the hour around each step, with the day's ends joined, and the rest."""
     sums = np.concatenate((shapes[:, -7:], shapes, shapes[:, :6]), axis=1).cumsum(axis=1)
-    swell = (sums[:, 13:] - sums[:, :-13]) / 13
-    return swell, shapes - swell
+    smooth = (sums[:, 13:] - sums[:, :-13]) / 13
+    return smooth, shapes - smooth

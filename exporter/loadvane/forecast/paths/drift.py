@@ -1,4 +1,4 @@
-"""How a signal's departure from its typical day fades, or lasts."""
+"""A Huber-weighted ridge regression of a signal's future departure from its typical day on its trailing means."""
 
 from itertools import pairwise
 

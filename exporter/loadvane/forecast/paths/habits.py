@@ -1,4 +1,8 @@
-"""What a node's past says of one signal: the course that it will take, and how far below that it may fall."""
+"""One signal's forecast for two days, and how far below it the signal may fall.
+
+path = today's typical day + a weighted mean of the past departures from the typical days (drift.py). The margins are
+quantiles of the past errors of each span's minimum, divided by an error scale (`unrest`) and multiplied by today's.
+"""
 
 from typing import NamedTuple
 
@@ -27,7 +31,7 @@ class SeasonalForecast(NamedTuple):
 
 
 class SeasonalModel:
-    """Learned once a day, and never changed. Low values are the bad ones: negate a signal where they are not."""
+    """Fitted once a day, and immutable. Low values are the bad ones: negate a signal where they are not."""
 
     def __init__(self, steps: Steps, values: Floats, dips: Floats, today: int) -> None:
         self.days = TypicalDays(steps, values)

@@ -35,7 +35,7 @@ def node_history(prometheus: Prometheus, node: str, since: float, interval: floa
 
 
 def history(prometheus: Prometheus, host: Host, since: float, step: float, end: float, warn: Warn) -> Trace | None:
-    """Each scrape is used at most once: Prometheus would repeat it for five minutes, which makes every method look better."""
+    """The named host's history, at `interval` or a multiple. If there is none, `warn` is given the reason."""
     if (scraped := _scrape_interval(prometheus, host, end)) > step * 1.05:
         asked, step = duration_label(step), step * math.ceil(scraped / step - 0.05)
         warn(f"samples are scraped less often than every {asked}, so one is taken every {duration_label(step)}")
@@ -52,7 +52,7 @@ def history(prometheus: Prometheus, host: Host, since: float, step: float, end: 
         columns[signal] = _on_grid(prometheus, f"avg({series % matchers(host.labels)})", grid, step)[fresh]
     if host.series == NODE_EXPORTER_SERIES:
         columns["cpu_idle"] = _idle_share(columns["cpu_idle"], scrape_times[fresh], step)
-    return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack(list(columns.values())))
+    return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack([columns[name] for name in SIGNALS]))
 
 
 def _load_host(

@@ -111,18 +111,12 @@ def growing(sizes: list[int], folder: Path, singles: int = 40) -> None:
                 holds(server, written)
             one_job = (so_far(server).cpu - restart_cpu) / singles
             answer = per_request(server, map(question, range(1, 1001)))
-            before = so_far(server).cpu
-            for late in range(written + 1, written + singles + 1):
-                append(log, line(written / 4 - 5 + late % singles / 60, "app1", job_id=f"late{late}"))
-                holds(server, late)
-            late_job, written = (so_far(server).cpu - before) / singles, written + singles
             print(
                 f"{size:,} jobs in {(folder / 'state/jobs.sqlite').stat().st_size / MIB:.0f} MiB of history\n"
                 f"  catching up: {rate:,.0f} jobs per CPU second, peak {loading.peak_mib:.0f} MiB\n"
                 f"  restart after kill -9: {restart:.2f} s ({restart_cpu:.2f} s of CPU), "
                 f"peak {answer.peak_mib:.0f} MiB\n"
                 f"  one new job, learned and published: {one_job * 1000:.0f} ms of CPU\n"
-                f"  one that comes five minutes late: {late_job * 1000:.0f} ms of CPU\n"
                 f"  the median API answer: {answer.cpu * 1000:.1f} ms of CPU, {answer.wall * 1000:.1f} ms wait",
                 flush=True,
             )

@@ -1,4 +1,4 @@
-"""Traces as people save them. This covers their header, table and columns too."""
+"""Traces as people save them. This covers the search for their header too."""
 
 import gzip
 from datetime import datetime
@@ -84,7 +84,7 @@ def test_blanks_errors_and_infinities_are_missing(read):
 
 @pytest.mark.parametrize(("column", "late"), [("box", 0), ("Host", 7)])
 def test_a_text_column_tells_hosts_apart(read, column, late):
-    one, two = read(f"time,{column},load\n{A},one,1\n{A + late},two,5\n{B + late},two,6\n{B},one,2\n")
+    one, two = read(f"time,{column},load\n{A},one,1\n{A + late},two,5\n{B + late}, two ,6\n{B},one,2\n")
     assert (one.name[-4:], one.values.tolist()) == (" one", [[1], [2]])
     assert (two.name[-4:], two.values.tolist()) == (" two", [[5], [6]])
 

@@ -16,7 +16,8 @@ from typing import BinaryIO
 from loadvane.backtest.predictions import PredictionWriter, header
 from loadvane.backtest.replay import Plan, replay
 from loadvane.backtest.results import TraceResult
-from loadvane.forecast.trace import Trace, TraceLoader, Warn
+from loadvane.common.errors import Warn
+from loadvane.forecast.trace import Trace, TraceLoader
 
 Advance = Callable[[float], None]
 _MOST_EXCERPTS = 200  # sources whose last samples are kept for plots

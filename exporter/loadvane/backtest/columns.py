@@ -17,24 +17,26 @@ from loadvane.common.units import SizeBase, parse_size
 T = TypeVar("T")
 LARGEST = 1e30  # squares and their sums must stay finite
 _DAY = 86_400
+_SAMPLED_CELLS = 200
 _ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[-+]\d\d)")
 _COMPACT_DATE = re.compile(r"20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")  # 202401311200 is no count of milliseconds
 _SERIAL_DAYS = 30_000, 70_000  # the years 1982 to 2091, as a spreadsheet counts days
 
 
 class CellError(Exception):
-    """Its arguments are the line and the cause."""
+    """A fault in a trace file. Its arguments are the line and the cause."""
 
 
 def holds_text(cells: Sequence[str]) -> bool:
-    filled = list(islice(filterfalse(is_blank, cells), 200))
+    filled = list(islice(filterfalse(is_blank, cells), _SAMPLED_CELLS))
     return bool(filled) and not any(map(is_numeric, filled))
 
 
 def first_decimal_mark(columns: Sequence[Sequence[str]]) -> str:
-    """Of the first cell that proves one."""
+    """Of the first cell that proves one. Without commas a few cells are enough, since the point is the default."""
     marked = (cell for cells in columns for cell in cells if "," in cell or "." in cell)
-    return next(filter(None, map(decimal_mark, marked)), "")
+    limit = None if any("," in "".join(cells) for cells in columns) else _SAMPLED_CELLS
+    return next(filter(None, map(decimal_mark, islice(marked, limit))), "")
 
 
 def cell_value(cell: str, mark: str = "") -> float:
@@ -64,45 +66,46 @@ def numbers(cells: Sequence[str], lines: Sequence[int], mark: str) -> Floats:
 
 
 def are_serial_days(counts: Floats) -> bool:
+    """Whether these are a spreadsheet's days since 1899, with the time of day as a fraction."""
     in_range = _SERIAL_DAYS[0] < counts.min() and counts.max() < _SERIAL_DAYS[1]
     return bool(in_range and np.diff(np.unique(counts)).min(initial=1) < 0.1)
 
 
 class TimeColumn:
-    """Whether the day or the month comes first may show only in the last row, so both readings are kept."""
+    """Collects times. Only the last row may show whether the day or the month is first, so both readings are kept."""
 
     def __init__(self) -> None:
         self._readings: list[Floats] = []  # each [row, reading]
-        self._doubt: CellError | None = None
-        self._counted = False
+        self._ambiguity: CellError | None = None
+        self._numeric = False
         self.local = False  # whether the times depend on this machine's zone
 
     def add(self, cells: Sequence[str], lines: Sequence[int], mark: str) -> None:
         if not self._readings:
-            self._counted = is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
-            self.local = not self._counted and not _ZONE.search(cells[0])
-        if self._counted:
+            self._numeric = is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
+            self.local = not self._numeric and not _ZONE.search(cells[0])
+        if self._numeric:
             readings = numbers(cells, lines, mark)[:, None]
             if (wrong := np.flatnonzero(~(readings[:, 0] >= 0))).size:
                 raise CellError(lines[wrong[0]], f"{cells[wrong[0]][:40]!r} is not a time")
         else:
             readings = np.array(_each(date_readings, cells, lines))
-            if not self._doubt and (unsure := np.flatnonzero(readings[:, 0] != readings[:, 1])).size:
-                self._doubt = CellError(lines[unsure[0]], ambiguous_date(cells[unsure[0]]))
+            if not self._ambiguity and (unsure := np.flatnonzero(readings[:, 0] != readings[:, 1])).size:
+                self._ambiguity = CellError(lines[unsure[0]], ambiguous_date(cells[unsure[0]]))
         self._readings.append(readings)
 
     def seconds(self) -> Floats:
         readings = np.concatenate(self._readings).T
-        if not self._doubt:
-            return self._from_counts(readings[0]) if self._counted else readings[0]
+        if not self._ambiguity:
+            return self._from_numbers(readings[0]) if self._numeric else readings[0]
         possible: list[Floats] = [times for times in readings if not np.isnan(times).any()]
         if len(possible) > 1:  # samples that run through midnight go on with the next day, not the next month
             possible = [times for times in possible if np.diff(np.sort(times)).max(initial=0) < _DAY / 2]
         if len(possible) != 1:
-            raise self._doubt
+            raise self._ambiguity
         return possible[0]
 
-    def _from_counts(self, counts: Floats) -> Floats:
+    def _from_numbers(self, counts: Floats) -> Floats:
         if are_serial_days(counts):
             self.local, start = True, datetime(1899, 12, 30)
             return np.array([(start + timedelta(seconds=round(days * _DAY))).timestamp() for days in counts.tolist()])

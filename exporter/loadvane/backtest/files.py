@@ -1,18 +1,32 @@
-"""Trace files: CSV with a time column and a column for each signal."""
+"""Reads trace files: CSV with a time column and a column for each signal.
+
+header.py finds the header, and columns.py turns cells into arrays. Only one batch of rows is held as text.
+"""
 
 import csv
 import re
+import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 
-from loadvane.backtest.columns import CellError
-from loadvane.backtest.header import find_header
-from loadvane.backtest.table import MAX_CELLS, TOO_LARGE, Row, TraceBuilder
-from loadvane.common.errors import InputError
-from loadvane.common.files import has_more_lines, read_lines
-from loadvane.forecast.trace import Trace, Warn
+import numpy as np
 
+from loadvane.backtest.columns import CellError, TimeColumn, first_decimal_mark, holds_text, numbers
+from loadvane.backtest.header import find_header, time_kind
+from loadvane.common.arrays import Floats
+from loadvane.common.errors import InputError, Warn
+from loadvane.common.files import has_more_lines, read_lines
+from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name
+from loadvane.forecast.trace import Trace
+
+Row = tuple[int, list[str]]  # the line's number, and its cells
+
+MAX_CELLS = 50_000_000
+_TOO_LARGE = f"the file has more than {MAX_CELLS:,} cells: split it"
+_HOST_COLUMNS = {"host", "hostname", "instance", "node", "nodename", "server", "machine"}
+_DIGIT = re.compile(r"\d")
 _BATCH_CELLS = 100_000
 _HEAD_LINES = 50  # the header is among these
 _TABLE_NAME = re.compile(r"[^.].*\.[ct]sv(\.gz)?", re.IGNORECASE)
@@ -37,15 +51,15 @@ def read_traces(path: Path, warn: Warn) -> list[Trace]:
         unknown = "has no header, or no one column of times" if head else "is empty"
         cause = "is not UTF-8 text" if "\0" in "".join(head) else unknown
         raise InputError(f"{path}:1: the file {cause}: expected CSV with a column `timestamp`, and one for each signal")
-    titles, separator, clock = found
-    source = _Rows(chain(head[titles:], lines), separator, titles)
+    titles, separator, time_columns = found
+    source = _CsvRows(chain(head[titles:], lines), separator, titles)
     try:
-        table = TraceBuilder(*next(rows := iter(source)), clock)
-        if has_more_lines(path, titles + 1 + MAX_CELLS // table.width):
-            raise InputError(f"{path}: {TOO_LARGE}")
-        while batch := list(islice(rows, _BATCH_CELLS // table.width + 1)):
-            table.add(batch)
-        traces = list(table.traces(str(path), source.last_line.endswith("\n"), warn))
+        builder = TraceBuilder(*next(rows := iter(source)), time_columns)
+        if has_more_lines(path, titles + 1 + MAX_CELLS // builder.width):
+            raise InputError(f"{path}: {_TOO_LARGE}")
+        while batch := list(islice(rows, _BATCH_CELLS // builder.width + 1)):
+            builder.add(batch)
+        traces = list(builder.traces(str(path), source.last_line.endswith("\n"), warn))
     except CellError as error:
         raise InputError(f"{path}:{error.args[0]}: {error.args[1]}") from None
     if not traces:
@@ -53,16 +67,16 @@ def read_traces(path: Path, warn: Warn) -> list[Trace]:
     return traces
 
 
-class _Rows:
-    """Those that are not empty, each with the number of its line."""
+class _CsvRows:
+    """The rows that are not empty."""
 
     def __init__(self, lines: Iterable[str], separator: str, titles: int) -> None:
-        self._reader = csv.reader(map(self._noted, lines), delimiter=separator, skipinitialspace=True)
+        self._reader = csv.reader(map(self._remember_line, lines), delimiter=separator, skipinitialspace=True)
         self._titles, self.last_line = titles, ""
 
-    def _noted(self, line: str) -> str:
+    def _remember_line(self, line: str) -> str:
         self.last_line = line
-        return line.rstrip("\0")  # which a crash may leave
+        return line.rstrip("\0")  # a crash may leave NULs
 
     def __iter__(self) -> Iterator[Row]:
         end = self._titles
@@ -73,3 +87,121 @@ class _Rows:
                 end = self._titles + self._reader.line_num
         except csv.Error as error:
             raise CellError(end + 1, f"{error}: is a quote left open?") from None
+
+
+class TraceBuilder:
+    """Takes a file's rows in batches. `traces` then gives the result, and warns of what was left out."""
+
+    def __init__(self, line: int, header: list[str], time_columns: list[int]) -> None:
+        self._names, self._time_columns = _trimmed(header), time_columns
+        self.width = max(len(self._names), max(time_columns) + 1)
+        if self.width > MAX_COLUMNS:
+            raise CellError(line, TOO_WIDE)
+        if repeated := [name for name, count in Counter(self._names).items() if name and count > 1]:
+            raise CellError(line, f"two columns are named {repeated[0]!r}: rename one")
+        self._signals = [
+            i for i, name in enumerate(self._names) if name and i not in time_columns and not time_kind(name)
+        ]
+        self._time_names = {name for index, name in enumerate(self._names) if name and index in time_columns}
+        self._texts: list[int] = []
+        self._labels: list[int] = []  # the columns of text that may tell hosts apart
+        self._names_hosts = False
+        self._mark, self._cells = "", 0
+        self._times = TimeColumn()
+        self._values: list[Floats] = []
+        self._hosts: dict[tuple[str, ...], int] = {}  # a number for each combination of labels
+        self._host_of_row: list[int] = []
+        self._untimed_lines: list[int] = []
+        self._short_row: CellError | None = None  # allowed only as the last row, which a crash may have cut
+
+    def add(self, batch: list[Row]) -> None:
+        batch = [row for row in batch if self._is_sample(*row)]
+        if not batch:
+            return
+        lines, rows = zip(*batch, strict=True)
+        columns = list(zip(*rows, strict=False))
+        self._cells += len(rows) * self.width
+        if self._cells > MAX_CELLS:
+            raise CellError(lines[0], _TOO_LARGE)
+        if not self._values:
+            self._find_text_columns(columns)
+        self._mark = self._mark or first_decimal_mark([columns[index] for index in self._signals])
+        times = zip(*(columns[index] for index in self._time_columns), strict=True)
+        self._times.add(list(map(" ".join, times)), lines, self._mark)
+        values = np.empty((len(rows), len(self._signals)))
+        for place, index in enumerate(self._signals):
+            values[:, place] = numbers(columns[index], lines, self._mark)
+        self._values.append(values)
+        labels = zip(*(map(str.strip, columns[index]) for index in self._labels), strict=True)
+        self._host_of_row += [self._hosts.setdefault(label, len(self._hosts)) for label in labels]
+
+    def _find_text_columns(self, columns: list[tuple[str, ...]]) -> None:
+        self._texts = [index for index in self._signals if holds_text(columns[index])]
+        self._signals = [index for index in self._signals if index not in self._texts]
+        hosts = [index for index in self._texts if column_name(self._names[index]).lstrip("#_") in _HOST_COLUMNS]
+        self._labels, self._names_hosts = hosts or self._texts, bool(hosts)
+
+    def _is_sample(self, line: int, cells: list[str]) -> bool:
+        """Not for a repeated header, nor for a row of units or totals."""
+        if self._short_row:
+            raise self._short_row
+        if len(cells) > self._time_columns[-1] and _DIGIT.search(cells[self._time_columns[-1]]):
+            if len(cells) == self.width or (len(cells) > self.width and not "".join(cells[self.width :]).strip()):
+                return True
+            self._short_row = CellError(line, f"{len(cells)} fields under a header of {self.width}")
+            if len(cells) > self.width:
+                raise self._short_row
+        elif _trimmed(cells) != self._names:
+            if len(cells) > 1 and any(time_kind(cell) or cell.strip() in self._time_names for cell in cells):
+                raise CellError(line, "another header begins here: give each table a file of its own")
+            self._untimed_lines.append(line)
+        return False
+
+    def traces(self, name: str, ended: bool, warn: Warn) -> Iterator[Trace]:
+        """`ended` is whether the last line has its line end."""
+        if not self._values:
+            return
+        if self._untimed_lines:
+            warn(f"{name}:{self._untimed_lines[0]}: left out {len(self._untimed_lines)} row(s) without a time")
+        times, values = self._times.seconds(), np.concatenate(self._values)
+        if self._short_row:
+            warn(f"{name}:{self._short_row.args[0]}: left out the last row, which is cut short")
+        elif not ended and self.width - 1 in self._signals and _lost_digits(values[:, -1]):
+            warn(f"{name}: left out the last value, {values[-1, -1]:g}, which seems to be cut short")
+            values[-1, -1] = np.nan
+        if self._times.local and (time.timezone or time.daylight):
+            warn(f"times without a zone are read as local ({time.tzname[0]}): for another, set TZ, as in TZ=UTC")
+        signals = [self._names[index] for index in self._signals]
+        several = len(self._hosts) > 1 and (self._names_hosts or len(np.unique(times)) <= 0.75 * len(times))
+        if unused := [repr(self._names[index]) for index in self._texts if not (several and index in self._labels)]:
+            warn(f"{name}: left out the text in {', '.join(unused)}")
+        if not several:
+            yield from _sorted_trace(name, signals, times, values, warn)
+            return
+        by_host = np.argsort(self._host_of_row, kind="stable")
+        for label, rows in zip(self._hosts, np.split(by_host, np.bincount(self._host_of_row).cumsum()), strict=False):
+            yield from _sorted_trace(f"{name} {' '.join(label)}", signals, times[rows], values[rows], warn)
+
+
+def _lost_digits(values: Floats) -> bool:
+    """Whether the last value is under a fifth of each of the hundred before it."""
+    earlier = np.abs(values[-100:-1])
+    return len(earlier) >= 10 and bool(abs(values[-1]) * 5 < np.fmin.reduce(earlier))
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    names = [cell.strip() for cell in cells]
+    while not names[-1]:
+        names.pop()
+    return names
+
+
+def _sorted_trace(name: str, signals: list[str], times: Floats, values: Floats, warn: Warn) -> Iterator[Trace]:
+    """In order of time, with each time once and no empty signal. Nothing if too little is left."""
+    times, firsts = np.unique(times, return_index=True)
+    if repeats := len(values) - len(times):
+        warn(f"{name}: left out {repeats} row(s) that repeat the time of an earlier one")
+    values = values[firsts]
+    filled = ~np.isnan(values).all(axis=0)
+    if len(times) > 1 and filled.any():
+        yield Trace(name, tuple(compress(signals, np.array(filled))), times, values[:, filled])

@@ -10,10 +10,10 @@ import numpy as np
 from loadvane.backtest.box_jenkins import BoxJenkinsStudy, study
 from loadvane.backtest.report import rounded
 from loadvane.common.arrays import Floats
-from loadvane.common.errors import InputError
+from loadvane.common.errors import InputError, Warn
 from loadvane.common.text import printable
 from loadvane.common.units import duration_label
-from loadvane.forecast.trace import Trace, Warn
+from loadvane.forecast.trace import Trace
 from loadvane.pages import render_page
 
 # The columns that may stand for each of the exporter's signals. An ARIMA order does not depend on the unit or the

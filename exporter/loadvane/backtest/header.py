@@ -22,10 +22,10 @@ _DIGIT = re.compile(r"\d")
 _EARLIEST = 1e9  # Unix seconds in 2001
 _SEARCHED_COLUMNS = 100  # for dates, which are slow to parse
 
-Found = tuple[int, str, list[int]]  # the header's index, the separator, and the columns that together give the time
+HeaderPlace = tuple[int, str, list[int]]  # the line's index, the separator, and the columns of the time
 
 
-def find_header(head: Sequence[str]) -> Found | None:
+def find_header(head: Sequence[str]) -> HeaderPlace | None:
     return _by_name(head) or _by_content(head)
 
 
@@ -34,38 +34,38 @@ def time_kind(name: str) -> str | None:
     return match.lastgroup if (match := _TIME_COLUMN.fullmatch(column_name(name))) else None
 
 
-def _by_name(head: Sequence[str]) -> Found | None:
+def _by_name(head: Sequence[str]) -> HeaderPlace | None:
     if not (found := list(headers(head, lambda names: any(map(time_kind, names))))):
         return None
     # A detail above the table, such as "Date,2024-01-31", may look like a header too: take the last before the data.
     above_data = set(takewhile(lambda line: not line.lstrip('"')[:1].isdigit(), head[head.index(found[0][0]) :]))
     header, separator = next((pair for pair in reversed(found) if pair[0] in above_data), found[0])
     first = {time_kind(name): index for index, name in reversed(list(enumerate(_cells(header, separator))))}
-    clock = [first["whole"]] if "whole" in first else [first[kind] for kind in ("day", "time") if kind in first]
-    return (head.index(header), separator, clock) if clock else None
+    time_columns = [first["whole"]] if "whole" in first else [first[kind] for kind in ("day", "time") if kind in first]
+    return (head.index(header), separator, time_columns) if time_columns else None
 
 
-def _by_content(head: Sequence[str]) -> Found | None:
-    """The header is the fullest line of words above the first sample."""
+def _by_content(head: Sequence[str]) -> HeaderPlace | None:
+    """Where no column is named like a time: the line with the most names above the first sample."""
     for separator in separators("".join(head)):
         table = [_cells(line, separator)[:_SEARCHED_COLUMNS] for line in head]
-        figured = [cells for cells in table if len(cells) > 1 and any(map(is_numeric, cells))]
-        width = max(map(len, figured), default=0)
-        samples = [cells for cells in figured if len(cells) == width]
+        with_numbers = [cells for cells in table if len(cells) > 1 and any(map(is_numeric, cells))]
+        width = max(map(len, with_numbers), default=0)
+        samples = [cells for cells in with_numbers if len(cells) == width]
         columns = [list(filter(_DIGIT.search, cells)) for cells in zip(*samples, strict=True)]
-        if clock := _dates(columns) or _counted_times(columns):
-            first = table.index(next(cells for cells in samples if _DIGIT.search(cells[clock[0]])))
-            words = [index for index in range(first) if table[index] not in figured and len(table[index]) > 1]
+        if time_columns := _date_columns(columns) or _numeric_times(columns):
+            first = table.index(next(cells for cells in samples if _DIGIT.search(cells[time_columns[0]])))
+            words = [index for index in range(first) if table[index] not in with_numbers and len(table[index]) > 1]
             if words:
-                return max(reversed(words), key=lambda index: _wordiness(table[index])), separator, clock
+                return max(reversed(words), key=lambda index: _count_names(table[index])), separator, time_columns
     return None
 
 
-def _wordiness(cells: list[str]) -> int:
+def _count_names(cells: list[str]) -> int:
     return len({cell for cell in cells if not is_blank(cell) and not cell[0].isdigit()})
 
 
-def _dates(columns: Sequence[Sequence[str]]) -> list[int]:
+def _date_columns(columns: Sequence[Sequence[str]]) -> list[int]:
     """Of several columns of dates, the one that changes most. The time of day may stand in the next."""
     moments: dict[tuple[int, ...], int] = {}
     for index, (cells, following) in enumerate(pairwise([*columns, []])):
@@ -77,8 +77,8 @@ def _dates(columns: Sequence[Sequence[str]]) -> list[int]:
     return list(max(moments, key=moments.__getitem__, default=()))
 
 
-def _counted_times(columns: Sequence[Sequence[str]]) -> list[int]:
-    """A count of bytes may pass for one too, so there must be just one such column."""
+def _numeric_times(columns: Sequence[Sequence[str]]) -> list[int]:
+    """The column of rising Unix times or serial days. Bytes can look the same, so there must be only one."""
     rising = []
     for index, cells in enumerate(columns):
         with suppress(ValueError):

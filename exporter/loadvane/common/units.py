@@ -11,7 +11,7 @@ from enum import IntEnum
 from functools import lru_cache
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_DURATION_PART = re.compile(r"([\d.,]+)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
+_DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")
 _SIZE_PREFIXES = "kmgtp"
 _SIZE_UNIT = re.compile(rf"([{_SIZE_PREFIXES}])(i?)b?")
@@ -32,12 +32,13 @@ def _plain_number(text: str) -> float:
 def parse_duration(text: str, bare: float | None = 1, number: Callable[[str], float] = _plain_number) -> float:
     """Seconds in `15s`, `1h30m` or `2.5 hours`."""
     spelled = text.strip().lower()
-    if spelled and len(spelled) < 100 and not _DURATION_PART.sub("", spelled):
-        parts = _DURATION_PART.findall(spelled)
-        seconds = sum(number(digits) * _SECONDS[unit if unit == "ms" else unit[0]] for digits, unit in parts)
-    elif bare is None and spelled[-1:].isdigit():
-        raise ValueError(f"{text[:40]!r} needs a unit: write it like 90m, 2h or 1:30:00")
-    else:
+    seconds, end = 0.0, 0
+    while part := _DURATION_PART.match(spelled, end):
+        seconds += number(part[1]) * _SECONDS[part[2] if part[2] == "ms" else part[2][0]]
+        end = part.end()
+    if not end or end < len(spelled):
+        if bare is None and spelled[-1:].isdigit():
+            raise ValueError(f"{text[:40]!r} needs a unit: write it like 90m, 2h or 1:30:00")
         seconds = number(text) * (bare or 1)
     if math.isnan(seconds):
         raise ValueError(f"{text[:40]!r} is not a duration: write it like 15s, 5m, 1h30m or 14d")

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.errors import Warn
 
 _MAX_JITTER = 0.75  # intervals by which a sample may miss the next slot and still take it
 _MAX_DRIFT = 0.05  # the share by which a recorder's real step may differ from the interval that it was set to
@@ -61,5 +62,4 @@ class Trace:
         return np.array(slots)
 
 
-Warn = Callable[[str], None]
 TraceLoader = Callable[[Warn], list[Trace]]  # reads or fetches traces, in whichever process is to replay them

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.common.errors import InputError
+from loadvane.common.errors import InputError, Warn
 from loadvane.common.units import duration_label
-from loadvane.forecast.trace import Trace, TraceLoader, Warn
+from loadvane.forecast.trace import Trace, TraceLoader
 from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.client import Prometheus, PrometheusError
 from loadvane.prometheus.hosts import NODE_EXPORTER_SERIES, Host, find_host, find_hosts

@@ -10,6 +10,8 @@ from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT
 
 _BLANK = frozenset({"", "-", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "NONE"})
 _NO_FIGURE = {"-/-", "0?", "infinite", "infinity", "invalid", "partition_limit", "unknown", "unlimited"}
+_SIZE_BASE = SizeBase.BINARY
+_cached_size = lru_cache(maxsize=4096)(parse_size)
 _cached_duration = lru_cache(maxsize=4096)(parse_duration)
 
 
@@ -55,7 +57,7 @@ def size(value: str | None, unit: float = 1) -> float | None:
     if not value or value in _BLANK:
         return None
     try:
-        amount = parse_size(value, SizeBase.BINARY, unit, _decimal)
+        amount = _decimal(value) * unit if value[-1].isdigit() else _cached_size(value, _SIZE_BASE, unit, _decimal)
     except ValueError as error:
         return _unknown(value, error)
     return (amount or None) if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
@@ -63,10 +65,13 @@ def size(value: str | None, unit: float = 1) -> float | None:
 
 def seconds(value: str | None, unit: float = 1) -> float | None:
     """From `[days-][hours:]minutes:seconds`, from `1h 2m 3s`, or from a bare number of `unit`s."""
-    if not value or (value[-1].isdigit() and ":" not in value):
-        return number(value, unit)
+    if not value or value in _BLANK:
+        return None
     try:
-        amount = parse_clock(value) if ":" in value else _cached_duration(value, unit, _decimal)
+        if ":" in value:
+            amount = parse_clock(value)
+        else:
+            amount = _decimal(value) * unit if value[-1].isdigit() else _cached_duration(value, unit, _decimal)
     except ValueError as error:
         return _unknown(value, error)
     return amount if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mean
 
 from harness.processes import LOADVANE
-from loadvane.programs.contents import CONTENTS
+from loadvane.programs.distance import CONTENTS
 from loadvane.programs.elf import Unreadable, files_in
 
 

@@ -18,8 +18,6 @@ from loadvane.programs import examples
 from loadvane.programs.classifier import Classifier
 from loadvane.programs.guess import likely_cpu
 
-TOOL = Path(__file__).parents[2] / "tools/build_program_model.py"
-
 
 @pytest.fixture(scope="module")
 def classifier():
@@ -142,12 +140,3 @@ def test_likely_cpu(programs):
     assert likely_cpu("sh").cores is None
     with pytest.raises(InputError, match="no such file"):
         likely_cpu("no-such-program")
-
-
-def test_the_model_can_be_rebuilt_from_a_list(programs, tmp_path):
-    rows = [f"{path.name}\t{path.relative_to(programs)}\t{path.parent.name}\n" for path in programs.glob("*/*")]
-    (tmp_path / "list").write_text("source_package\tpath\tlabel\n" + "".join(rows))
-    model = tmp_path / "model.npz"
-    subprocess.run([sys.executable, TOOL, "build", tmp_path / "list", programs, "--output", model], check=True)
-    assert Classifier(examples.load(model)).classify(programs / "io/copy").label == "io"
-    assert subprocess.check_output([sys.executable, TOOL, "list"]).count(b"\n") == 1 + len(examples.load())

@@ -12,8 +12,7 @@ from Bio import Phylo
 from Bio.Phylo.TreeConstruction import DistanceMatrix, DistanceTreeConstructor
 
 from loadvane.programs.distance import COMPRESSORS, distance_matrix
-from loadvane.programs.groups import find_groups, jackknife
-from loadvane.programs.tree import neighbour_joining, rooted_at_midpoint
+from loadvane.programs.tree import find_groups, jackknife, neighbour_joining, rooted_at_midpoint
 
 
 def distances_between(points):

@@ -45,9 +45,14 @@ def command(
     A folder stands for all the files in it. No file is executed.
     """
     from loadvane.programs.distance import distance_matrix
-    from loadvane.programs.groups import JACKKNIFE_ROUNDS, find_groups, jackknife
-    from loadvane.programs.page import tree_page
-    from loadvane.programs.tree import neighbour_joining, rooted_at_midpoint
+    from loadvane.programs.tree import (
+        JACKKNIFE_ROUNDS,
+        find_groups,
+        jackknife,
+        neighbour_joining,
+        rooted_at_midpoint,
+        tree_page,
+    )
 
     contents = _read(files, content)
     paths, count = list(contents), len(contents)
@@ -90,7 +95,7 @@ def command(
 
 
 def _read(files: Sequence[Path], content: str) -> dict[Path, bytes]:
-    from loadvane.programs.contents import CONTENTS
+    from loadvane.programs.distance import CONTENTS
     from loadvane.programs.elf import Unreadable, files_in
 
     paths = list(dict.fromkeys(files_in(files)))

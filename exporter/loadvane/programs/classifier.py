@@ -1,4 +1,13 @@
-"""Ridge regression on TF-IDF vectors. Fitting takes milliseconds, so a model is no more than its examples."""
+"""Labels a program by ridge regression on TF-IDF vectors. Fitting is quick, so a model file holds only examples.
+
+A term that occurs c times, and is in n of the N examples, weighs (1 + ln c) * ln(1.1 N / n) / ln N. With X the
+examples' scaled vectors, Y their centred one-hot labels and W their class weights, a vector x has the scores
+
+    (x X' + intercept) (X X' + intercept + ridge / W)^-1 Y
+
+This is the dual form of ridge regression. The chances are softmax(sharpness * scores): temperature scaling, fitted to
+the scores that each example gets when its family is left out.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,22 +26,22 @@ Floats = NDArray[np.floating]
 _RIDGE = 0.3
 _INTERCEPT = 0.1  # added to every similarity
 _IMPORTS_SHARE = 0.25
-_SHRINKAGE = 0.2  # added to a vector's squared length, so that a few terms can't make a sure verdict
+_SHRINKAGE = 0.2  # added to a vector's squared length, so that a program with few terms gets a low confidence
 _MIN_LENGTH = 0.8  # of a vector after shrinkage
 _MAX_CONFIDENCE = 0.99
 _NEAREST = 3
 
 
-class Neighbour(msgspec.Struct):
+class SimilarProgram(msgspec.Struct):
     name: str
     label: str
     similarity: float
 
 
-class Verdict(msgspec.Struct):
+class Classification(msgspec.Struct):
     label: str
     confidence: float | None = None
-    nearest: tuple[Neighbour, ...] = ()
+    nearest: tuple[SimilarProgram, ...] = ()
     reason: str | None = None  # why the label is "unknown"
 
 
@@ -40,7 +49,7 @@ class Classifier:
     def __init__(self, examples: Sequence[Example]) -> None:
         self._examples = examples
         self._vocabulary, programs = common_terms(examples, min_programs=2)
-        self._rarity = (np.log(1.1 * len(examples) / programs) / np.log(len(examples))).astype(np.float32)
+        self._idf = (np.log(1.1 * len(examples) / programs) / np.log(len(examples))).astype(np.float32)
         self._vectors = self._vectorise([example.terms for example in examples])
 
         self._labels, classes, sizes = np.unique(
@@ -55,31 +64,35 @@ class Classifier:
         unseen_scores = targets - _left_out_residuals(inverse, self._coefficients, families)
         self._sharpness = _calibrate(unseen_scores, classes, weights)
 
-    def classify(self, path: Path) -> Verdict:
+    def classify(self, path: Path) -> Classification:
         try:
             return self.judge(read_terms(path))
         except Unreadable as reason:
-            return Verdict("unknown", reason=str(reason))
+            return Classification("unknown", reason=str(reason))
 
-    def judge(self, terms: Terms) -> Verdict:
+    def judge(self, terms: Terms) -> Classification:
         (vector,) = self._vectorise([terms])
         if np.linalg.norm(vector) < _MIN_LENGTH:
-            return Verdict("unknown", reason="it has too few words and imports in common with the known programs")
+            return Classification(
+                "unknown", reason="it has too few words and imports in common with the known programs"
+            )
         similarities = self._vectors @ vector
         chances = softmax(self._sharpness * (similarities + _INTERCEPT) @ self._coefficients)
         nearest = tuple(
-            Neighbour(self._examples[index].name, self._examples[index].label, round(float(similarities[index]), 3))
+            SimilarProgram(
+                self._examples[index].name, self._examples[index].label, round(float(similarities[index]), 3)
+            )
             for index in np.argsort(-similarities)[:_NEAREST]
         )
         confidence = round(min(float(chances.max()), _MAX_CONFIDENCE), 3)
-        return Verdict(str(self._labels[chances.argmax()]), confidence, nearest)
+        return Classification(str(self._labels[chances.argmax()]), confidence, nearest)
 
     def _vectorise(self, programs: Sequence[Terms]) -> Floats:
-        """Words and imports are scaled apart, or the thousands of words would drown the dozens of imports."""
+        """Words and imports are scaled apart, or thousands of words would outweigh dozens of imports."""
         counts = count_matrix(programs, self._vocabulary)
         vectors: Floats = np.log(counts.clip(min=1), dtype=np.float32)
         vectors += counts > 0
-        vectors *= self._rarity
+        vectors *= self._idf
         is_import = self._vocabulary % 2 == 1
         for columns, share in ((is_import, _IMPORTS_SHARE), (~is_import, 1 - _IMPORTS_SHARE)):
             block = vectors[:, columns]
@@ -97,7 +110,7 @@ def _left_out_residuals(inverse: Floats, coefficients: Floats, families: NDArray
 
 
 def _calibrate(scores: Floats, classes: NDArray[np.intp], weights: Floats) -> float:
-    """The factor that turns scores into chances. As in Platt scaling, few examples can't justify certainty."""
+    """The factor that turns scores into chances. As in Platt scaling, the targets are smoothed if examples are few."""
     count, labels = scores.shape
     truth = (np.eye(labels)[classes] * count / labels + 1) / (count / labels + labels)
     factors = np.geomspace(0.1, 50, 100)

@@ -1,4 +1,7 @@
-"""Normalised compression distance: NCD(a, b) = (C(ab) - min(C(a), C(b))) / max(C(a), C(b))."""
+"""DAMICORE's first step: what is compared of each file, and the normalised compression distance between them.
+
+With C a compressed size, NCD(a, b) = (C(ab) - min(C(a), C(b))) / max(C(a), C(b)).
+"""
 
 import bz2
 import lzma
@@ -7,16 +10,41 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
+
+from loadvane.programs.elf import Unreadable, read_strings, read_whole
+from loadvane.programs.terms import count_words
 
 Matrix = NDArray[np.float64]
 # Given a, and files that are no longer, the size C(ab) for each of them.
 JointSizes = Callable[[bytes, Sequence[bytes]], Iterator[int]]
 
 _ZSTD_LEVEL = 3
+_WORDS_KEPT = 200
+_MIN_LETTERS = 4
+
+
+def _commonest_words(path: Path) -> bytes:
+    """The same number from every program, since between files of unequal length NCD mostly measures the lengths."""
+    strings = read_strings(path)
+    # Messages before symbol names, which say more of the language than of the work.
+    ranked = [*count_words(strings.rodata).most_common(), *count_words(strings.dynstr).most_common()]
+    words = list(dict.fromkeys(word for word, _ in ranked if len(word) >= _MIN_LETTERS))
+    if not words:
+        raise Unreadable("has no words in its string sections")
+    return b" ".join(sorted(words[:_WORDS_KEPT]))
+
+
+def _sections(path: Path) -> bytes:
+    strings = read_strings(path)
+    return strings.dynstr + strings.rodata
+
+
+CONTENTS: dict[str, Callable[[Path], bytes]] = {"strings": _commonest_words, "sections": _sections, "whole": read_whole}
 
 
 def _zstd(first: bytes, others: Sequence[bytes]) -> Iterator[int]:
@@ -48,7 +76,7 @@ COMPRESSORS: dict[str, JointSizes] = {
 def distance_matrix(
     contents: Sequence[bytes], compressor: str, advance: Callable[[int], None] = lambda pairs: None
 ) -> Matrix:
-    """All pairwise distances, on every core (the compressors release the GIL). `advance` hears of finished pairs."""
+    """All pairwise distances, on every core (the compressors release the GIL). `advance` counts finished pairs."""
     order = sorted(range(len(contents)), key=lambda index: (len(contents[index]), contents[index]), reverse=True)
     longest_first = [contents[index] for index in order]
 

@@ -21,7 +21,7 @@ class Unreadable(Exception):  # noqa: N818
     """The file gives nothing to go on. The message is the reason, to follow the file's name."""
 
 
-class Strings(NamedTuple):
+class StringSections(NamedTuple):
     """The first MAX_SECTION_BYTES of each string section, and the symbols that come from shared libraries."""
 
     dynstr: bytes
@@ -42,7 +42,7 @@ def read_whole(path: Path) -> bytes:
         return file.read()
 
 
-def read_strings(path: Path) -> Strings:
+def read_strings(path: Path) -> StringSections:
     with _opened(path) as file:
         head = file.read(1024)
         if head.startswith(b"#!"):
@@ -73,7 +73,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         raise Unreadable(f"can't be read: {error.strerror}") from error
 
 
-def _parse(file: BinaryIO, file_size: int) -> Strings:
+def _parse(file: BinaryIO, file_size: int) -> StringSections:
     elf = ELFFile(file)
     if elf["e_type"] not in ("ET_EXEC", "ET_DYN"):
         raise Unreadable("an object or core file, not a program")
@@ -99,4 +99,4 @@ def _parse(file: BinaryIO, file_size: int) -> Strings:
     table = read(".dynsym")
     symbols = layout.iter_unpack(table[: len(table) - len(table) % layout.size])
     names = (dynstr[at : at + _MAX_NAME_BYTES].partition(b"\0")[0] for at, section in symbols if not section)
-    return Strings(dynstr, rodata, frozenset(filter(None, names)))
+    return StringSections(dynstr, rodata, frozenset(filter(None, names)))

@@ -2,14 +2,14 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loadvane.common.errors import InputError
+from loadvane.common.errors import InputError, Warn
 from loadvane.jobs.record import Job
 from loadvane.programs.elf import Unreadable, files_in
 from loadvane.programs.terms import Terms, read_terms
@@ -17,16 +17,13 @@ from loadvane.programs.terms import Terms, read_terms
 BUNDLED = Path(__file__).with_name("model.npz")
 MAX_EXAMPLES = 2000
 _MAX_TERMS = 20_000
-_BUNDLED_MIN_PROGRAMS = 3
 _MIN_RUN_SECONDS = 0.5  # a shorter run is mostly start-up
-
-Warn = Callable[[str], None]
 
 
 class Example(NamedTuple):
     name: str
     label: str
-    family: str  # programs that share code, such as a source package's, must not vouch for each other
+    family: str  # programs that share code, such as a source package's; calibration leaves them out together
     terms: Terms
 
 
@@ -89,18 +86,12 @@ def count_matrix(programs: Sequence[Terms], vocabulary: NDArray[np.uint32]) -> N
     return matrix
 
 
-def save(examples: Sequence[Example], listing: str, path: Path) -> None:
-    """`listing` says where the examples came from, so that the model can be built again."""
-    vocabulary, _ = common_terms(examples, _BUNDLED_MIN_PROGRAMS)
-    counts = count_matrix([example.terms for example in examples], vocabulary)
-    programs = np.array([(example.name, example.label, example.family) for example in examples])
-    np.savez_compressed(path, programs=programs, vocabulary=vocabulary, counts=counts, listing=listing)
-
-
 def load(path: Path = BUNDLED) -> list[Example]:
+    """A model file, as training/programs/build.py writes it."""
     with np.load(path) as model:
-        programs, vocabulary, counts = model["programs"].tolist(), model["vocabulary"], model["counts"]
+        names, labels, families = (model[key].tolist() for key in ("names", "labels", "families"))
+        term_ids, term_counts = model["term_ids"], model["term_counts"]
     return [
-        Example(name, label, family, Terms(vocabulary[row > 0], row[row > 0]))
-        for (name, label, family), row in zip(programs, counts, strict=True)
+        Example(name, label, family, Terms(term_ids[row > 0], row[row > 0]))
+        for name, label, family, row in zip(names, labels, families, term_counts, strict=True)
     ]

@@ -1,18 +1,23 @@
-"""Neighbour joining (Saitou and Nei, 1987), and the tree rooted at its midpoint.
+"""DAMICORE's tree, by neighbour joining (Saitou and Nei, 1987), its groups, by fast Newman, and its page.
 
 Leaves are numbered as the matrix's rows, inner nodes from there on, and edges carry a `length`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
+from loadvane.pages import render_page
 from loadvane.programs.distance import Matrix
+
+JACKKNIFE_ROUNDS = 20
 
 
 def neighbour_joining(distances: Matrix) -> nx.Graph[int]:
@@ -80,3 +85,58 @@ def rooted_at_midpoint(unrooted: nx.Graph[int]) -> RootedTree:
     successors, order = nx.dfs_successors(tree, root), list(nx.dfs_postorder_nodes(tree, root))
     children = {node: successors[node] for node in order if node in successors}
     return RootedTree(children, depths(root), [node for node in order if node not in successors], root)
+
+
+def find_groups(tree: nx.Graph[int], distances: Matrix) -> list[list[int]]:
+    """The leaves of each community, largest first.
+
+    Modularity ignores branch lengths, so it could separate identical files. They get the group of the first one.
+    """
+    communities = nx.community.greedy_modularity_communities(tree)
+    community_of = {node: number for number, community in enumerate(communities) for node in community}
+    groups = defaultdict(list)
+    for leaf, first_copy in enumerate(distances.argmin(axis=1).tolist()):
+        groups[community_of[first_copy]].append(leaf)
+    return sorted(groups.values(), key=lambda group: (-len(group), group))
+
+
+def jackknife(distances: Matrix, groups: Sequence[Sequence[int]], advance: Callable[[int], None]) -> list[float]:
+    """Each group's support: its mean Jaccard index with its best match, as each part of the programs is left out."""
+    rounds = min(JACKKNIFE_ROUNDS, len(distances))
+    part_of = np.random.default_rng(0).permutation(len(distances)) % rounds
+    matches: list[list[float]] = [[] for _ in groups]
+    for part in range(rounds):
+        kept = np.flatnonzero(part_of != part)
+        among_kept = distances[np.ix_(kept, kept)]
+        regrouped = [set(kept[group]) for group in find_groups(neighbour_joining(among_kept), among_kept)]
+        for group, scores in zip(groups, matches, strict=True):
+            if remaining := {leaf for leaf in group if part_of[leaf] != part}:
+                scores.append(max(len(remaining & other) / len(remaining | other) for other in regrouped))
+        advance(1)
+    return [float(np.mean(scores)) for scores in matches]
+
+
+def tree_page(
+    tree: RootedTree,
+    names: Sequence[str],
+    labels: Sequence[str],
+    groups: Sequence[Sequence[int]],
+    support: Sequence[float | None],
+    method: str,
+) -> str:
+    group_of = {leaf: number for number, group in enumerate(groups, 1) for leaf in group}
+    position = {node: index for index, node in enumerate([*tree.leaves, *tree.children])}
+    leaves = [
+        {"depth": tree.depth[leaf], "name": names[leaf], "label": labels[leaf], "group": group_of[leaf]}
+        for leaf in tree.leaves
+    ]
+    inner = [
+        {"depth": tree.depth[node], "children": [position[child] for child in children]}
+        for node, children in tree.children.items()
+    ]
+    data = {
+        "method": method,
+        "nodes": [*leaves, *inner],
+        "groups": [{"group": number, "support": value} for number, value in enumerate(support, 1)],
+    }
+    return render_page(f"{len(names)} programs by compression distance", Path(__file__).with_name("tree.js"), data)

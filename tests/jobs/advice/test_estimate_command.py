@@ -40,7 +40,7 @@ def test_the_user_s_own_figures_reach_the_flags(log):
 
 
 def test_an_executable_gives_only_a_guess_at_cpu_and_only_without_history(log, monkeypatch):
-    monkeypatch.setattr(guess, "likely_cpu", lambda _: guess.Guess(1.0, "a guess"))
+    monkeypatch.setattr(guess, "likely_cpu", lambda _: guess.CpuGuess(1.0, "a guess"))
     new, old = (
         json.loads(jobs("estimate", log, f"--application={name}", "--executable=xz", "--json").stdout)["needs"]
         for name in ("packer", "align")

@@ -1,6 +1,8 @@
 """Made-up jobs whose true needs are known, through sacct's format and back as requests."""
 
+import math
 import random
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -111,3 +113,28 @@ def test_a_larger_input_never_gets_less(seed):
         assert far_out is None
         assert all(smaller <= larger for smaller, larger in pairwise(safe))
         assert all(figure >= need(size) * unit for figure, size in zip(safe, asked, strict=False))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_records_with_any_fields_missing_never_stop_the_advice(seed):
+    chance = random.Random(seed)
+    choices = {
+        **dict.fromkeys(("run_time", "cpu_time", "requested_time"), (0.0, 1.0, 600.0, 1e9)),
+        **dict.fromkeys(("memory", "requested_memory", "input_size", "memory_per_cpu"), (0.0, 1.0, 1e9, 1e18)),
+        **dict.fromkeys(("cpus", "tasks", "nodes"), (1, 2, 64)),
+        "user": ("ann", "bob"),
+        "end_time": (1e9, 1.1e9),
+    }
+    usual = {name: chance.choice(values) for name, values in choices.items() if chance.random() < 0.7}
+    usual["memory_scope"] = chance.choice(["job", "task", "cpu", "node"])
+
+    def varied(share):
+        return {name: chance.choice([None, *values]) for name, values in choices.items() if chance.random() < share}
+
+    statuses = chance.choices(
+        ["completed", "timeout", "out_of_memory", "failed"], [chance.choice([1, 30]), 1, 1, 1], k=30
+    )
+    advisor = advisor_of(Job(application="a", status=status, **usual | varied(0.1)) for status in statuses)
+    for answer in advisor.advise_each([Job(application="a", **varied(0.3) | {"end_time": None}) for _ in range(25)]):
+        assert all(need.safe is None or 0 < need.safe < math.inf for need in answer.needs.values())
+        assert all(re.fullmatch(r"--[a-z-]+=[1-9]\d*M?", flag) for flag in answer.sbatch)

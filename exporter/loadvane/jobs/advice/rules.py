@@ -236,8 +236,8 @@ def _per_cpu(case: Case, safe: float) -> float | None:
     needs = np.fmax(runs["memory_per_cpu"], amounts * _shares(runs) / runs["cpus"])
     if case.past.untried_cpus:
         return float((needs * np.maximum(runs["cpus"] / cpus, 1)).max() * safe / amounts.max())
-    alike = case.past.alike[case.past.alike["cpus"] > 0]
-    limits = alike["requested"][:, MEMORY] * _shares(alike) / alike["cpus"]
+    alike = case.past.alike
+    limits = alike["requested"][:, MEMORY] * _shares(alike) / np.where(alike["cpus"] > 0, alike["cpus"], np.nan)
     within_limit = safe <= sufficient_limit(alike, MEMORY)
     return float(np.fmin(needs.max() * safe / amounts.max(), limits.max() if within_limit else np.nan))
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from loadvane.cli.output import print_table
-from loadvane.jobs.estimates.estimator import Estimator, Replay
-from loadvane.jobs.estimates.runs import RUN_TIME, SHORT_RUN, Array, ending
-from loadvane.jobs.logs import read_logs
+from loadvane.jobs.estimator.estimator import Estimator, Replay
+from loadvane.jobs.estimator.runs import RUN_TIME, SHORT_RUN, Array, ending
+from loadvane.jobs.formats import read_logs
 from loadvane.jobs.record import RESOURCES
 from loadvane.jobs.settings import METHODS
 

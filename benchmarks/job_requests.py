@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from loadvane.jobs.advice.advisor import Advisor
-from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.estimates.runs import memory_shares
-from loadvane.jobs.logs import read_logs
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.runs import memory_shares
+from loadvane.jobs.formats import read_logs
 from loadvane.jobs.record import Job
 
 SAMPLE = 3000

@@ -15,10 +15,10 @@ from pathlib import Path
 from benchmarks.cost import cost, per_request, so_far
 from harness.processes import LOADVANE
 from harness.sidecar import append, holds, line, sidecar
-from loadvane.jobs.logs import Skipped, read_records
-from loadvane.jobs.logs.sacct import COLUMNS
+from loadvane.jobs.formats import Skipped, read_records
+from loadvane.jobs.formats.sacct import COLUMNS
 
-SAMPLES = Path(__file__).parents[1] / "tests/jobs/logs/samples"
+SAMPLES = Path(__file__).parents[1] / "tests/jobs/formats/samples"
 _HEADED = {"jobs.csv": 1, "jobs.swf": 2, "sacct.txt": 1, "nextflow.tsv": 1, "align.benchmark.tsv": 1}
 APPLICATIONS, USERS = 2000, 200
 MIB = 2**20

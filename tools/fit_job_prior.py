@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 from simulated_sites import simulated_site
 
-from loadvane.jobs.estimates import lessons
-from loadvane.jobs.estimates.evidence import needed
-from loadvane.jobs.estimates.features import Comparison
-from loadvane.jobs.estimates.learner import PRIOR
-from loadvane.jobs.estimates.model import PLACER, WEIGHER, WEIGHTS
-from loadvane.jobs.estimates.neighbours import filing_keys, find_neighbours
-from loadvane.jobs.estimates.network import adam_step
-from loadvane.jobs.estimates.runs import CPU, MEMORY, RUN_TIME, Array, as_runs, in_order_of_ending
-from loadvane.jobs.estimates.store import MemoryStore
-from loadvane.jobs.logs import read_logs
+from loadvane.jobs.estimator import lessons
+from loadvane.jobs.estimator.evidence import needed
+from loadvane.jobs.estimator.features import Comparison
+from loadvane.jobs.estimator.learner import PRIOR
+from loadvane.jobs.estimator.model import PLACER, WEIGHER, WEIGHTS
+from loadvane.jobs.estimator.neighbours import filing_keys, find_neighbours
+from loadvane.jobs.estimator.network import adam_step
+from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, Array, as_runs, in_order_of_ending
+from loadvane.jobs.estimator.store import MemoryStore
+from loadvane.jobs.formats import read_logs
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 

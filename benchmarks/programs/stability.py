@@ -16,7 +16,7 @@ from Bio import Phylo
 
 from benchmarks.programs.measures import balanced_accuracy, cluster, group_votes, label_of
 from harness.processes import LOADVANE
-from loadvane.jobs.logs import Skipped, read_logs
+from loadvane.jobs.formats import Skipped, read_logs
 from loadvane.programs import examples
 from loadvane.programs.classifier import Classifier
 

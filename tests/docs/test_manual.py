@@ -17,7 +17,7 @@ from tools import reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SAMPLES = ROOT / "tests/jobs/logs/samples"
+SAMPLES = ROOT / "tests/jobs/formats/samples"
 COMMANDS = {context.command_path: context for context in reference.commands()}
 
 

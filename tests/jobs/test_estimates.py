@@ -10,11 +10,11 @@ import pytest
 
 from loadvane.common.errors import InputError
 from loadvane.jobs.advice.advisor import Advisor
-from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.estimates.learner import load_prior
-from loadvane.jobs.estimates.network import Network
-from loadvane.jobs.estimates.sqlite_store import SqliteStore
-from loadvane.jobs.estimates.store import LEARNER_KEY, PROGRESS_KEY, WEIGHTS_KEY
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.learner import load_prior
+from loadvane.jobs.estimator.network import Network
+from loadvane.jobs.estimator.sqlite_store import SqliteStore
+from loadvane.jobs.estimator.store import LEARNER_KEY, PROGRESS_KEY, WEIGHTS_KEY
 from loadvane.jobs.history.jobs import History
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import METHODS, ApplicationMethods, EstimateSettings

@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from loadvane.jobs.follow.files import FileSource
+from loadvane.jobs.sources.files import FileSource
 
 
 class Writer:

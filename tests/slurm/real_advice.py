@@ -13,8 +13,8 @@ import pytest
 from harness.processes import eventually, loadvane
 from harness.sidecar import holds, sidecar
 from loadvane.jobs import slurm_site
-from loadvane.jobs.follow.sacct import recent_jobs
-from loadvane.jobs.logs.sacct import COLUMNS
+from loadvane.jobs.formats.sacct import COLUMNS
+from loadvane.jobs.sources.sacct import recent_jobs
 from tests.slurm.cluster import CLUSTER, TABLE, accounting, ending_of, install, run, sbatch
 from tests.slurm.kinds import KINDS, SHORT_PEAK, UNDERSIZED
 

@@ -9,7 +9,7 @@ import pytest
 from harness.processes import eventually, loadvane
 from harness.prometheus import Prometheus
 from harness.sidecar import holds, sidecar
-from loadvane.jobs.follow.sacct import recent_jobs
+from loadvane.jobs.sources.sacct import recent_jobs
 from tests.slurm.cluster import CLUSTER, TABLE, ending_of, install, run, sbatch
 
 MIB = 2**20

@@ -16,7 +16,7 @@ from loadvane.common.text import printable
 if TYPE_CHECKING:
     from loadvane.jobs.advice.script import Script
     from loadvane.jobs.advice.script_advice import ScriptAdvice
-    from loadvane.jobs.estimates.answer import Answer
+    from loadvane.jobs.estimator.answer import Answer
     from loadvane.jobs.record import Job
 
 
@@ -98,7 +98,7 @@ def command(
 def _from_sacct(user: str | None, since: float) -> list["Job"]:
     import math
 
-    from loadvane.jobs.follow.sacct import recent_jobs
+    from loadvane.jobs.sources.sacct import recent_jobs
 
     return recent_jobs(user, max(math.ceil(since / 86_400), 1))
 

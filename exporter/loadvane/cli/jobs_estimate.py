@@ -21,7 +21,7 @@ from loadvane.common.errors import InputError
 
 if TYPE_CHECKING:
     from loadvane.jobs.advice.sbatch import MemoryFlag
-    from loadvane.jobs.estimates.answer import Answer
+    from loadvane.jobs.estimator.answer import Answer
     from loadvane.jobs.record import Job
 
 _COUNT = click.IntRange(1, 10**9)
@@ -168,7 +168,7 @@ def _as_in_log(
 
 
 def _guess_cpu(answer: "Answer", executable: str) -> None:
-    from loadvane.jobs.estimates.answer import Need
+    from loadvane.jobs.estimator.answer import Need
 
     need = answer.needs.get("cpu", Need())
     if need.basis == "application":

@@ -9,7 +9,7 @@ from loadvane.cli.jobs_replay import human_amount
 from loadvane.cli.output import print_table, warn
 from loadvane.common.text import printable
 from loadvane.jobs.advice.sbatch import SHARED_BY_STEPS
-from loadvane.jobs.estimates.answer import Answer, Need
+from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.record import RESOURCES
 
 

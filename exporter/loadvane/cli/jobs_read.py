@@ -22,7 +22,7 @@ def command(logs: tuple[Path, ...]) -> None:
     """
     import msgspec
 
-    from loadvane.jobs.logs import Skipped, read_records
+    from loadvane.jobs.formats import Skipped, read_records
 
     skipped, encoder = Skipped(), msgspec.json.Encoder()
     jobs, found = read_records(logs, skipped), False

@@ -11,7 +11,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import human_duration, human_size, parse_share
 
 if TYPE_CHECKING:
-    from loadvane.jobs.estimates.estimator import Estimator, Replay
+    from loadvane.jobs.estimator.estimator import Estimator, Replay
     from loadvane.jobs.record import Job
 
 
@@ -32,8 +32,8 @@ miss_rate_option = click.option(
 
 
 def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
-    from loadvane.jobs.logs import Skipped
-    from loadvane.jobs.logs.ordered import read_in_order
+    from loadvane.jobs.formats import Skipped
+    from loadvane.jobs.formats.ordered import read_in_order
 
     skipped = Skipped()
     jobs = read_in_order(logs, skipped)
@@ -66,7 +66,7 @@ def _new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estima
     import msgspec
 
     from loadvane.jobs.config import load_jobs_config
-    from loadvane.jobs.estimates.estimator import Estimator
+    from loadvane.jobs.estimator.estimator import Estimator
 
     settings = load_jobs_config(config_file).estimates
     return Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))

@@ -52,12 +52,12 @@ def command(
     """
     from loadvane.common.state import default_state_dir
     from loadvane.daemons import loop
+    from loadvane.daemons.sidecar.access import Access
+    from loadvane.daemons.sidecar.readers import Readers, WatchedFiles
+    from loadvane.daemons.sidecar.sidecar import Sidecar
+    from loadvane.daemons.sidecar.slurm_table import SlurmTable
     from loadvane.jobs.config import load_jobs_config
-    from loadvane.jobs.follow.sacct import SacctSource
-    from loadvane.serve.jobs.access import Access
-    from loadvane.serve.jobs.readers import Readers, WatchedFiles
-    from loadvane.serve.jobs.sidecar import Sidecar
-    from loadvane.serve.jobs.slurm_table import SlurmTable
+    from loadvane.jobs.sources.sacct import SacctSource
 
     if all_users and allow_anyone:
         raise click.UsageError(

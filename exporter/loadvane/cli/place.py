@@ -127,7 +127,7 @@ def _estimate(
     client: "DaemonClient",
     prometheus: "Prometheus | None",
 ) -> "Figures":
-    from loadvane.jobs.estimates.answer import Answer
+    from loadvane.jobs.estimator.answer import Answer
     from loadvane.jobs.record import Job
     from loadvane.placement.client import SIDECAR_PORT, Address
     from loadvane.placement.needs import from_answer

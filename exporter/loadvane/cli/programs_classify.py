@@ -36,7 +36,7 @@ def command(files: tuple[Path, ...], folder: Path | None, logs: tuple[Path, ...]
 
     known = examples.from_folder(folder, warn) if folder else examples.load()
     if logs:
-        from loadvane.jobs.logs import Skipped, read_logs
+        from loadvane.jobs.formats import Skipped, read_logs
 
         skipped = Skipped()
         measured = examples.from_runs(read_logs(logs, skipped), warn)

@@ -12,6 +12,7 @@ from loadvane.common.config import Duration
 from loadvane.daemons.node.exporter import Exporter
 from loadvane.daemons.node.settings import NodeSettings
 from loadvane.daemons.node.ticker import Ticker
+from loadvane.daemons.sidecar.sidecar import Sidecar
 from loadvane.daemons.web.replies import Route
 from loadvane.demo.joblog import finished_jobs
 from loadvane.demo.prometheus import backfill_lines, stamped
@@ -20,8 +21,7 @@ from loadvane.forecast.trace import Trace
 from loadvane.host.sampler import Sampler
 from loadvane.host.signals import SIGNALS, Sample
 from loadvane.jobs.config import JobsConfig
-from loadvane.jobs.follow.files import FileSource
-from loadvane.serve.jobs.sidecar import Sidecar
+from loadvane.jobs.sources.files import FileSource
 
 _SETTINGS = NodeSettings(interval=Duration(INTERVAL))
 _POLL = 0.01  # seconds

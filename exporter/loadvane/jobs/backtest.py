@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from loadvane.common.text import csv_text, printable
-from loadvane.jobs.estimates.estimator import Estimator, Replay
-from loadvane.jobs.estimates.runs import MEMORY, RUN_TIME, Array, memory_shares
-from loadvane.jobs.estimates.scores import BoundScore, ErrorScore
+from loadvane.jobs.estimator.estimator import Estimator, Replay
+from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array, memory_shares
+from loadvane.jobs.estimator.scores import BoundScore, ErrorScore
 from loadvane.jobs.record import RESOURCES
 from loadvane.jobs.settings import METHODS, Method
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from loadvane.jobs.backtest import Report
-from loadvane.jobs.estimates.estimator import Replay
+from loadvane.jobs.estimator.estimator import Replay
 from loadvane.pages import render_page
 
 _PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200

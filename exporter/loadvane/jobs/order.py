@@ -12,7 +12,7 @@ from zlib import crc32
 
 import msgspec
 
-from loadvane.jobs.estimates.runs import ending
+from loadvane.jobs.estimator.runs import ending
 from loadvane.jobs.record import Job
 
 FIRST, DATED, LAST = b"", b"\1", b"\2"  # before all places, before those with a date, and after all

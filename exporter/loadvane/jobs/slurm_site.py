@@ -50,7 +50,7 @@ def memory_request_scope(job: Job) -> Literal["node", "cpu"] | None:
     """Whether a finished job had --mem or --mem-per-cpu, which sacct's table does not tell from Slurm 21.08 on."""
     if not job.job_id or not re.fullmatch(r"\d+([_+]\d+)?", job.job_id):
         return None
-    from loadvane.jobs.logs.sacct_json import jobs_in  # the readers are slow to import
+    from loadvane.jobs.formats.sacct_json import jobs_in  # the readers are slow to import
 
     for found in jobs_in(_ask("sacct", "--json", f"--jobs={job.job_id}")):
         if found.job_id == job.job_id and _same_run(job, found.job_name or found.application, found.run_time):
@@ -61,7 +61,7 @@ def memory_request_scope(job: Job) -> Literal["node", "cpu"] | None:
 def _submitted_memory_flag(job: Job) -> Literal["node", "cpu"] | None:
     """From its command line or script. Not every sacct has --json, and 22.05's cannot tell for one CPU a node."""
     from loadvane.jobs.advice.script import Script
-    from loadvane.jobs.logs.slurm import memory_flag
+    from loadvane.jobs.formats.slurm import memory_flag
 
     columns = "--format=ElapsedRaw,JobName,WorkDir,SubmitLine"
     row = _ask("sacct", "-XnP", f"--jobs={job.job_id}", "--delimiter=\x1f", columns).rstrip("\n").split("\x1f")

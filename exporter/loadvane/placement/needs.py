@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from loadvane.jobs.estimates.answer import Answer
-from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.estimator.answer import Answer
+from loadvane.jobs.estimator.runs import memory_shares
 from loadvane.jobs.record import Resource
 
 

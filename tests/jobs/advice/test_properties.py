@@ -10,8 +10,8 @@ import pytest
 
 from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.advisor import Advisor
-from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.logs import read_logs
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.formats import read_logs
 from loadvane.jobs.record import Job
 from tests.support.sacct import GIB, Run, Step, write_sacct
 

@@ -12,10 +12,10 @@ from loadvane.jobs.advice import rules, sbatch
 from loadvane.jobs.advice.limits import checkpoints, ran_through
 from loadvane.jobs.advice.precedents import RECENT, precedents_for
 from loadvane.jobs.advice.rules import Case, Ruling
-from loadvane.jobs.estimates.answer import Answer, Need
-from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.estimates.evidence import killed
-from loadvane.jobs.estimates.runs import CPU, MEMORY, RUN_TIME, SCOPES, Array, as_runs
+from loadvane.jobs.estimator.answer import Answer, Need
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.evidence import killed
+from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, SCOPES, Array, as_runs
 from loadvane.jobs.record import RESOURCES, Job
 
 WHOLE_WORKFLOW = 1000  # runs: a workflow's config must hold every task that it was learned from

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from loadvane.common.units import human_duration, human_size
-from loadvane.jobs.estimates.answer import Answer, Need
+from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.record import Resource
 
 MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600

@@ -16,7 +16,7 @@ from loadvane.jobs.advice.attempts import (
     round_up,
     why_unchanged,
 )
-from loadvane.jobs.estimates.answer import Answer
+from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.record import Resource
 
 _DIRECTIVES: dict[Resource, str] = {"memory": "memory", "run_time": "time"}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loadvane.jobs.estimates import neighbours as kin
-from loadvane.jobs.estimates.runs import COMPLETED, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
-from loadvane.jobs.estimates.store import Store
+from loadvane.jobs.estimator import neighbours as kin
+from loadvane.jobs.estimator.runs import COMPLETED, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
+from loadvane.jobs.estimator.store import Store
 
 ENOUGH = 3  # runs, or names of a family
 RECENT = 20

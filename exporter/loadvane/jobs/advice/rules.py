@@ -14,8 +14,8 @@ from loadvane.common.units import human_duration, human_size
 from loadvane.jobs.advice import sizes
 from loadvane.jobs.advice.limits import amounts_of, checkpoints, kills_in, ran_through, sufficient_limit
 from loadvane.jobs.advice.precedents import ENOUGH, Precedents, with_their_arrays
-from loadvane.jobs.estimates.answer import SizeLine
-from loadvane.jobs.estimates.runs import COMPLETED, CPU, MEMORY, OUT_OF_MEMORY, RUN_TIME, SCOPES, TIMEOUT, Array
+from loadvane.jobs.estimator.answer import SizeLine
+from loadvane.jobs.estimator.runs import COMPLETED, CPU, MEMORY, OUT_OF_MEMORY, RUN_TIME, SCOPES, TIMEOUT, Array
 
 MIB = 2**20
 # Below these, a job's start-up and the scheduler's own sampling matter more than the job.

@@ -4,8 +4,8 @@ import math
 from typing import Literal
 
 from loadvane.jobs.advice.rules import MIB
-from loadvane.jobs.estimates.answer import Answer, Need
-from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.estimator.answer import Answer, Need
+from loadvane.jobs.estimator.runs import memory_shares
 from loadvane.jobs.record import Job
 
 MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both

@@ -12,8 +12,8 @@ from loadvane.jobs import slurm_site
 from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.advice.script import Script, parse_count, parse_mebibytes, parse_time, write_mebibytes, write_time
-from loadvane.jobs.estimates.answer import Answer, Need
-from loadvane.jobs.estimates.runs import memory_shares
+from loadvane.jobs.estimator.answer import Answer, Need
+from loadvane.jobs.estimator.runs import memory_shares
 from loadvane.jobs.record import Job
 
 _WORTH_A_CHANGE = 0.9  # of the script's own figure

@@ -4,7 +4,7 @@ import msgspec
 import requests
 
 from loadvane.common.errors import InputError
-from loadvane.jobs.estimates.answer import Answer
+from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.record import Job
 
 _TIMEOUT = 30

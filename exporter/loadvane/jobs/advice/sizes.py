@@ -3,8 +3,8 @@
 import numpy as np
 
 from loadvane.jobs.advice.precedents import ENOUGH
-from loadvane.jobs.estimates.answer import SizeLine
-from loadvane.jobs.estimates.runs import Array
+from loadvane.jobs.estimator.answer import SizeLine
+from loadvane.jobs.estimator.runs import Array
 
 FURTHEST = 2  # times the largest input seen. Beyond it, the need could be anything.
 

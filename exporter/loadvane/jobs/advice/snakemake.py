@@ -16,7 +16,7 @@ from loadvane.jobs.advice.attempts import (
     round_up,
     why_unchanged,
 )
-from loadvane.jobs.estimates.answer import Answer, Need, SizeLine
+from loadvane.jobs.estimator.answer import Answer, Need, SizeLine
 from loadvane.jobs.record import Resource
 
 _MB = 10**6  # the unit of `mem_mb`, although that of `input.size_mb` is MiB

@@ -11,8 +11,8 @@ import numpy as np
 
 from loadvane.jobs import order
 from loadvane.jobs.config import HistorySettings
-from loadvane.jobs.estimates.estimator import Estimator
-from loadvane.jobs.estimates.runs import Array
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history import migration
 from loadvane.jobs.history.database import connect, transaction

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from loadvane.jobs import order
-from loadvane.jobs.estimates.estimator import Estimator, layout
-from loadvane.jobs.estimates.runs import Array
-from loadvane.jobs.estimates.scores import Scores
-from loadvane.jobs.estimates.sqlite_store import SqliteStore
+from loadvane.jobs.estimator.estimator import Estimator, layout
+from loadvane.jobs.estimator.runs import Array
+from loadvane.jobs.estimator.scores import Scores
+from loadvane.jobs.estimator.sqlite_store import SqliteStore
 from loadvane.jobs.history.database import transaction
 from loadvane.jobs.history.records import OUTCOME, Records, Stored
 from loadvane.jobs.history.subjects import Subjects

@@ -12,12 +12,12 @@ import msgspec
 
 from loadvane.common.errors import DamagedStateError, InputError
 from loadvane.jobs import order
-from loadvane.jobs.estimates.store import PROGRESS_KEY
+from loadvane.jobs.estimator.store import PROGRESS_KEY
+from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.history.database import create_tables, transaction
 from loadvane.jobs.history.learning import first_state
 from loadvane.jobs.history.records import Records, Stored, decode
 from loadvane.jobs.history.rows import Rows
-from loadvane.jobs.logs.normalise import normalise
 from loadvane.jobs.record import Job, Status, fuller
 
 _AT_ONCE = 2000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from loadvane.jobs.estimates.runs import ending
+from loadvane.jobs.estimator.runs import ending
 from loadvane.jobs.history.records import Records
 from loadvane.jobs.order import key_of
 from loadvane.jobs.record import Job

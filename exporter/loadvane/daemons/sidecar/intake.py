@@ -1,0 +1,92 @@
+"""Moving jobs from their sources into the history, a batch at a time."""
+
+import time
+from collections.abc import Generator, Sequence
+
+from loadvane.common.errors import InputError
+from loadvane.jobs.history.jobs import History
+from loadvane.jobs.sources.source import Entry, SavedPosition, Source
+
+BATCH = 512
+_WAIT = 0.05  # seconds, for a source that has no answer yet
+
+
+class Intake:
+    def __init__(self, sources: Sequence[Source], interval: float) -> None:
+        self.sources, self.interval = sources, interval
+        self._polls: dict[Source, Generator[Entry | None]] = {}
+        self._due = dict.fromkeys(sources, 0.0)
+        self.pause = 0.0  # the seconds until there is more to take, as of the last `advance`
+        # Counted when a source pauses, since new jobs may yet turn out to be those of an earlier file.
+        self._read, self._stored = dict.fromkeys(sources, 0), dict.fromkeys(sources, 0)
+        for source in sources:
+            source.followed = lambda log: any(other.follows(log) for other in sources)
+
+    def check(self, saved: SavedPosition) -> None:
+        """Raises InputError for a source that can never be followed."""
+        for source in self.sources:
+            source.check(saved)
+
+    def advance(self, history: History) -> bool:
+        """Take one batch from each source that is due. Returns whether one has more to give at once."""
+        more = False
+        for source in self.sources:
+            if self._due[source] <= time.monotonic():
+                pause = self._store_batch(source, history)
+                self._due[source], more = pause + time.monotonic(), more or not pause
+        self.pause = max(min(self._due.values()) - time.monotonic(), 0)
+        return more
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._polls)
+
+    def abandon(self) -> None:
+        """Forget what was read but not committed."""
+        for source, poll in self._polls.items():
+            poll.close()
+            source.positions()
+            source.new_files.clear()
+        self._polls.clear()
+
+    def _store_batch(self, source: Source, history: History) -> float:
+        entries: list[Entry] = []
+        skipped_before, pause = source.skipped, self._take(source, history, entries)
+        files, source.new_files = source.new_files, []
+        if (positions := source.positions()) or entries:
+            try:
+                with history.transaction():
+                    new = history.add(entries, time.time())
+                    history.save_positions(positions)
+                    new -= sum(map(history.replace_earlier, files))
+            except Exception:
+                source.skipped = skipped_before  # they will be read, and counted, again
+                raise
+            self._stored[source] += new
+            self._read[source] += len(entries)
+        if pause:
+            new = max(self._stored[source], 0)
+            source.jobs, source.duplicates = source.jobs + new, source.duplicates + self._read[source] - new
+            source.last_job = time.time() if new else source.last_job
+            self._stored[source] = self._read[source] = 0
+        return pause
+
+    def _take(self, source: Source, history: History, entries: list[Entry]) -> float:
+        if source not in self._polls:
+            source.begin_poll()
+            self._polls[source] = source.entries(history.position, time.time())
+        try:
+            for entry in self._polls[source]:
+                if entry is None:
+                    return _WAIT
+                entries.append(entry)
+                if len(entries) == BATCH:
+                    source.last_success = time.time()
+                    return 0
+        except (OSError, InputError) as error:
+            source.trouble.report(error)
+        else:
+            source.trouble.clear()
+            source.last_success = time.time()
+        del self._polls[source]
+        return self.interval

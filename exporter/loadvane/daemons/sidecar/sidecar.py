@@ -1,0 +1,156 @@
+"""The sidecar: read what is new, learn it, publish."""
+
+import errno
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from loadvane.common.errors import InputError
+from loadvane.daemons.sidecar import api
+from loadvane.daemons.sidecar.access import Access, View
+from loadvane.daemons.sidecar.intake import Intake
+from loadvane.daemons.sidecar.keeper import Keeper
+from loadvane.daemons.sidecar.public import PERSONAL, Public
+from loadvane.daemons.sidecar.publisher import Publisher
+from loadvane.daemons.sidecar.readers import Readers
+from loadvane.daemons.sidecar.slurm_table import SlurmTable
+from loadvane.daemons.web.client import Client
+from loadvane.daemons.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
+from loadvane.jobs.config import JobsConfig
+from loadvane.jobs.history.jobs import History
+from loadvane.jobs.sources.source import Source
+from loadvane.pages import render_page
+
+_STEP_SECONDS = 0.5
+_BACKLOG_PUBLISH_SECONDS = 15
+_MAY_PASS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+
+
+class Sidecar:
+    """`settings` raises InputError for a bad file."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        settings: Callable[[], JobsConfig],
+        state_dir: Path,
+        interval: float,
+        slurm_table: SlurmTable | None = None,
+        access: Access | None = None,
+    ) -> None:
+        self._settings, self._config, self._access = settings, settings(), access or Access(Readers())
+        self._public = Public(self._reader, self._config)
+        self._keeper, self._intake = Keeper(state_dir), Intake(sources, interval)
+        self._publisher = Publisher(sources, lambda: not self._keeper.trouble.present, slurm_table)
+        self._publish_by = 0.0
+        try:
+            saved = self._keeper.writer(self._config.estimates).position
+        except (OSError, sqlite3.Error) as error:
+            if isinstance(error, OSError) and error.errno not in _MAY_PASS:
+                raise InputError(
+                    f"{state_dir}: {error.strerror}: make it writable, or choose another --state.dir"
+                ) from None
+            self._keeper.failed(error)
+        else:
+            with suppress(sqlite3.Error):  # the first step deals with that
+                self._intake.check(saved)
+
+    def routes(self, title: str = "Jobs", view: View = "all") -> Mapping[str, Route]:
+        routes: dict[str, Route] = {
+            "/": lambda _: _page(title),
+            "/metrics": lambda _: self._publisher.metrics,
+            "/api/v1/applications": lambda _: self._publisher.overview(),
+            "/api/v1/estimate": lambda query: self._ask(api.estimate, query, view),
+            "/api/v1/runs": lambda query: self._ask(api.runs, query, view),
+        }
+        if view != "all":
+            routes["/api/v1/applications"] = lambda _: self._public.pages(self._publisher.overview())[1]
+        if view == "published":
+            routes["/metrics"] = lambda _: self._public.pages(self._publisher.overview())[0]
+        return routes
+
+    def routes_for(self, client: Client) -> Mapping[str, Route]:
+        return self.routes(view=self._access.view(client, self._config.publish.applications is not None))
+
+    def step(self) -> float:
+        try:
+            history = self._keeper.writer(self._config.estimates)
+            if not history.learning.under_way:
+                self._access.readers.load(history, self._intake.sources)
+            pause = self._work(history)
+            self._keeper.trouble.clear()
+        except Exception as error:  # damage surfaces as whatever stumbles on it, and what was published still holds
+            logging.getLogger(__name__).debug("the step failed", exc_info=True)
+            self._intake.abandon()
+            self._keeper.failed(error)
+            pause = self._intake.interval
+        self._publisher.show_health()
+        return pause
+
+    def reload(self) -> None:
+        config = self._settings()
+        self._intake.abandon()
+        self._keeper.close_writer()
+        self._config = config
+        self._public, outdated = Public(self._reader, config), self._public
+        outdated.close()
+
+    def close(self) -> None:
+        self._intake.abandon()
+        self._public.close()
+        self._keeper.close()
+
+    def _work(self, history: History) -> float:
+        deadline = time.monotonic() + _STEP_SECONDS
+        while (working := self._advance(history)) and time.monotonic() < deadline:
+            pass
+        if history.migrating or history.learning.under_way:
+            return 0
+        if not (working or self._intake.busy) or time.monotonic() >= self._publish_by:
+            with history.transaction():
+                forgot = history.forget_old(time.time(), self._config.history)
+            more = self._publisher.show_history(history, self._config)
+            self._publish_by = time.monotonic() + _BACKLOG_PUBLISH_SECONDS
+            if forgot or more:
+                return 0
+        return 0 if working else self._intake.pause
+
+    def _advance(self, history: History) -> bool:
+        """All that can be read is stored first, so that it is learned in order. Returns whether there was work."""
+        if history.migrating:
+            history.migrate(time.time())
+            return True
+        if not history.learning.under_way and self._intake.advance(history):
+            return True
+        return history.learning.step(time.time(), may_rewind=not self._intake.busy)
+
+    def _ask(self, question: Callable[[History, Query], object], query: Query, view: View) -> Reply:
+        if not (application := query.get("application")):
+            raise InputError("name the application, as in ?application=align")
+        published = self._config.publish.applications
+        if (published is not None or view != "all") and application not in (published or ()):
+            return error_reply(404, "this application is not among publish.applications")
+        if view != "all":
+            query = {name: value for name, value in query.items() if name not in PERSONAL}
+        with self._reader() if view == "all" else self._public.history(application) as history:
+            return json_reply(question(history, query))
+
+    @contextmanager
+    def _reader(self) -> Iterator[History]:
+        with self._keeper.reader() as history:
+            if history is None:
+                raise UnavailableError("the history cannot be read: see the log")
+            try:
+                with history.transaction():
+                    yield history
+            except sqlite3.Error as error:
+                raise UnavailableError(f"the history cannot be read: {type(error).__name__}") from None
+
+
+@cache
+def _page(title: str) -> Reply:
+    return html_reply(render_page(title, Path(__file__).with_name("page.js")))

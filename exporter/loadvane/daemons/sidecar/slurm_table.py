@@ -1,0 +1,94 @@
+"""The table that deploy/slurm/job_submit.lua reads: a line of advice for each user's applications."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from loadvane.common.errors import InputError
+from loadvane.common.logs import FailureLog
+from loadvane.common.state import replacing
+from loadvane.jobs.advice import sbatch
+from loadvane.jobs.advice.advisor import Advisor
+from loadvane.jobs.advice.precedents import ENOUGH
+from loadvane.jobs.advice.rules import MIB
+from loadvane.jobs.estimator.answer import Answer, Need
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.names import name_labels
+from loadvane.jobs.families import family_of
+from loadvane.jobs.history.subjects import Subject
+from loadvane.jobs.record import Job, Resource
+
+MAX_ROWS = 10_000
+FILL_RUNS, FILL_MISS_RATE = 15, 0.01
+# The script cannot see nodes' sizes or a QOS's limits, and a request above them would get the job rejected. So it fills
+# in no more than the scheduler has granted this user's application before, or than any cluster grants.
+_MODEST_SECONDS, _MODEST_BYTES = 3600, 256 * MIB
+_REWRITE_SECONDS = 3600  # the script distrusts an old table
+_TITLE = b"loadvane-slurm-table"
+_ESCAPED = re.compile(rb"[^\w.-]")
+
+
+def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
+    advisor, jobs = (
+        Advisor(estimator),
+        [Job(application=subject.application, user=subject.user) for subject in subjects],
+    )
+    return map(_row, subjects, advisor.advise_each(jobs), advisor.advise_each(jobs, FILL_MISS_RATE))
+
+
+def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
+    """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none.
+
+    Memory is per CPU if the tasks are more than 1, and else per node.
+    """
+    flag = sbatch.usual_memory_flag(advice)
+    figures = [*_request(advice, flag, ENOUGH, granted=False), *_request(careful, flag, FILL_RUNS, granted=True)]
+    family, (*_, generic) = family_of(subject.application), name_labels(subject.application)
+    if generic or family == "*":  # the next `wrap` may be anything
+        return b""
+    # A family's row is for names that have none. So it must rest on several, and an empty row keeps it from a name.
+    if family == subject.application and (not any(figures) or ("*" in family and advice.names < ENOUGH)):
+        return b""
+    figures[:0] = advice.user_runs, advice.cpus or 0, max(advice.tasks or 1, 2) if flag == "cpu" else 1
+    return b"\t".join([_escape(subject.user), _escape(subject.application), *(b"%d" % figure for figure in figures)])
+
+
+def _request(answer: Answer, flag: sbatch.MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:
+    """Minutes and MiB. With `granted`, only figures that Slurm is known to accept."""
+    figures: tuple[tuple[Resource, int | None, int], ...] = (
+        ("run_time", sbatch.minutes(answer), _MODEST_SECONDS),
+        ("memory", sbatch.mebibytes(answer, flag), _MODEST_BYTES),
+    )
+    for resource, figure, modest in figures:
+        need = answer.needs.get(resource, Need())
+        too_much = granted and (need.safe or 0) > max(need.limit or math.inf, modest)
+        yield figure if figure and need.own_runs >= least_runs and not too_much else 0
+
+
+def _escape(text: str) -> bytes:
+    return _ESCAPED.sub(lambda match: b"%%%02X" % match[0][0], text.encode())
+
+
+class SlurmTable:
+    def __init__(self, path: Path) -> None:
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(len(_TITLE)) not in (b"", _TITLE):
+                raise InputError(f"{path}:1: this is not one of our tables, so we won't replace it: name a new file")
+        self._path = path
+        self._rows, self._written = b"", 0.0
+        self.trouble = FailureLog(f"writing {path}")
+
+    def write(self, rows: Iterable[bytes], now: float) -> None:
+        body = b"".join(row + b"\n" for row in sorted(rows))
+        if body == self._rows and abs(now - self._written) < _REWRITE_SECONDS and self._path.exists():
+            return
+        try:
+            with replacing(self._path, 0o640) as file:
+                file.write(b"%b 1 %d\n%bend\n" % (_TITLE, now, body))
+        except OSError as error:
+            self.trouble.report(error)
+        else:
+            self._rows, self._written = body, now
+            self.trouble.clear()

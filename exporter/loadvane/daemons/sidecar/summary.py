@@ -1,0 +1,59 @@
+"""What is published about one application."""
+
+import msgspec
+import numpy as np
+
+from loadvane.jobs.advice.advisor import Advisor
+from loadvane.jobs.estimator.answer import Answer
+from loadvane.jobs.estimator.runs import Array
+from loadvane.jobs.history.jobs import History, Runs
+from loadvane.jobs.history.subjects import Subject
+from loadvane.jobs.record import RESOURCES, Job, Resource
+
+RECENT_RUNS = 100
+
+
+class Figures(msgspec.Struct, gc=False):
+    """The next run's needs, and how the bound and users' own requests fared on recent runs."""
+
+    estimate: float | None
+    upper: float | None
+    miss_ratio: float | None
+    upper_waste: float | None
+    request_waste: float | None
+    safe: float | None = None
+    reason: str = ""
+
+
+class Summary(msgspec.Struct):
+    application: str
+    runs: int
+    resources: dict[Resource, Figures]
+    memory_unit: str = ""
+    sbatch: list[str] = []
+    warnings: list[str] = []
+
+
+def summarise(history: History, subjects: list[Subject]) -> list[Summary]:
+    answers = Advisor(history.estimator).advise_each([Job(application=subject.application) for subject in subjects])
+    return [_summary(answer, history.latest(answer.application, RECENT_RUNS)) for answer in answers]
+
+
+def _summary(answer: Answer, recent: Runs) -> Summary:
+    outcomes = recent.outcomes[np.array([status == "completed" for status in recent.statuses], bool)]
+    resources = {}
+    for index, resource in enumerate(RESOURCES):
+        # Figures that rest on other applications would be published as if they were this one's.
+        if (need := answer.needs.get(resource)) and np.isfinite(recent.outcomes["used"][:, index]).any():
+            used, upper, requested = (outcomes[field][:, index] for field in ("used", "upper", "requested"))
+            miss_ratio, upper_waste = _fared(upper, used)
+            fared = miss_ratio, upper_waste, _fared(requested, used)[1]
+            resources[resource] = Figures(need.estimate, need.upper, *fared, need.safe, need.reason)
+    return Summary(answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings)
+
+
+def _fared(bounds: Array, used: Array) -> tuple[float | None, float | None]:
+    """The share of runs above their bound, and the bounds' excess over what was used."""
+    known = np.isfinite(bounds) & np.isfinite(used)
+    excess, total = (bounds - used)[known].astype(float), used[known].sum(dtype=float)
+    return float((excess < 0).mean()) if len(excess) else None, float(excess.clip(0).sum() / total) if total else None

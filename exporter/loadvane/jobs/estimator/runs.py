@@ -1,0 +1,99 @@
+"""Jobs as rows of numbers, which is all that the estimator keeps of them."""
+
+from collections.abc import Iterable, Sequence
+from math import inf, nan
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadvane.jobs.estimator.names import argument_labels, label, name_labels
+from loadvane.jobs.record import RESOURCES, Job, MemoryScope, Status
+from loadvane.jobs.settings import EstimateSettings
+
+Array = NDArray[Any]
+
+RUN_TIME, MEMORY, CPU = range(len(RESOURCES))
+STATUSES: tuple[Status, ...] = get_args(Status)
+COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY = range(len(STATUSES))
+SCOPES: tuple[MemoryScope, ...] = get_args(MemoryScope)
+SHORT_RUN = 15  # seconds
+
+# Unknown is 0 in labels and counts, and NaN in amounts.
+RUN = np.dtype(
+    [
+        *((name, "<i8") for name in ("number", "application", "family", "stem", "user", "group", "queue", "arguments")),
+        ("words", "<u8"),
+        ("submit", "<f8"),
+        ("end", "<f8"),
+        ("used", "<f8", len(RESOURCES)),  # run time as on a node of speed 1
+        ("requested", "<f8", len(RESOURCES)),  # in the units of `used`
+        ("input_size", "<f4"),
+        ("speed", "<f4"),
+        ("memory_per_cpu", "<f4"),
+        ("reserved_memory", "<f4"),
+        *((name, "<u4") for name in ("cpus", "tasks", "nodes")),
+        *((name, "u1") for name in ("status", "scope", "generic", "timed", "sampled", "parallel_steps")),
+    ]
+)
+
+
+def ending(job: Job) -> float | None:
+    if job.end_time is not None:
+        return job.end_time
+    start = job.submit_time if job.start_time is None else job.start_time
+    return None if start is None else start + (job.run_time or 0)
+
+
+def in_order_of_ending(jobs: Iterable[Job]) -> list[Job]:
+    """A job without times stays behind the one before it."""
+    latest = -inf
+
+    def place(job: Job) -> float:
+        nonlocal latest
+        end = ending(job)
+        latest = latest if end is None else end
+        return latest
+
+    return sorted(jobs, key=place)
+
+
+def is_short(runs: Array) -> Array:
+    short: Array = runs["used"][..., RUN_TIME] < SHORT_RUN
+    return short
+
+
+def memory_shares(scope: MemoryScope, cpus: int | None, tasks: int | None, nodes: int | None) -> int:
+    """How many times a job holds the memory figure that its log records."""
+    return {"job": 1, "task": tasks, "cpu": cpus, "node": nodes}[scope] or 1
+
+
+def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, clock: float) -> Array:
+    """`clock` is the latest end so far, which stands in for the times of a job that has none."""
+    rows = []
+    for number, job in enumerate(jobs, first_number):
+        end = ending(job)
+        timed = end is not None
+        end = clock if end is None else end
+        clock = max(clock, end)
+        submit = job.start_time if job.submit_time is None else job.submit_time
+        if submit is None:
+            submit = end - (job.run_time or 0) * timed
+        application, family, stem, generic = name_labels(job.application)
+        speed = settings.speed(job.host)
+        shares = memory_shares(job.memory_scope, job.cpus, job.tasks, job.nodes)
+        labels = number, application, family, stem, label(job.user), label(job.group), label(job.queue)
+        used = job.run_time, job.memory or None, job.used("cpu")
+        requested = job.requested_time or nan, (job.requested_memory or nan) / shares, job.cpus or nan
+        counts = (min(max(count or 0, 0), 2**31) for count in (job.cpus, job.tasks, job.nodes))
+        kinds = STATUSES.index(job.status), SCOPES.index(job.memory_scope), generic, timed
+        amounts = used, requested, job.input_size, speed, job.memory_per_cpu, job.reserved_memory
+        times, hints = (min(submit, end), end), (job.memory_sampled, job.parallel_steps)
+        rows.append((*labels, *argument_labels(job.arguments), *times, *amounts, *counts, *kinds, *hints))
+    with np.errstate(over="ignore"):
+        runs = np.array(rows, RUN)
+    for column in runs["used"], runs["requested"], runs["input_size"]:
+        column[~((column >= 0) & (column < 1e20))] = nan
+    for column in runs["used"], runs["requested"]:
+        column[:, RUN_TIME] *= runs["speed"]
+    return runs

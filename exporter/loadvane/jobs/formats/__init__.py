@@ -1,0 +1,83 @@
+"""Job logs of any supported format, as Job records."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loadvane.common.errors import InputError
+from loadvane.common.files import open_bytes
+from loadvane.jobs.formats.reader import LogReader, Place
+from loadvane.jobs.formats.registry import NotAJobLogError
+from loadvane.jobs.record import Job, fuller
+
+_EXPLAINED = 10
+
+Line = tuple[Path, int, Job]
+
+
+@dataclass
+class Skipped:
+    """What could not be read. Only the first causes are kept."""
+
+    count: int = 0
+    causes: list[str] = field(default_factory=list)
+
+    def add(self, cause: str) -> None:
+        self.count += 1
+        if self.count <= _EXPLAINED:
+            self.causes.append(cause)
+
+    def warnings(self) -> list[str]:
+        rest = [f"skipped {self.count} in all"] if self.count > _EXPLAINED else []
+        return [f"skipped {cause}" for cause in self.causes] + rest
+
+
+def read_logs(paths: Iterable[Path], skipped: Skipped | None = None) -> Iterator[Job]:
+    """Each run in these logs, once, in the logs' order. Of several records of a run, the fullest."""
+    runs: dict[str | int, Job] = {}
+    for place, job in enumerate(read_records(paths, skipped or Skipped())):
+        if (first := runs.setdefault(key := job.identity() or place, job)) is not job:
+            runs[key] = fuller(first, job)
+    yield from runs.values()
+
+
+def read_records(paths: Iterable[Path], skipped: Skipped) -> Iterator[Job]:
+    """Each finished job's record in these files, folders or standard input (`-`), repeats included."""
+    return (job for _, _, job in read_lines(paths, skipped))
+
+
+def read_lines(paths: Iterable[Path], skipped: Skipped) -> Iterator[Line]:
+    """The same, each after its file and the line on which it ends."""
+    for path in paths:
+        found, before = False, skipped.count
+        for line in _read_folder(path, skipped) if path.is_dir() else _read_file(path, skipped):
+            found = True
+            yield line
+        if not found and skipped.count > before:
+            cause = skipped.causes[before] if before < _EXPLAINED else f"{path}: every record is bad"
+            raise InputError(f"no job could be read: {cause}")
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Leaves out hidden files and folders, which are drafts and caches."""
+    files = []
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith("."):
+            files += [path] if path.is_file() else files_under(path) if path.is_dir() and not path.is_symlink() else []
+    return files
+
+
+def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Line]:
+    if not (files := files_under(folder)):
+        raise InputError(f"{folder}: the folder holds no files")
+    for path in files:
+        try:
+            yield from _read_file(path, skipped)
+        except NotAJobLogError as error:
+            skipped.add(str(error))
+
+
+def _read_file(path: Path, skipped: Skipped) -> Iterator[Line]:
+    with open_bytes(path) as stream:
+        for job in LogReader(stream, path, skipped.add).jobs(place := Place()):
+            yield path, place.line, job

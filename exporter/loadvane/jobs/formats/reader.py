@@ -1,0 +1,181 @@
+"""From a stream of bytes to jobs, keeping the place so that reading can resume."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from io import BufferedReader
+from pathlib import PurePath
+
+import msgspec
+
+from loadvane.common.errors import InputError
+from loadvane.common.files import MAX_LINE
+from loadvane.common.text import printable
+from loadvane.jobs.formats.format import Format
+from loadvane.jobs.formats.lines import LogLines, decode
+from loadvane.jobs.formats.normalise import normalise
+from loadvane.jobs.formats.registry import NotAJobLogError, recognise
+from loadvane.jobs.record import LARGEST_AMOUNT, Job
+
+MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
+# How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
+RECORD_SETTLES, LINE_SETTLES = 2, 60
+OPENING_BYTES = 1024
+_NEWLINE = ord("\n")
+_FAULTS = (ValueError, msgspec.DecodeError, RecursionError)
+
+Skip = Callable[[str], None]
+# Its lines, the number of the first and of the last, the offset at which it ends, and the bytes just before that.
+_Record = tuple[list[str], int, int, int, bytes]
+
+
+@dataclass
+class Place:
+    """How far a log has been read, in whole records."""
+
+    offset: int = 0
+    line: int = 0
+    header: str = ""
+    fragment: bytes = b""  # a line that was left half written, here or in the file that this one follows
+    opening: bytes = b""  # the first and the last of what was read, to know the content again
+    ending: bytes = b""
+
+
+class LogReader:
+    """`still` is for a log that may grow: the seconds since it last did."""
+
+    def __init__(self, stream: BufferedReader, path: PurePath, skip: Skip, still: float | None = None) -> None:
+        self._path, self._skip = PurePath(printable(str(path))), skip
+        self._lines = LogLines(stream, self._path)
+        self._growing, self._still = still is not None, math.inf if still is None else still
+        self.format_name = ""  # known by the first job
+
+    def jobs(self, place: Place) -> Iterator[Job]:
+        """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
+        head = self._lines.head
+        rejoined = decode(place.fragment + head[0]) if place.fragment and not place.offset and head else ""
+        if (parser := self._recognise(head, rejoined, place.header)) is None:
+            return
+        self.format_name, place.opening = parser.name, b"".join(head)[:OPENING_BYTES]
+        if parser.one_document:
+            yield from self._document(parser, place)
+            return
+        if place.header:
+            _parse(parser, [place.header])
+        if rejoined and _parse(parser, [decode(head[0]) or "?"])[1] and (jobs := _parse(parser, [rejoined])[0]):
+            place.offset, place.line, place.ending, place.fragment = len(head[0]), 1, head[0], b""
+            place.header = parser.header or rejoined  # it may be the only whole line to know the format by
+            yield from jobs
+        place.fragment = b""
+        for record, first_line, last_line, offset, ending in self._records(parser, place):
+            jobs, causes = _parse(parser, record) if record else ([], [])
+            for cause in causes:
+                if self._growing and not ending.endswith(b"\n"):
+                    place.fragment = ending
+                    return
+                self._skip(f"{self._path}:{first_line}: {cause}")
+            place.offset, place.line, place.ending = offset, last_line, ending
+            place.header = parser.header or place.header
+            yield from jobs
+
+    def _recognise(self, head: list[bytes], rejoined: str, earlier_header: str) -> Format | None:
+        """Rotation may leave the header behind, or the start of the first line."""
+        whole = list(filter(self._is_whole, head))
+        lines = list(filter(None, map(decode, whole)))
+        heads = [lines, *([first, *lines] for first in (rejoined, earlier_header) if first)] if whole else []
+        refusals = []
+        for candidate in filter(None, heads):
+            try:
+                return recognise(candidate, self._path)
+            except NotAJobLogError as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+        return None
+
+    def _is_whole(self, raw: bytes) -> bool:
+        if raw.endswith(b"\n") or len(raw) == MAX_LINE or self._still >= LINE_SETTLES:
+            return True
+        return raw[:1] + raw[-1:] in (b"{}", b"[]")
+
+    def _document(self, parser: Format, place: Place) -> Iterator[Job]:
+        if self._still < RECORD_SETTLES:
+            return
+        document, place.line = self._lines.document(), 0
+        try:
+            for record in parser.records_in(document):
+                if isinstance(record, ValueError):
+                    self._skip(f"{self._path}: {str(record)[:200]}")
+                    continue
+                place.line += 1
+                jobs, causes = _parse(parser, [str(record, "utf-8", "backslashreplace")])
+                for cause in causes:
+                    self._skip(f"{self._path}: record {place.line}: {cause}")
+                yield from jobs
+        except _FAULTS as error:
+            self._skip(f"{self._path}: {_cause(error)}")
+        place.offset, place.opening = len(document), place.opening.rstrip(b"]\r\n ")  # an array may grow
+
+    def _records(self, parser: Format, place: Place) -> Iterator[_Record]:
+        lines = self._lines.after(place.offset)
+        offset, number, ending = place.offset, place.line, place.ending
+        record: list[str] = []
+        first_line = full_at = 0
+        continues, unfinished = parser.continues, parser.unfinished
+        for raw in lines:
+            size = len(raw)
+            if raw[-1] != _NEWLINE:
+                if not self._is_whole(raw):
+                    place.fragment = raw
+                    return
+                while len(raw) == MAX_LINE and not raw.endswith(b"\n"):
+                    size += len(raw := next(lines, b""))
+                    if size > MAX_RECORD_BYTES and not self._growing:
+                        self._endless(number + 1)
+            line = decode(raw) if size < MAX_LINE else None
+            if record and (line is None or (line and not continues(record, line))):
+                yield record, first_line, number, offset, ending
+                record = []
+            offset, number, ending = offset + size, number + 1, raw
+            if line is None:
+                self._skip(f"{self._path}:{number}: the line is longer than the limit of 1 MiB")
+            elif line:
+                if not record:
+                    first_line, full_at = number, offset + MAX_RECORD_BYTES
+                elif offset > full_at or number - first_line >= MAX_RECORD_LINES:
+                    self._endless(first_line)
+                    record = []
+                    continue
+                record.append(line)
+                if not unfinished(record):
+                    yield record, first_line, number, offset, ending
+                    record = []
+        if not record or self._still >= RECORD_SETTLES:
+            yield record, first_line, number, offset, ending
+
+    def _endless(self, line: int) -> None:
+        """It may never end, so only a daemon goes on."""
+        cause = f"{self._path}:{line}: the record goes on past the limit of 64 MiB or 200,000 lines"
+        if not self._growing:
+            raise InputError(cause)
+        self._skip(cause)
+
+
+def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]:
+    """The record's jobs, and the causes of what had to be skipped."""
+    jobs, causes = [], []
+    try:
+        for found in parser.parse(record):
+            if not isinstance(found, Job):
+                causes.append(str(found)[:200])
+            elif (found.cpu_time or 0) + (found.requested_memory or 0) + (found.requested_time or 0) > LARGEST_AMOUNT:
+                causes.append("its CPU time and requests add up to more than 1e18")
+            else:
+                jobs.append(normalise(found, from_scheduler=parser.from_scheduler))
+    except _FAULTS as error:
+        causes.append(_cause(error))
+    return jobs, causes
+
+
+def _cause(error: Exception) -> str:
+    return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]

@@ -1,0 +1,170 @@
+"""One look at a log: what is new in its rotated copies, and then in itself."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from loadvane.common.errors import InputError
+from loadvane.common.files import GZIP_MAGIC, MAX_LINE, open_bytes
+from loadvane.common.text import printable
+from loadvane.jobs import order
+from loadvane.jobs.estimator.runs import ending
+from loadvane.jobs.formats.reader import LINE_SETTLES, RECORD_SETTLES, LogReader, Place
+from loadvane.jobs.history.rows import NewFile, Row
+from loadvane.jobs.record import Job
+from loadvane.jobs.sources.cursor import Cursor, Cursors
+from loadvane.jobs.sources.rotation import copies_of, in_order, reopenable
+from loadvane.jobs.sources.source import Entry, SavedPosition, Source
+
+_CURSORS_KEPT = 20  # of files that are gone, in case a copy turns up
+_SAVING_SECONDS = 60  # for which a new file may be an earlier one that is only half saved
+_decode_cursors = msgspec.msgpack.Decoder(list[Cursor]).decode
+
+
+class _OutOfOrderError(Exception):
+    """An earlier file of this log has yet to be read, and may end in the first half of the next one's first line."""
+
+
+class Log:
+    """It has one position: a cursor for each of its files, the last read last."""
+
+    def __init__(self, path: Path, source: Source, saved: SavedPosition, now: float) -> None:
+        self._path, self._source, self._saved, self._now = path, source, saved, now
+        self.key = printable(str(path))
+        self._cursors = Cursors(_saved_cursors(saved, self.key))
+        self._present: set[int] = set()  # the generations that this look has found a file of
+        self.moved = False
+        self._place: Place | None = None  # in the file that is being read
+        self._passed: Cursor | None = None
+        self._pieces: list[bytes] = []  # of a cut line, from the files just passed that hold no whole one
+
+    @property
+    def cursors(self) -> list[Cursor]:
+        return self._cursors.all()
+
+    def take_position(self) -> bytes:
+        if self._place:
+            self.cursors[-1].move_to(self._place)
+        self.moved = self._place is not None
+        return msgspec.msgpack.encode(self.cursors)
+
+    def entries(self, files: list[Path]) -> Iterator[Entry]:
+        unreadable = None
+        for path in in_order(self._path, files):
+            try:
+                with path.open("rb") as file:
+                    yield from self._file(path, file, files)
+            except (FileNotFoundError, _OutOfOrderError):
+                break  # a rotation is under way, and the next look will find the files in order
+            except OSError as error:
+                unreadable = error
+        if len(self.cursors) > len(files) + _CURSORS_KEPT:
+            self._cursors = Cursors(self.cursors[-len(files) - _CURSORS_KEPT :])
+        if unreadable:
+            raise unreadable
+
+    def _file(self, path: Path, file: BinaryIO, listed: list[Path]) -> Iterator[Entry]:
+        status, content, rotated = os.fstat(file.fileno()), reopenable(file), path != self._path
+        state, still = (status.st_size, status.st_mtime_ns), abs(self._now - status.st_mtime)
+        cursor = self._cursors.with_inode(status.st_ino)
+        if cursor is None or cursor.finished_at != state:
+            packed = file.read(2) == GZIP_MAGIC
+            if packed and still < RECORD_SETTLES:
+                raise _OutOfOrderError
+            cursor = self._cursors.of(content, status.st_ino, rotated, self._passed)
+            if not rotated and not cursor.offset and self.cursors and not set(copies_of(path)) <= set(listed):
+                raise _OutOfOrderError  # it was rotated since the files were listed
+            # In a rotated file, a line without an end is one that the rotation cut.
+            patience = min(still, RECORD_SETTLES) if rotated else LINE_SETTLES if packed else still
+            # An edit that keeps the length shows only in the time of the last change.
+            if cursor.has_rows and not rotated and status.st_size == cursor.offset:
+                cursor.read_again |= status.st_mtime_ns > cursor.modified_ns
+            yield from self._read(path, content, cursor, patience, status.st_mtime_ns)
+            settled = still >= (RECORD_SETTLES if rotated or packed else LINE_SETTLES)
+            if settled or cursor.problem or cursor.offset == status.st_size:
+                cursor.finished_at = state
+        if status.st_nlink:
+            self._present.add(cursor.generation)
+        if cursor.offset:
+            self._passed, self._pieces = cursor, []
+        elif rotated:
+            self._add_piece(content)
+
+    def _read(self, path: Path, content: Path, cursor: Cursor, patience: float, modified_ns: int) -> Iterator[Entry]:
+        self._cursors.begin(cursor)
+        cursor.finished_at = cursor.problem = None
+        cursor.modified_ns = max(modified_ns, cursor.modified_ns + 1)
+        cursor.lines_read = max(cursor.lines_read, cursor.line)
+        if cursor.read_again:
+            cursor.read_again, cursor.last_end = False, None
+            place = Place(header=cursor.header, fragment=self._fragment_before(cursor))
+        else:
+            place = cursor.place(b"".join(self._pieces))
+        if not cursor.offset:
+            cursor.first_seen = self._now
+        self._place, self.moved = place, True
+        try:
+            with open_bytes(content) as stream:
+                name = path if path.parent == self._path.parent else self._path
+                jobs = LogReader(stream, name, self._source.skip, patience).jobs(place)
+                for line, on_line in groupby(jobs, lambda _: place.line):
+                    for index, job in enumerate(on_line):
+                        yield self._identify(job, cursor, name, line, index), job
+        except InputError as error:
+            cursor.problem = str(error).replace(str(content), printable(str(path)))
+            if cursor.problem not in self._cursors.problems:
+                self._source.skip(cursor.problem)
+        finally:
+            self._place = None
+            cursor.move_to(place)
+            self._cursors.end(cursor)
+        if cursor.has_rows and cursor.first_seen is not None:
+            self._source.new_files.append(NewFile(self._name(cursor), partial(self._is_gone, cursor.generation)))
+            if self._now - cursor.first_seen > _SAVING_SECONDS:
+                cursor.first_seen = None
+
+    def _fragment_before(self, cursor: Cursor) -> bytes:
+        passed = self._passed
+        return passed.fragment + b"".join(self._pieces) if passed and passed.generation < cursor.generation else b""
+
+    def _name(self, cursor: Cursor) -> str:
+        return f"{cursor.generation} {self.key}"
+
+    def _identify(self, job: Job, cursor: Cursor, path: Path, line: int, index: int) -> str | Row:
+        cursor.last_end = order.last_usual_end(cursor.last_end, job, self._now)
+        if (identity := job.identity()) and job.has_id_and_time():
+            return identity
+        cursor.has_rows, file, place = True, self._name(cursor), None
+        if ending(job) is None:
+            place = order.undated_place(job, cursor.last_end, cursor.modified_ns, path.name, line, index)
+        return Row(identity or f"{file} {line} {index}", file, line, place, again=line <= cursor.lines_read)
+
+    def _is_gone(self, generation: int, earlier: str) -> bool:
+        """Whether this log's file of that generation may be the earlier one, which is then nowhere else to be seen."""
+        number, key = earlier.split(" ", 1)
+        if key == self.key:
+            between = any(int(number) < cursor.generation < generation and cursor.has_rows for cursor in self.cursors)
+            return int(number) < generation and int(number) not in self._present and not between
+        if not self._source.followed(log := Path(key)):
+            return True
+        cursors = [cursor for cursor in _saved_cursors(self._saved, key) if cursor.generation == int(number)]
+        try:
+            files = [*copies_of(log), *([log] if log.exists() else [])]
+            return not any(cursor.resumes_in(file) for file in files for cursor in cursors)
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+
+    def _add_piece(self, content: Path) -> None:
+        with contextlib.suppress(InputError), open_bytes(content) as stream:
+            if (piece := stream.read(MAX_LINE)) not in self._pieces:  # as a file and its archive both give it
+                self._pieces.append(piece)
+
+
+def _saved_cursors(saved: SavedPosition, key: str) -> list[Cursor]:
+    return _decode_cursors(position) if (position := saved(key)) else []

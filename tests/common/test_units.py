@@ -62,13 +62,11 @@ def test_what_is_no_size(text):
         parse_size(text, SizeBase.BINARY)
 
 
-def test_a_bare_number_counts_the_callers_unit_or_is_refused():
-    assert [parse_size(text, SizeBase.BINARY, bare=1024) for text in ("2", "2B")] == [2048, 2]
-    assert [parse_duration(text, bare=60) for text in ("2", "2s")] == [120, 2]
+def test_a_caller_may_refuse_a_bare_number():
     with pytest.raises(ValueError, match="needs a unit"):
-        parse_size("4000", SizeBase.BINARY, bare=None)
+        parse_size("4000", SizeBase.BINARY, needs_unit=True)
     with pytest.raises(ValueError, match="needs a unit"):
-        parse_duration("1:30", bare=None)
+        parse_duration("1:30", needs_unit=True)
 
 
 def test_a_schedulers_clock():

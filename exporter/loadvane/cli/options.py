@@ -40,7 +40,7 @@ def split_list(text: str) -> tuple[str, ...]:
 
 def _run_time(text: str) -> float:
     """90 and 1:30 are refused: they mean one thing to Slurm, and another to PBS."""
-    return parse_clock(text) if text.count(":") == 2 else parse_duration(text, bare=None)
+    return parse_clock(text) if text.count(":") == 2 else parse_duration(text, needs_unit=True)
 
 
 def _user_id(text: str) -> int:
@@ -54,7 +54,7 @@ DURATION = parsed("duration", parse_duration)
 DURATIONS = parsed("durations", lambda text: tuple(map(parse_duration, split_list(text))))
 RUN_TIME = parsed("duration", _run_time)
 SIZE = parsed("size", lambda text: parse_size(text, SizeBase.BINARY))
-MEMORY_LIMIT = parsed("size", lambda text: parse_size(text, SizeBase.BINARY, bare=None))  # Slurm's bare number is MiB
+MEMORY_LIMIT = parsed("size", lambda text: parse_size(text, SizeBase.BINARY, needs_unit=True))  # to Slurm, 4000 is MiB
 USER = parsed("user", _user_id)
 NAMES = parsed("names", split_list)
 

@@ -1,6 +1,6 @@
 """Durations, sizes, cores and shares: the one parser of each, and how each is printed.
 
-Parsers raise ValueError. Their `bare` is the unit of a number that has none, or None if it must have one. Their
+Parsers raise ValueError. A bare number is seconds or bytes, unless `needs_unit` refuses it. The function
 `number` reads the digits: flags allow only `1.5`, while files may also hold `1,5`.
 """
 
@@ -29,7 +29,7 @@ def _plain_number(text: str) -> float:
     return float(text) if _PLAIN_NUMBER.fullmatch(text.strip()) else math.nan
 
 
-def parse_duration(text: str, bare: float | None = 1, number: Callable[[str], float] = _plain_number) -> float:
+def parse_duration(text: str, needs_unit: bool = False, number: Callable[[str], float] = _plain_number) -> float:
     """Seconds in `15s`, `1h30m` or `2.5 hours`."""
     spelled = text.strip().lower()
     seconds, end = 0.0, 0
@@ -37,9 +37,9 @@ def parse_duration(text: str, bare: float | None = 1, number: Callable[[str], fl
         seconds += number(part[1]) * _SECONDS[part[2] if part[2] == "ms" else part[2][0]]
         end = part.end()
     if not end or end < len(spelled):
-        if bare is None and spelled[-1:].isdigit():
+        if needs_unit and spelled[-1:].isdigit():
             raise ValueError(f"{text[:40]!r} needs a unit: write it like 90m, 2h or 1:30:00")
-        seconds = number(text) * (bare or 1)
+        seconds = number(text)
     if math.isnan(seconds):
         raise ValueError(f"{text[:40]!r} is not a duration: write it like 15s, 5m, 1h30m or 14d")
     return seconds
@@ -86,15 +86,15 @@ def human_duration(seconds: float) -> str:
 
 
 def parse_size(
-    text: str, base: SizeBase, bare: float | None = 1, number: Callable[[str], float] = _plain_number
+    text: str, base: SizeBase, needs_unit: bool = False, number: Callable[[str], float] = _plain_number
 ) -> float:
     """Bytes in `512M`, `4GiB` or `1.5 GB`."""
     digits = text.rstrip("KMGTPIBkmgtpib ")
     if not (unit := _unit_bytes(text[len(digits) :], base)):
-        if bare is None and digits[-1:].isdigit():
+        if needs_unit and digits[-1:].isdigit():
             raise ValueError(f"{text[:40]!r} needs a unit: write it like 4000M or 4G")
         digits = text
-    if math.isnan(size := number(digits) * (unit or bare or 1)):
+    if math.isnan(size := number(digits) * (unit or 1)):
         raise ValueError(f"{text[:40]!r} is not a size: write it like 512M or 4GiB")
     return size
 

@@ -1,5 +1,6 @@
 """Values as logs spell them. What is unknown becomes None, and what is wrong raises ValueError."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 
@@ -10,9 +11,6 @@ from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT
 
 _BLANK = frozenset({"", "-", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "NONE"})
 _NO_FIGURE = {"-/-", "0?", "infinite", "infinity", "invalid", "partition_limit", "unknown", "unlimited"}
-_SIZE_BASE = SizeBase.BINARY
-_cached_size = lru_cache(maxsize=4096)(parse_size)
-_cached_duration = lru_cache(maxsize=4096)(parse_duration)
 
 
 def text(value: str | None) -> str | None:
@@ -26,21 +24,23 @@ def _decimal(digits: str) -> float:
         return parse_number(digits)
 
 
-def _unknown(value: str, error: ValueError | None = None) -> float | None:
-    """For a value that gave no amount in range: None if it says that there is no figure, and else an error."""
-    if is_blank(value) or value.strip().lower() in _NO_FIGURE:
-        return None
-    raise error or ValueError(f"{value[:40]!r} is not a plain number from 0 to 1e18, such as 1234.5")
-
-
-def number(value: str | None, scale: float = 1) -> float | None:
+def number(value: str | None, unit: float = 1, with_unit: Callable[[str], float] | None = None) -> float | None:
+    """A bare number counts `unit`s. `with_unit` reads any other value."""
     if not value or value in _BLANK:
         return None
     try:
-        amount = _decimal(value) * scale
-    except ValueError as error:
-        return _unknown(value, error)
-    return amount if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
+        amount = (
+            with_unit(value)
+            if with_unit and (":" in value or value.rstrip()[-1:].isalpha())
+            else _decimal(value) * unit
+        )
+        if not 0 <= amount <= LARGEST_AMOUNT:
+            raise ValueError(f"{value[:40]!r} is not a plain number from 0 to 1e18, such as 1234.5")
+    except ValueError:
+        if is_blank(value) or value.strip().lower() in _NO_FIGURE:
+            return None
+        raise
+    return amount
 
 
 @lru_cache(maxsize=1024)
@@ -53,28 +53,23 @@ def count(value: str | None) -> int | None:
 
 
 def size(value: str | None, unit: float = 1) -> float | None:
-    """Bytes. A bare number counts `unit`s. Logs write 0 for what they did not measure."""
-    if not value or value in _BLANK:
-        return None
-    try:
-        amount = _decimal(value) * unit if value[-1].isdigit() else _cached_size(value, _SIZE_BASE, unit, _decimal)
-    except ValueError as error:
-        return _unknown(value, error)
-    return (amount or None) if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
+    """Bytes. Logs write 0 for what they did not measure."""
+    return number(value, unit, _size) or None
+
+
+@lru_cache(maxsize=4096)
+def _size(value: str) -> float:
+    return parse_size(value, SizeBase.BINARY, number=_decimal)
 
 
 def seconds(value: str | None, unit: float = 1) -> float | None:
     """From `[days-][hours:]minutes:seconds`, from `1h 2m 3s`, or from a bare number of `unit`s."""
-    if not value or value in _BLANK:
-        return None
-    try:
-        if ":" in value:
-            amount = parse_clock(value)
-        else:
-            amount = _decimal(value) * unit if value[-1].isdigit() else _cached_duration(value, unit, _decimal)
-    except ValueError as error:
-        return _unknown(value, error)
-    return amount if 0 <= amount <= LARGEST_AMOUNT else _unknown(value)
+    return number(value, unit, _duration)
+
+
+@lru_cache(maxsize=4096)
+def _duration(value: str) -> float:
+    return parse_clock(value) if ":" in value else parse_duration(value, number=_decimal)
 
 
 def moment(value: str | None) -> float | None:

@@ -20,10 +20,6 @@ MAX_BYTES = 1 << 20
 MAX_NESTING = 32
 MAX_VALUES = 50_000  # PyYAML takes about two seconds for these
 _NULL, _TEXT = "tag:yaml.org,2002:null", "tag:yaml.org,2002:str"
-_WRONG_SPACES = {
-    rb"^ *\t": "this line has a tab where YAML needs plain spaces",
-    rb"(^ *|:|-)\xc2\xa0": "this line has a no-break space where YAML needs plain spaces",
-}
 _KINDS = {
     "array": "a list, like [a, b]",
     "object": "keys with values",
@@ -151,7 +147,9 @@ def _read_yaml(path: Path) -> yaml.Node | None:
         return (loader := _BoundedLoader(content)).get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{_wrong_space(content, line) or f'{line}: {error.problem}'}") from None
+        before, found, _ = content.partition("\N{NO-BREAK SPACE}".encode())  # invisible in an editor
+        hint = f" (line {len((before + found).splitlines())} has a no-break space)" if found else ""
+        raise InputError(f"{path}:{line}: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: this is not text: save it as UTF-8") from None
     except (ValueError, OverflowError):
@@ -171,15 +169,6 @@ def _pairs(mapping: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
             raise _YamlNodeError(key, "", f"`{key.value}` is set twice")
         found[key.value] = yaml.ScalarNode(_TEXT, key.value, key.start_mark), value  # even `null` is a name
     return list(found.values())
-
-
-def _wrong_space(content: bytes, line: int) -> str:
-    """These look like spaces, and PyYAML may report an error only on the next line."""
-    for number, text in list(enumerate(content.splitlines(), 1))[max(line - 2, 0) : line]:
-        for pattern, cause in _WRONG_SPACES.items():
-            if re.search(pattern, text):
-                return f"{number}: {cause}"
-    return ""
 
 
 class _BoundedLoader(yaml.SafeLoader):

@@ -35,7 +35,7 @@ def node_history(prometheus: Prometheus, node: str, since: float, interval: floa
 
 
 def history(prometheus: Prometheus, host: Host, since: float, step: float, end: float, warn: Warn) -> Trace | None:
-    """The named host's history, at `interval` or a multiple. If there is none, `warn` is given the reason."""
+    """Each scrape is used at most once. Prometheus would repeat it for five minutes, which understates errors."""
     if (scraped := _scrape_interval(prometheus, host, end)) > step * 1.05:
         asked, step = duration_label(step), step * math.ceil(scraped / step - 0.05)
         warn(f"samples are scraped less often than every {asked}, so one is taken every {duration_label(step)}")

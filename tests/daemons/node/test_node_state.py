@@ -124,8 +124,8 @@ def test_a_checkpoint_that_lacks_arrays_is_set_aside_and_none_of_it_is_used(tmp_
         (forecasting.NodeForecaster, "resume", KeyError("a bug")),
         (forecasting, "restore", ValueError("a bug")),
         (state_module, "_select_columns", IndexError("a bug")),
-        (zipfile.ZipFile, "testzip", MemoryError()),
-        (zipfile.ZipFile, "testzip", OSError(errno.EMFILE, "Too many open files")),
+        (zipfile.ZipFile, "namelist", MemoryError()),
+        (zipfile.ZipFile, "namelist", OSError(errno.EMFILE, "Too many open files")),
     ],
 )
 def test_an_error_that_is_not_damage_stops_the_start_and_changes_no_file(tmp_path, monkeypatch, owner, name, error):

@@ -43,6 +43,7 @@ class Exporter:
         self._state = StateFiles(state_dir)
         if saved := self._state.load():
             self.forecaster.resume(saved)
+        del saved  # so that the save reuses its memory
         self._save()
         sampler.read()
         time.sleep(_FIRST_SAMPLE_SECONDS)

@@ -138,12 +138,9 @@ class StateFiles:
 def _read_checkpoint(path: Path) -> Arrays:
     with path.open("rb") as file:
         try:
-            archive = np.lib.npyio.NpzFile(file)
-            # numpy checks a member's CRC only if it reads to the end, which a damaged header can prevent.
-            if archive.zip and (member := archive.zip.testzip()):
-                raise zipfile.BadZipFile(f"bad checksum in {member}")
-            arrays = dict(archive)
-        except Exception as error:  # zipfile raises many types for bad bytes. None of our own logic runs here
+            _verify_checksums(file)
+            arrays = dict(np.lib.npyio.NpzFile(file))
+        except Exception as error:  # zipfile raises many types for bad bytes. Only reading happens here
             # A damaged offset gives EINVAL. Any other errno is the machine's fault, and so is a lack of memory.
             if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
@@ -156,6 +153,15 @@ def _read_checkpoint(path: Path) -> Arrays:
     if missing := {"format", "signals", *_REQUIRED} - arrays.keys():
         raise _DamagedError(f"it lacks {', '.join(sorted(missing))}")
     return arrays
+
+
+def _verify_checksums(file: BinaryIO) -> None:
+    """zipfile checks a member at its end, which numpy does not reach if an array's header is damaged."""
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                while member.read(1 << 16):  # the larger reads of `testzip` leave the process 2 MiB bigger
+                    pass
 
 
 def _select_columns(values: Floats, stored: list[str]) -> Floats:

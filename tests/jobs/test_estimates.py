@@ -15,7 +15,7 @@ from loadvane.jobs.estimator.learner import load_prior
 from loadvane.jobs.estimator.network import Network
 from loadvane.jobs.estimator.sqlite_store import SqliteStore
 from loadvane.jobs.estimator.store import LEARNER_KEY, PROGRESS_KEY, WEIGHTS_KEY
-from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import METHODS, ApplicationMethods, EstimateSettings
 
@@ -278,11 +278,11 @@ def test_damaged_weights_are_refused():
 
 
 def test_a_history_that_is_refused_is_closed(tmp_path):
-    history = History(tmp_path / "jobs.sqlite", EstimateSettings())
+    history = JobHistory(tmp_path / "jobs.sqlite", EstimateSettings())
     history.estimator.store.put(PROGRESS_KEY, b"damaged")
     history.close()
     with pytest.raises(InputError) as refusal:  # its traceback keeps the History alive
-        History(tmp_path / "jobs.sqlite", EstimateSettings())
+        JobHistory(tmp_path / "jobs.sqlite", EstimateSettings())
     assert "damaged" in str(refusal.value)
     assert [path.name for path in tmp_path.iterdir()] == ["jobs.sqlite"]  # an open one has a journal beside it
 

@@ -14,8 +14,8 @@ import pytest
 
 from harness.processes import LOADVANE, eventually, loadvane
 from loadvane.jobs.measure.invocation import Invocation
-from loadvane.jobs.measure.supervisor import Outcome
-from loadvane.jobs.measure.usage import Usage
+from loadvane.jobs.measure.supervisor import CommandResult
+from loadvane.jobs.measure.usage import TreeUsage
 from loadvane.jobs.record import Job
 
 MIB = 2**20
@@ -306,7 +306,7 @@ def test_a_bad_log_is_refused_before_the_run_and_never_changes_the_exit_code_aft
     [(-9, True, "out_of_memory"), (137, True, "out_of_memory"), (-9, False, "failed"), (-24, False, "timeout")],
 )
 def test_status(exit_code, kernel_ran_out, status, tmp_path):
-    outcome = Outcome(exit_code, 0, 1, Usage(), None, kernel_ran_out)
+    outcome = CommandResult(exit_code, 0, 1, TreeUsage(), None, kernel_ran_out)
     assert Invocation(["true"], None, tmp_path).record(outcome)["status"] == status
 
 

@@ -154,8 +154,7 @@ def _as_in_log(
 ) -> tuple[str, ...]:
     """`loadvane run` logs hashes, so only hashes can match them."""
     from loadvane.common.state import default_state_dir
-    from loadvane.jobs.measure.arguments import KEY_FILE, hashed
-    from loadvane.jobs.measure.invocation import as_logged
+    from loadvane.jobs.measure.invocation import KEY_FILE, as_logged, hashed
 
     asked = set(names)
     latest = next((job for job in reversed(jobs) if job.application in asked), jobs[-1])

@@ -52,8 +52,8 @@ def command(
     """
     from loadvane.common.state import default_state_dir
     from loadvane.daemons import loop
-    from loadvane.daemons.sidecar.access import Access
-    from loadvane.daemons.sidecar.readers import Readers, WatchedFiles
+    from loadvane.daemons.sidecar.access import AccessPolicy
+    from loadvane.daemons.sidecar.permissions import LogPermissions, PermissionTrackingSource
     from loadvane.daemons.sidecar.sidecar import Sidecar
     from loadvane.daemons.sidecar.slurm_table import SlurmTable
     from loadvane.jobs.config import load_jobs_config
@@ -71,8 +71,8 @@ def command(
         return
     if not 0.01 <= interval <= 86_400:
         raise click.BadParameter("must be from 10ms to 1d", param_hint="--interval")
-    access = Access(Readers(), allowed_users, allow_anyone)
-    files = [WatchedFiles(log, access.readers) for log in dict.fromkeys(logs)]
+    access = AccessPolicy(LogPermissions(), allowed_users, allow_anyone)
+    files = [PermissionTrackingSource(log, access.readers) for log in dict.fromkeys(logs)]
     sources = [*([SacctSource(all_users)] if sacct or all_users else []), *files]
     if not sources:
         raise click.UsageError("give a LOG to follow, or --sacct")

@@ -36,8 +36,7 @@ def command(
     gc.disable()  # collecting during the imports finds nothing, and delays every run
     from loadvane.common.state import default_state_dir
     from loadvane.jobs.measure.invocation import Invocation
-    from loadvane.jobs.measure.log import append, check_appendable
-    from loadvane.jobs.measure.samples import SampleFile
+    from loadvane.jobs.measure.output import SampleFile, append, check_appendable
     from loadvane.jobs.measure.signals import die_of
     from loadvane.jobs.measure.supervisor import supervise
 

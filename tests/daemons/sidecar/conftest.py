@@ -37,7 +37,7 @@ class Rig:
         if not self.sidecar:
             self.start()
         time.sleep(2e-3)
-        while self.sidecar.step() == 0 or self.sidecar._intake.busy:
+        while self.sidecar.step() == 0 or self.sidecar._poller.busy:
             time.sleep(0.01)
         metrics = parse_metrics(self.get("/metrics").body.decode())
         assert history_up in (None, metrics["loadvane_job_history_up"])

@@ -11,7 +11,7 @@ import pytest
 
 from harness.sidecar import append, kill_under_load, line
 from loadvane.common.errors import InputError
-from loadvane.daemons.sidecar import intake
+from loadvane.daemons.sidecar import poller
 from loadvane.jobs.sources.files import FileSource
 
 
@@ -78,7 +78,7 @@ def test_a_log_replaced_by_a_longer_copy(rig, rows, between):
 
 
 def test_a_restart_in_the_middle_of_an_archive(rig, rows, monkeypatch):
-    monkeypatch.setattr(intake, "BATCH", 4)
+    monkeypatch.setattr(poller, "BATCH", 4)
     monkeypatch.setattr("loadvane.daemons.sidecar.sidecar._STEP_SECONDS", 0)
     rig.log.write_bytes(gzip.compress("".join(rows(10)).encode()))
     rig.age(5)

@@ -11,8 +11,8 @@ from loadvane.common.errors import InputError
 from loadvane.common.state import StateLock
 from loadvane.jobs.config import HistorySettings, JobsConfig, PublishSettings
 from loadvane.jobs.history.database import VERSION
-from loadvane.jobs.history.jobs import History
-from loadvane.jobs.history.subjects import Selection
+from loadvane.jobs.history.job_history import JobHistory
+from loadvane.jobs.history.summaries import SummaryFilter
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 
@@ -134,10 +134,10 @@ def test_numbered_names_share_their_family_s_series_unless_they_are_listed(rig):
 
 def test_a_user_s_exact_name_is_offered_beside_its_family_from_its_third_run(tmp_path):
     offered = []
-    with contextlib.closing(History(tmp_path / "jobs.sqlite", EstimateSettings())) as history:
+    with contextlib.closing(JobHistory(tmp_path / "jobs.sqlite", EstimateSettings())) as history:
         for names in ["run_1", "run_1", "run_2", "run_2", "align"], ["run_1"]:
             history.subjects.note((Job(application=name, user="ann"), 1) for name in names)
-        history.subjects.summaries(Selection(True, None, 10), lambda due: offered.extend(due) or [b""] * len(due))
+        history.subjects.summaries(SummaryFilter(True, None, 10), lambda due: offered.extend(due) or [b""] * len(due))
     assert offered == [("ann", "run_*"), ("ann", "run_1"), ("ann", "align")]
 
 

@@ -12,7 +12,7 @@ import pytest
 from harness.sidecar import append, line
 from loadvane.common.errors import DamagedStateError
 from loadvane.jobs.history import migration
-from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.settings import EstimateSettings
 from loadvane.jobs.sources.files import FileSource
 
@@ -81,7 +81,7 @@ def test_sacct_is_asked_again_from_the_oldest_job(old):
 def test_an_interrupted_migration_goes_on(old, monkeypatch):
     monkeypatch.setattr(migration, "_AT_ONCE", 5)
     for _ in range(3):
-        with closing(History(old.state / "jobs.sqlite", EstimateSettings())) as history:
+        with closing(JobHistory(old.state / "jobs.sqlite", EstimateSettings())) as history:
             history.migrate(time.time())
             assert (history.migrating, history.size()) == (True, JOBS)
     assert old.jobs() == JOBS

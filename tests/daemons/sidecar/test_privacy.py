@@ -14,18 +14,18 @@ from types import SimpleNamespace
 
 import bcrypt
 import pytest
-from tests.serve.test_web import has_ipv6
 
 from harness.processes import eventually, loadvane
 from harness.sidecar import append, holds, line, sidecar
-from loadvane.daemons.sidecar.access import Access
-from loadvane.daemons.sidecar.readers import Readers, WatchedFiles
+from loadvane.daemons.sidecar.access import AccessPolicy
+from loadvane.daemons.sidecar.permissions import LogPermissions, PermissionTrackingSource
 from loadvane.daemons.sidecar.sidecar import Sidecar
 from loadvane.daemons.web.client import Client, Peer, is_foreign
 from loadvane.daemons.web.replies import ForbiddenError
 from loadvane.jobs.config import JobsConfig, PublishSettings
 from loadvane.jobs.sources.sacct import SacctSource
 from tests.daemons.sidecar.conftest import Rig
+from tests.daemons.test_web import has_ipv6
 
 NOBODY, DAEMON = pwd.getpwnam("nobody"), pwd.getpwnam("daemon")
 PATHS = "/", "/metrics", "/api/v1/applications", "/api/v1/estimate?application=align", "/api/v1/runs?application=align"
@@ -67,9 +67,11 @@ def get_as(user, server, path="/metrics", **headers):
 class WatchingRig(Rig):
     def start(self, *logs):
         self.stop()
-        self.readers = Readers()
-        sources = [WatchedFiles(log, self.readers) if isinstance(log, Path) else log for log in logs or [self.log]]
-        self.sidecar = Sidecar(sources, lambda: self.config, self.state, 1e-3, access=Access(self.readers))
+        self.readers = LogPermissions()
+        sources = [
+            PermissionTrackingSource(log, self.readers) if isinstance(log, Path) else log for log in logs or [self.log]
+        ]
+        self.sidecar = Sidecar(sources, lambda: self.config, self.state, 1e-3, access=AccessPolicy(self.readers))
 
     def admits(self, user):
         self.jobs()

@@ -51,7 +51,7 @@ def of_the_command(*logs, settings=None):
 def of_the_sidecar(rig):
     rig.metrics()
     with rig.sidecar._reader() as history:
-        history.estimator.scores = rig.sidecar._keeper._writer.estimator.scores
+        history.estimator.scores = rig.sidecar._history_file._writer.estimator.scores
         return numbers(history.estimator)
 
 
@@ -106,7 +106,7 @@ def test_while_it_learns_again_it_answers_as_before_and_a_stop_loses_nothing(rig
     time.sleep(2e-3)
     for _ in range(3):
         rig.sidecar.step()
-    assert rig.sidecar._keeper._writer.learning.under_way
+    assert rig.sidecar._history_file._writer.learning.relearning
     assert rig.ask("estimate", application="align") == answer
     rig.start()
     assert of_the_sidecar(rig) == of_the_command(rig.log)
@@ -119,7 +119,7 @@ def test_late_records_count_at_once_while_learning_again_must_wait(rig):
     lines = site(200)
     append(rig.log, *lines[20:])
     rig.jobs()
-    rig.sidecar._keeper._writer.learning._allowed_from = time.monotonic() + 1000
+    rig.sidecar._history_file._writer.learning._allowed_from = time.monotonic() + 1000
     append(rig.log, *lines[:20])
     assert sum(value for name, value in rig.metrics().items() if "job_runs" in name) == 200
     rig.start()
@@ -184,7 +184,7 @@ def test_a_record_with_a_workflow_s_rule_replaces_one_without(rig):
 def test_another_layout_is_learned_afresh_from_the_stored_records(rig, monkeypatch):
     append(rig.log, *site(300))
     before, expected = counters(rig), of_the_command(rig.log)
-    rig.sidecar._keeper._writer._db.execute("UPDATE estimator_runs SET run = x'00'")
+    rig.sidecar._history_file._writer._db.execute("UPDATE estimator_runs SET run = x'00'")
     rig.log.unlink()
     monkeypatch.setattr(learning, "layout", lambda: "another")
     rig.start()

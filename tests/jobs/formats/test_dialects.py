@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from tests.jobs.logs.test_formats import GIB, SAMPLES, read
 
-from loadvane.jobs.formats.benchmark_paths import rule_in
+from loadvane.jobs.formats.snakemake import rule_in
 from loadvane.jobs.record import Job
 from loadvane.jobs.sources.files import FileSource
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from loadvane.daemons.sidecar.readers import Readers
+from loadvane.daemons.sidecar.permissions import LogPermissions
 from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import ForbiddenError
 
@@ -14,8 +14,8 @@ View = Literal["all", "all metrics", "published"]  # in the last two, the API kn
 
 
 @dataclass(frozen=True)
-class Access:
-    readers: Readers
+class AccessPolicy:
+    readers: LogPermissions
     allowed_users: Collection[int] = ()
     allow_anyone: bool = False
 

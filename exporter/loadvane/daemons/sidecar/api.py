@@ -8,7 +8,7 @@ from loadvane.common.units import SizeBase, parse_duration, parse_memory, parse_
 from loadvane.daemons.web.replies import Query, parameters
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.formats.values import count
-from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.record import RESOURCES, Job, application_name
 
 PLOTTED_RUNS = 300
@@ -25,14 +25,14 @@ _PARAMETERS: dict[str, Callable[[str], object]] = {
 }
 
 
-def estimate(history: History, query: Query) -> object:
+def estimate(history: JobHistory, query: Query) -> object:
     fields = parameters(query, _PARAMETERS)
     miss_rate = fields.pop("miss_rate", None)
     advisor = Advisor(history.estimator, fields.pop("sampling_interval", None))
     return advisor.advise(Job(**fields), miss_rate)
 
 
-def runs(history: History, query: Query) -> object:
+def runs(history: JobHistory, query: Query) -> object:
     latest = history.latest(application_name(query["application"]), PLOTTED_RUNS)
     outcomes = latest.outcomes
     return {

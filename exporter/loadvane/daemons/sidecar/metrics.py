@@ -6,15 +6,15 @@ from math import nan
 from operator import attrgetter
 from typing import Any
 
-from loadvane.daemons.sidecar.summary import Summary
+from loadvane.daemons.sidecar.summary import ApplicationSummary
 from loadvane.jobs.estimator.scores import BoundScore, ErrorScore, Scores
-from loadvane.jobs.sources.source import Source
+from loadvane.jobs.sources.source import JobSource
 from loadvane.prometheus.exposition import Family, Labels
 
-Table = Mapping[str, tuple[str, str]]  # a metric's name: the attribute that it shows, and its help
+MetricTable = Mapping[str, tuple[str, str]]  # a metric's name: the attribute that it shows, and its help
 
 _UNITS = "in seconds, bytes or cores"
-_PER_APPLICATION: Table = {
+_PER_APPLICATION: MetricTable = {
     "loadvane_job_estimate": ("estimate", f"What the application's next run will most likely use, {_UNITS}."),
     "loadvane_job_upper": ("upper", f"A safe request for the application's next run, {_UNITS}."),
     "loadvane_job_recent_miss_ratio": ("miss_ratio", "The share of its last 100 runs that exceeded the safe request."),
@@ -27,37 +27,39 @@ _PER_APPLICATION: Table = {
         "Users' requests' excess over use, in its last 100 runs.",
     ),
 }
-_ERROR_COUNTERS: Table = {
+_ERROR_COUNTERS: MetricTable = {
     "loadvane_jobs_scored_total": ("jobs", "Jobs on which all methods were scored."),
     "loadvane_job_used_total": ("used_sum", f"What the scored jobs used, {_UNITS}."),
     "loadvane_job_absolute_error_total": ("error_sum", f"The sum of the estimates' absolute errors, {_UNITS}."),
     "loadvane_job_overestimates_total": ("too_high", "Estimates that were too high."),
     "loadvane_job_underestimates_total": ("too_low", "Estimates that were too low."),
 }
-_ERRORS: Table = {
+_ERRORS: MetricTable = {
     "loadvane_job_mean_absolute_error": ("absolute_error", f"The mean absolute error so far, {_UNITS}."),
     "loadvane_job_relative_error": ("relative_error", "The mean absolute error over the mean use."),
     "loadvane_job_overestimate_ratio": ("share_too_high", "The share of estimates that were too high."),
     "loadvane_job_underestimate_ratio": ("share_too_low", "The share of estimates that were too low."),
 }
-_BOUND_COUNTERS: Table = {
+_BOUND_COUNTERS: MetricTable = {
     "loadvane_job_bounds_scored_total": ("jobs", "Successful jobs that had a safe request at their submission."),
     "loadvane_job_bound_misses_total": ("missed", "Jobs that exceeded their safe request."),
     "loadvane_job_bound_excess_total": ("excess_sum", f"The safe requests' excess over use, {_UNITS}."),
 }
-_BOUNDS: Table = {
+_BOUNDS: MetricTable = {
     "loadvane_job_bound_miss_ratio": ("miss_rate", "The share of jobs that exceeded their safe request."),
     "loadvane_job_bound_waste_ratio": ("waste", "The safe requests' excess, over what was used."),
 }
-_REQUESTS: Table = {"loadvane_job_request_waste_ratio": ("waste", "Users' own requests' excess, over what was used.")}
-_RUNS: Table = {"loadvane_job_runs": ("runs", "The application's runs in the history.")}
-_TOTALS: Table = {
+_REQUESTS: MetricTable = {
+    "loadvane_job_request_waste_ratio": ("waste", "Users' own requests' excess, over what was used.")
+}
+_RUNS: MetricTable = {"loadvane_job_runs": ("runs", "The application's runs in the history.")}
+_TOTALS: MetricTable = {
     "loadvane_job_bound_target_miss_ratio": ("miss_rate", "The share of jobs that a safe request is meant to miss."),
     "loadvane_job_history_jobs": ("jobs", "Jobs in the history."),
     "loadvane_job_applications": ("published", "Applications that have series."),
     "loadvane_job_applications_dropped": ("dropped", "Active applications that have no series, because of the cap."),
 }
-_READING: Table = {
+_READING: MetricTable = {
     "loadvane_job_log_up": ("up", "Whether the last attempt to read the log worked."),
     "loadvane_job_log_last_success_timestamp_seconds": ("last_success", "When the log was last read without error."),
     "loadvane_job_log_last_job_timestamp_seconds": ("last_job", "When the log last gave a new job."),
@@ -68,10 +70,10 @@ _READING: Table = {
 
 
 @dataclass(frozen=True)
-class Learned:
+class HistorySnapshot:
     """All that is published from the history."""
 
-    applications: Sequence[Summary]
+    applications: Sequence[ApplicationSummary]
     dropped: int
     jobs: int
     miss_rate: float
@@ -83,12 +85,12 @@ class Learned:
         return len(self.applications)
 
 
-def health_families(sources: Sequence[Source], history_up: Callable[[], bool]) -> list[Family[Any]]:
+def health_families(sources: Sequence[JobSource], history_up: Callable[[], bool]) -> list[Family[Any]]:
     history = Family[None]("loadvane_job_history_up", "Whether the history can be written.", lambda _: history_up())
     return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
 
 
-def learned_families(learned: Learned, counters: Scores) -> list[Family[None]]:
+def history_families(learned: HistorySnapshot, counters: Scores) -> list[Family[None]]:
     applications = sorted(learned.applications, key=attrgetter("application"))
     figures = (
         ({"application": summary.application, "resource": resource}, one)
@@ -116,7 +118,7 @@ def _ours(scores: Iterable[BoundScore]) -> list[tuple[Labels, object]]:
     return [({"method": "auto", "resource": score.resource}, score) for score in scores if score.source == "auto"]
 
 
-def _families(table: Table, series: Iterable[tuple[Labels, object]]) -> list[Family[None]]:
+def _families(table: MetricTable, series: Iterable[tuple[Labels, object]]) -> list[Family[None]]:
     pairs = list(series)
     labels = [labels for labels, _ in pairs]
 

@@ -8,33 +8,33 @@ import msgspec
 
 from loadvane.daemons.process import process_families
 from loadvane.daemons.sidecar import slurm_table
-from loadvane.daemons.sidecar.metrics import Learned, health_families, learned_families
-from loadvane.daemons.sidecar.summary import Summary, summarise
+from loadvane.daemons.sidecar.metrics import HistorySnapshot, health_families, history_families
+from loadvane.daemons.sidecar.summary import ApplicationSummary, summarise
 from loadvane.daemons.web.replies import Reply, json_reply, metrics_reply
 from loadvane.jobs.config import JobsConfig
-from loadvane.jobs.history.jobs import History
-from loadvane.jobs.history.subjects import Selection
-from loadvane.jobs.sources.source import Source
+from loadvane.jobs.history.job_history import JobHistory
+from loadvane.jobs.history.summaries import SummaryFilter
+from loadvane.jobs.sources.source import JobSource
 from loadvane.prometheus.exposition import Exposition
 
-_decode_summary = msgspec.msgpack.Decoder(Summary).decode
+_decode_summary = msgspec.msgpack.Decoder(ApplicationSummary).decode
 _LOG_FIELDS = ("name", "up", "jobs", "skipped", "last_job")
 
 
 class Publisher:
     def __init__(
-        self, sources: Sequence[Source], history_up: Callable[[], bool], table: slurm_table.SlurmTable | None
+        self, sources: Sequence[JobSource], history_up: Callable[[], bool], table: slurm_table.SlurmTable | None
     ) -> None:
         self._sources, self._table = sources, table
         self._health_families = [*health_families(sources, history_up), *process_families()]
         self._health_exposition, self._learned_exposition, self._learned_text = Exposition(), Exposition(), b""
-        self._learned = Learned([], 0, 0, 0, [], [])
+        self._learned = HistorySnapshot([], 0, 0, 0, [], [])
         self.show_health()
 
-    def show_history(self, history: History, config: JobsConfig) -> bool:
+    def show_history(self, history: JobHistory, config: JobsConfig) -> bool:
         """Returns whether there is more to work out."""
         subjects, estimator, now = history.subjects, history.estimator, time.time()
-        selection = Selection(False, config.publish.applications, config.publish.max_applications)
+        selection = SummaryFilter(False, config.publish.applications, config.publish.max_applications)
         backlog = history.learning.backlog(now)
         table = None if backlog else self._table  # advice from only the older jobs must not reach the scheduler
         rows, more_rows = list[bytes](), False
@@ -44,11 +44,11 @@ class Publisher:
                 selection, lambda due: map(msgspec.msgpack.encode, summarise(history, due))
             )
             if table:
-                everyone = Selection(True, None, slurm_table.MAX_ROWS)
+                everyone = SummaryFilter(True, None, slurm_table.MAX_ROWS)
                 rows, more_rows = subjects.summaries(everyone, lambda due: slurm_table.rows_for(estimator, due))
         if table:
             table.write(rows, now)
-        learned = Learned(
+        learned = HistorySnapshot(
             applications=[summary for summary in map(_decode_summary, summaries) if summary.runs],
             dropped=max(subjects.count(selection) - selection.most, 0),
             jobs=history.size() - backlog,
@@ -59,7 +59,7 @@ class Publisher:
         if learned != self._learned:
             self._learned = learned
             self._learned_text = self._learned_exposition.render(
-                learned_families(learned, history.learning.counters()), None
+                history_families(learned, history.learning.counters()), None
             )
         return more or more_rows
 

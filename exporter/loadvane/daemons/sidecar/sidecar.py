@@ -11,18 +11,18 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.daemons.sidecar import api
-from loadvane.daemons.sidecar.access import Access, View
-from loadvane.daemons.sidecar.intake import Intake
-from loadvane.daemons.sidecar.keeper import Keeper
-from loadvane.daemons.sidecar.public import PERSONAL, Public
+from loadvane.daemons.sidecar.access import AccessPolicy, View
+from loadvane.daemons.sidecar.history_file import HistoryFile
+from loadvane.daemons.sidecar.permissions import LogPermissions
+from loadvane.daemons.sidecar.poller import SourcePoller
+from loadvane.daemons.sidecar.public_view import PERSONAL, PublicView
 from loadvane.daemons.sidecar.publisher import Publisher
-from loadvane.daemons.sidecar.readers import Readers
 from loadvane.daemons.sidecar.slurm_table import SlurmTable
 from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
 from loadvane.jobs.config import JobsConfig
-from loadvane.jobs.history.jobs import History
-from loadvane.jobs.sources.source import Source
+from loadvane.jobs.history.job_history import JobHistory
+from loadvane.jobs.sources.source import JobSource
 from loadvane.pages import render_page
 
 _STEP_SECONDS = 0.5
@@ -35,29 +35,29 @@ class Sidecar:
 
     def __init__(
         self,
-        sources: Sequence[Source],
+        sources: Sequence[JobSource],
         settings: Callable[[], JobsConfig],
         state_dir: Path,
         interval: float,
         slurm_table: SlurmTable | None = None,
-        access: Access | None = None,
+        access: AccessPolicy | None = None,
     ) -> None:
-        self._settings, self._config, self._access = settings, settings(), access or Access(Readers())
-        self._public = Public(self._reader, self._config)
-        self._keeper, self._intake = Keeper(state_dir), Intake(sources, interval)
-        self._publisher = Publisher(sources, lambda: not self._keeper.trouble.present, slurm_table)
+        self._settings, self._config, self._access = settings, settings(), access or AccessPolicy(LogPermissions())
+        self._public = PublicView(self._reader, self._config)
+        self._history_file, self._poller = HistoryFile(state_dir), SourcePoller(sources, interval)
+        self._publisher = Publisher(sources, lambda: not self._history_file.trouble.present, slurm_table)
         self._publish_by = 0.0
         try:
-            saved = self._keeper.writer(self._config.estimates).position
+            saved = self._history_file.writer(self._config.estimates).position
         except (OSError, sqlite3.Error) as error:
             if isinstance(error, OSError) and error.errno not in _MAY_PASS:
                 raise InputError(
                     f"{state_dir}: {error.strerror}: make it writable, or choose another --state.dir"
                 ) from None
-            self._keeper.failed(error)
+            self._history_file.failed(error)
         else:
             with suppress(sqlite3.Error):  # the first step deals with that
-                self._intake.check(saved)
+                self._poller.check(saved)
 
     def routes(self, title: str = "Jobs", view: View = "all") -> Mapping[str, Route]:
         routes: dict[str, Route] = {
@@ -78,57 +78,57 @@ class Sidecar:
 
     def step(self) -> float:
         try:
-            history = self._keeper.writer(self._config.estimates)
-            if not history.learning.under_way:
-                self._access.readers.load(history, self._intake.sources)
+            history = self._history_file.writer(self._config.estimates)
+            if not history.learning.relearning:
+                self._access.readers.load(history, self._poller.sources)
             pause = self._work(history)
-            self._keeper.trouble.clear()
+            self._history_file.trouble.clear()
         except Exception as error:  # damage surfaces as whatever stumbles on it, and what was published still holds
             logging.getLogger(__name__).debug("the step failed", exc_info=True)
-            self._intake.abandon()
-            self._keeper.failed(error)
-            pause = self._intake.interval
+            self._poller.abandon()
+            self._history_file.failed(error)
+            pause = self._poller.interval
         self._publisher.show_health()
         return pause
 
     def reload(self) -> None:
         config = self._settings()
-        self._intake.abandon()
-        self._keeper.close_writer()
+        self._poller.abandon()
+        self._history_file.close_writer()
         self._config = config
-        self._public, outdated = Public(self._reader, config), self._public
+        self._public, outdated = PublicView(self._reader, config), self._public
         outdated.close()
 
     def close(self) -> None:
-        self._intake.abandon()
+        self._poller.abandon()
         self._public.close()
-        self._keeper.close()
+        self._history_file.close()
 
-    def _work(self, history: History) -> float:
+    def _work(self, history: JobHistory) -> float:
         deadline = time.monotonic() + _STEP_SECONDS
         while (working := self._advance(history)) and time.monotonic() < deadline:
             pass
-        if history.migrating or history.learning.under_way:
+        if history.migrating or history.learning.relearning:
             return 0
-        if not (working or self._intake.busy) or time.monotonic() >= self._publish_by:
+        if not (working or self._poller.busy) or time.monotonic() >= self._publish_by:
             with history.transaction():
                 forgot = history.forget_old(time.time(), self._config.history)
             more = self._publisher.show_history(history, self._config)
             self._publish_by = time.monotonic() + _BACKLOG_PUBLISH_SECONDS
             if forgot or more:
                 return 0
-        return 0 if working else self._intake.pause
+        return 0 if working else self._poller.pause
 
-    def _advance(self, history: History) -> bool:
+    def _advance(self, history: JobHistory) -> bool:
         """All that can be read is stored first, so that it is learned in order. Returns whether there was work."""
         if history.migrating:
             history.migrate(time.time())
             return True
-        if not history.learning.under_way and self._intake.advance(history):
+        if not history.learning.relearning and self._poller.advance(history):
             return True
-        return history.learning.step(time.time(), may_rewind=not self._intake.busy)
+        return history.learning.step(time.time(), may_rewind=not self._poller.busy)
 
-    def _ask(self, question: Callable[[History, Query], object], query: Query, view: View) -> Reply:
+    def _ask(self, question: Callable[[JobHistory, Query], object], query: Query, view: View) -> Reply:
         if not (application := query.get("application")):
             raise InputError("name the application, as in ?application=align")
         published = self._config.publish.applications
@@ -140,8 +140,8 @@ class Sidecar:
             return json_reply(question(history, query))
 
     @contextmanager
-    def _reader(self) -> Iterator[History]:
-        with self._keeper.reader() as history:
+    def _reader(self) -> Iterator[JobHistory]:
+        with self._history_file.reader() as history:
             if history is None:
                 raise UnavailableError("the history cannot be read: see the log")
             try:

@@ -17,7 +17,7 @@ from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.names import name_labels
 from loadvane.jobs.families import family_of
-from loadvane.jobs.history.subjects import Subject
+from loadvane.jobs.history.summaries import SummaryKey
 from loadvane.jobs.record import Job, Resource
 
 MAX_ROWS = 10_000
@@ -30,7 +30,7 @@ _TITLE = b"loadvane-slurm-table"
 _ESCAPED = re.compile(rb"[^\w.-]")
 
 
-def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
+def rows_for(estimator: Estimator, subjects: list[SummaryKey]) -> Iterable[bytes]:
     advisor, jobs = (
         Advisor(estimator),
         [Job(application=subject.application, user=subject.user) for subject in subjects],
@@ -38,7 +38,7 @@ def rows_for(estimator: Estimator, subjects: list[Subject]) -> Iterable[bytes]:
     return map(_row, subjects, advisor.advise_each(jobs), advisor.advise_each(jobs, FILL_MISS_RATE))
 
 
-def _row(subject: Subject, advice: Answer, careful: Answer) -> bytes:
+def _row(subject: SummaryKey, advice: Answer, careful: Answer) -> bytes:
     """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none.
 
     Memory is per CPU if the tasks are more than 1, and else per node.

@@ -6,14 +6,14 @@ import numpy as np
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.estimator.runs import Array
-from loadvane.jobs.history.jobs import History, Runs
-from loadvane.jobs.history.subjects import Subject
+from loadvane.jobs.history.job_history import JobHistory, RecentRuns
+from loadvane.jobs.history.summaries import SummaryKey
 from loadvane.jobs.record import RESOURCES, Job, Resource
 
 RECENT_RUNS = 100
 
 
-class Figures(msgspec.Struct, gc=False):
+class ResourceSummary(msgspec.Struct, gc=False):
     """The next run's needs, and how the bound and users' own requests fared on recent runs."""
 
     estimate: float | None
@@ -25,21 +25,21 @@ class Figures(msgspec.Struct, gc=False):
     reason: str = ""
 
 
-class Summary(msgspec.Struct):
+class ApplicationSummary(msgspec.Struct):
     application: str
     runs: int
-    resources: dict[Resource, Figures]
+    resources: dict[Resource, ResourceSummary]
     memory_unit: str = ""
     sbatch: list[str] = []
     warnings: list[str] = []
 
 
-def summarise(history: History, subjects: list[Subject]) -> list[Summary]:
+def summarise(history: JobHistory, subjects: list[SummaryKey]) -> list[ApplicationSummary]:
     answers = Advisor(history.estimator).advise_each([Job(application=subject.application) for subject in subjects])
     return [_summary(answer, history.latest(answer.application, RECENT_RUNS)) for answer in answers]
 
 
-def _summary(answer: Answer, recent: Runs) -> Summary:
+def _summary(answer: Answer, recent: RecentRuns) -> ApplicationSummary:
     outcomes = recent.outcomes[np.array([status == "completed" for status in recent.statuses], bool)]
     resources = {}
     for index, resource in enumerate(RESOURCES):
@@ -48,8 +48,10 @@ def _summary(answer: Answer, recent: Runs) -> Summary:
             used, upper, requested = (outcomes[field][:, index] for field in ("used", "upper", "requested"))
             miss_ratio, upper_waste = _fared(upper, used)
             fared = miss_ratio, upper_waste, _fared(requested, used)[1]
-            resources[resource] = Figures(need.estimate, need.upper, *fared, need.safe, need.reason)
-    return Summary(answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings)
+            resources[resource] = ResourceSummary(need.estimate, need.upper, *fared, need.safe, need.reason)
+    return ApplicationSummary(
+        answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings
+    )
 
 
 def _fared(bounds: Array, used: Array) -> tuple[float | None, float | None]:

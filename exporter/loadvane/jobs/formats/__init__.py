@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.common.files import open_bytes
-from loadvane.jobs.formats.reader import LogReader, Place
+from loadvane.jobs.formats.reader import LogReader, ReadPosition
 from loadvane.jobs.formats.registry import NotAJobLogError
 from loadvane.jobs.record import Job, fuller
 
@@ -79,5 +79,5 @@ def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Line]:
 
 def _read_file(path: Path, skipped: Skipped) -> Iterator[Line]:
     with open_bytes(path) as stream:
-        for job in LogReader(stream, path, skipped.add).jobs(place := Place()):
+        for job in LogReader(stream, path, skipped.add).jobs(place := ReadPosition()):
             yield path, place.line, job

@@ -9,15 +9,14 @@ from typing import Any
 
 import msgspec
 
-from loadvane.jobs.formats.format import Format
-from loadvane.jobs.formats.json_format import JsonFormat, decode_fields
-from loadvane.jobs.formats.kills import limit_that_killed
+from loadvane.jobs.formats.format import Format, JsonFormat, decode_fields
+from loadvane.jobs.formats.normalise import limit_that_killed
 from loadvane.jobs.formats.values import count, moment, seconds, size, text
 from loadvane.jobs.record import Job
 
 _ROW = re.compile(r"([^:]*:){5}\d+:[^:]*:-?\d+(:\d+){5}:")
 _BANNER = re.compile("# DO NOT MODIFY THIS FILE MANUALLY")  # all that a new file holds
-_pick = itemgetter(5, 11, 12, 0, 1, 2, 3, 4, 8, 9, 10, 13, 14, 15, 16, 34, 35, 36)  # the places of _Record's fields
+_pick = itemgetter(5, 11, 12, 0, 1, 2, 3, 4, 8, 9, 10, 13, 14, 15, 16, 34, 35, 36)  # in _AccountingFields' order
 # From the 40th field on. The requests may hold colons, and only Univa's longer rows have maxrss.
 _TAIL = re.compile(
     r"(?P<category>[^:]*(?::[^:]*)*?):\d+\.\d+:(?P<pe_taskid>[^:]*):(?P<maxvmem>[\d.]+)(?:(?::[^:]*){4}:(?P<maxrss>[\d.]+))?(?::|\s*$)"
@@ -35,7 +34,7 @@ _MONTHS = {
 _OVER_A_LIMIT = "37"  # of time, CPU time or memory: the log does not say which
 
 
-class _Record(msgspec.Struct, gc=False):
+class _AccountingFields(msgspec.Struct, gc=False):
     """The fields that we read, under qacct's names."""
 
     jobnumber: str
@@ -63,11 +62,11 @@ class _Record(msgspec.Struct, gc=False):
     wallclock: str = ""
 
 
-_JSON_FIELDS = [*((name, name) for name in _Record.__struct_fields__), *_JSON_NAMES.items()]
+_JSON_FIELDS = [*((name, name) for name in _AccountingFields.__struct_fields__), *_JSON_NAMES.items()]
 _Groups = dict[str, dict[str, Any]]
 
 
-class Accounting(Format):
+class GridEngineAccounting(Format):
     name = "gridengine"
 
     @classmethod
@@ -80,10 +79,10 @@ class Accounting(Format):
         cells = record[0].split(":", 39)
         if len(cells) < 40 or not (tail := _TAIL.match(cells[39])):
             raise ValueError("not a whole accounting record of 43 or more fields")
-        return _jobs(_Record(*_pick(cells), *tail.groups("")))
+        return _jobs(_AccountingFields(*_pick(cells), *tail.groups("")))
 
 
-class JsonAccounting(JsonFormat):
+class GridEngineJson(JsonFormat):
     name = "gridengine-json"
     keys = ("job_number", "qname")
 
@@ -118,14 +117,14 @@ class Qacct(Format):
         return _jobs(_named(fields))
 
 
-def _named(fields: dict[str, str]) -> _Record:
+def _named(fields: dict[str, str]) -> _AccountingFields:
     try:
-        return msgspec.convert(fields, _Record)
+        return msgspec.convert(fields, _AccountingFields)
     except msgspec.ValidationError:
         raise ValueError("the record lacks the job's number or outcome") from None
 
 
-def _jobs(record: _Record) -> Iterable[Job]:
+def _jobs(record: _AccountingFields) -> Iterable[Job]:
     start = _moment(record.start_time)
     if text(record.pe_taskid) or start is None:  # one task of a parallel job, or a job that never started
         return ()
@@ -171,7 +170,7 @@ def _requests(category: str) -> tuple[float | None, float | None]:
     return min(filter(None, times), default=None), max(filter(None, sizes), default=None)
 
 
-def _main_task_memory(record: _Record, cpu_time: float | None) -> float | None:
+def _main_task_memory(record: _AccountingFields, cpu_time: float | None) -> float | None:
     """ru_maxrss, unless the work was done by processes that getrusage never saw, as under MPI."""
     seen = (seconds(record.ru_utime) or 0) + (seconds(record.ru_stime) or 0)
     kibibytes = size(record.ru_maxrss)  # even where qacct prints the count as if it were bytes

@@ -10,7 +10,7 @@ import msgspec
 from loadvane.common.dates import unix_seconds
 from loadvane.common.tables import column_name
 from loadvane.jobs.formats import values
-from loadvane.jobs.formats.json_format import JsonFormat, decode_fields
+from loadvane.jobs.formats.format import JsonFormat, decode_fields
 from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.record import Job, Status
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from loadvane.jobs.formats.kills import limit_that_killed
+from loadvane.jobs.formats.normalise import limit_that_killed
 from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.formats.values import after, between, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status

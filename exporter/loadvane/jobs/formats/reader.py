@@ -26,11 +26,11 @@ _FAULTS = (ValueError, msgspec.DecodeError, RecursionError)
 
 Skip = Callable[[str], None]
 # Its lines, the number of the first and of the last, the offset at which it ends, and the bytes just before that.
-_Record = tuple[list[str], int, int, int, bytes]
+_RawRecord = tuple[list[str], int, int, int, bytes]
 
 
 @dataclass
-class Place:
+class ReadPosition:
     """How far a log has been read, in whole records."""
 
     offset: int = 0
@@ -50,7 +50,7 @@ class LogReader:
         self._growing, self._still = still is not None, math.inf if still is None else still
         self.format_name = ""  # known by the first job
 
-    def jobs(self, place: Place) -> Iterator[Job]:
+    def jobs(self, place: ReadPosition) -> Iterator[Job]:
         """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
         head = self._lines.head
         rejoined = decode(place.fragment + head[0]) if place.fragment and not place.offset and head else ""
@@ -98,7 +98,7 @@ class LogReader:
             return True
         return raw[:1] + raw[-1:] in (b"{}", b"[]")
 
-    def _document(self, parser: Format, place: Place) -> Iterator[Job]:
+    def _document(self, parser: Format, place: ReadPosition) -> Iterator[Job]:
         if self._still < RECORD_SETTLES:
             return
         document, place.line = self._lines.document(), 0
@@ -116,7 +116,7 @@ class LogReader:
             self._skip(f"{self._path}: {_cause(error)}")
         place.offset, place.opening = len(document), place.opening.rstrip(b"]\r\n ")  # an array may grow
 
-    def _records(self, parser: Format, place: Place) -> Iterator[_Record]:
+    def _records(self, parser: Format, place: ReadPosition) -> Iterator[_RawRecord]:
         lines = self._lines.after(place.offset)
         offset, number, ending = place.offset, place.line, place.ending
         record: list[str] = []

@@ -9,7 +9,7 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from loadvane.jobs.formats import slurm
-from loadvane.jobs.formats.slurm_steps import SHELLS, Step, describe
+from loadvane.jobs.formats.slurm_steps import SHELLS, SlurmStep, fill_in_from_steps
 from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.formats.values import after, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
@@ -160,17 +160,17 @@ class Sacct(TableFormat):
             job.requested_memory_scope = slurm.memory_flag(command)
         # A dump that was reduced to a row for each job may have the steps' figures there.
         steps = rows[1:] if len(rows) > 1 or not self._usage(row)[2] else rows
-        describe(job, [self._step(job, command, cells) for cells in steps])
+        fill_in_from_steps(job, [self._step(job, command, cells) for cells in steps])
         return job
 
-    def _step(self, job: Job, submitted: str, cells: list[str]) -> Step:
+    def _step(self, job: Job, submitted: str, cells: list[str]) -> SlurmStep:
         row_id, state, largest, node_list, cpus = self._usage(cells)
         job_id, _, step_id = row_id.strip().partition(".")
         if job_id != job.job_id:
             raise ValueError(f"job {job.job_id} is followed by another job's steps: keep the rows in sacct's order")
         if state == "OUT_OF_MEMORY":
             job.status = slurm.with_steps(job.status, step_ran_out_of_memory=True)
-        step = Step(step_id, cpus=count(cpus), node_list=node_list, largest_task=size(largest))
+        step = SlurmStep(step_id, cpus=count(cpus), node_list=node_list, largest_task=size(largest))
         if step_id in SHELLS:
             return step
         name, start, end, elapsed, tasks, nodes, average, total, allocated, command = self._layout(cells)

@@ -8,7 +8,7 @@ import msgspec
 
 from loadvane.jobs.formats import slurm
 from loadvane.jobs.formats.format import Format
-from loadvane.jobs.formats.slurm_steps import Step, describe
+from loadvane.jobs.formats.slurm_steps import SlurmStep, fill_in_from_steps
 from loadvane.jobs.formats.values import after
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
 
@@ -17,14 +17,14 @@ _OWN_RECORDS = re.compile(r'\s*\{\s*"jobs"\s*:\s*\[\s*\{[^{]*"application"\s*:')
 _NO_VALUE = 2**32 - 2  # and one more is "infinite"; older releases print both as they are
 
 
-class _Optional(msgspec.Struct, frozen=True):
+class _OptionalNumber(msgspec.Struct, frozen=True):
     """A number, from Slurm 23.02 on."""
 
     set: bool = False
     number: float = 0
 
 
-_Number = _Optional | float | None
+_Number = _OptionalNumber | float | None
 
 
 class _Clock(msgspec.Struct, frozen=True):
@@ -72,7 +72,7 @@ class _StepNodes(msgspec.Struct, frozen=True):
     range: str | None = None
 
 
-class _Step(msgspec.Struct):
+class _JsonStep(msgspec.Struct):
     state: str | list[str] = ""
     tasks: dict[str, _Number] = {}
     tres: _StepTres = _StepTres()
@@ -91,7 +91,7 @@ class _Comment(msgspec.Struct, frozen=True):
     job: str | None = None
 
 
-class _State(msgspec.Struct):
+class _JobState(msgspec.Struct):
     current: str | list[str]
 
 
@@ -103,9 +103,9 @@ class _Part(msgspec.Struct, frozen=True):
     job_offset: _Number = None
 
 
-class _Record(msgspec.Struct):
+class _SlurmJob(msgspec.Struct):
     job_id: int
-    state: _State
+    state: _JobState
     time: _Time
     name: str | None = None
     user: str | None = None
@@ -115,18 +115,18 @@ class _Record(msgspec.Struct):
     array: _Part = _Part()
     het: _Part = _Part()
     tres: dict[str, list[_Tres]] = {}
-    steps: list[_Step] = []
+    steps: list[_JsonStep] = []
     required: _Required = _Required()
     comment: _Comment = _Comment()
     submit_line: str | None = None
 
 
-class _Document(msgspec.Struct):
+class _SlurmReply(msgspec.Struct):
     jobs: list[msgspec.Raw]
     errors: list[object] = []
 
 
-_decode = msgspec.json.Decoder(_Record, strict=False).decode
+_decode = msgspec.json.Decoder(_SlurmJob, strict=False).decode
 
 
 class SacctJson(Format):
@@ -138,7 +138,7 @@ class SacctJson(Format):
         return bool(_OPENING.match("".join(head[:3]))) and not _OWN_RECORDS.match("".join(head))
 
     def records_in(self, document: bytearray) -> Iterator[msgspec.Raw | ValueError]:
-        parts = msgspec.json.decode(document, type=_Document)
+        parts = msgspec.json.decode(document, type=_SlurmReply)
         yield from (ValueError(f"Slurm reported {error}") for error in parts.errors)
         yield from parts.jobs
 
@@ -149,14 +149,14 @@ class SacctJson(Format):
 def jobs_in(document: str) -> Iterator[Job]:
     """Those of a whole reply, up to the first fault."""
     with suppress(ValueError, msgspec.DecodeError):
-        for record in msgspec.json.decode(document, type=_Document).jobs:
+        for record in msgspec.json.decode(document, type=_SlurmReply).jobs:
             if job := _job(_decode(record)):
                 yield job
 
 
 def _value(number: _Number) -> float:
     """0 where there is none."""
-    value = (number.number if number.set else 0) if isinstance(number, _Optional) else number or 0
+    value = (number.number if number.set else 0) if isinstance(number, _OptionalNumber) else number or 0
     return value if 0 < value < LARGEST_AMOUNT and value not in (_NO_VALUE, _NO_VALUE + 1) else 0
 
 
@@ -168,7 +168,7 @@ def _count(amount: float) -> int | None:
     return min(int(amount), LARGEST_COUNT) or None
 
 
-def _job(record: _Record) -> Job | None:
+def _job(record: _SlurmJob) -> Job | None:
     state, time = record.state.current, record.time
     status = slurm.status_of(state if isinstance(state, str) else "".join(state[:1]))
     run_time, start = _value(time.elapsed), _value(time.start) or None
@@ -201,7 +201,7 @@ def _job(record: _Record) -> Job | None:
     )
     job.requested_memory_scope = _request_scope(record.required, job) or slurm.memory_flag(record.submit_line or "")
     slurm.name_by_comment(job, record.comment.job or "")
-    describe(job, list(map(_step, record.steps)))
+    fill_in_from_steps(job, list(map(_step, record.steps)))
     return job
 
 
@@ -220,9 +220,9 @@ def _request_scope(required: _Required, job: Job) -> slurm.RequestScope | None:
     return "node" if shares == job.nodes else "cpu" if shares > (job.nodes or 1) else None
 
 
-def _step(step: _Step) -> Step:
+def _step(step: _JsonStep) -> SlurmStep:
     step_id = step.step.id.get("step_id") if isinstance(step.step.id, dict) else step.step.id
-    return Step(
+    return SlurmStep(
         id=str(step_id).rpartition(".")[2],
         name=step.step.name or "",
         start=_value(step.time.start) or None,

@@ -22,7 +22,7 @@ _SHARED_PAGES = 1.1  # they count for each process, so a job can seem this far a
 _END, _INSTANT, _START = range(3)  # the order of events in one second
 
 
-class Step(msgspec.Struct, gc=False):
+class SlurmStep(msgspec.Struct, gc=False):
     """None is unknown."""
 
     id: str  # what follows the dot
@@ -39,10 +39,10 @@ class Step(msgspec.Struct, gc=False):
     has_memory_flag: bool | None = None
 
 
-_Load = tuple[Step, float]  # what a step puts on each of its nodes while it runs
+_Load = tuple[SlurmStep, float]  # what a step puts on each of its nodes while it runs
 
 
-def describe(job: Job, steps: Sequence[Step]) -> None:
+def fill_in_from_steps(job: Job, steps: Sequence[SlurmStep]) -> None:
     """Fills in the job's memory and tasks."""
     job.memory_scope, job.memory_sampled = "node", True
     if not steps:
@@ -52,7 +52,7 @@ def describe(job: Job, steps: Sequence[Step]) -> None:
         if measured:  # most jobs are just a script
             _describe_script(job, measured[0])
         return
-    layout = _Layout(job, steps)
+    layout = _NodeLayout(job, steps)
     ranks = [step for step in launched if not layout.is_per_node(step)]
     timed = len(launched) < 2 or all(step.start and step.end for step in launched)
     if len(ranks) == 1:
@@ -66,7 +66,7 @@ def describe(job: Job, steps: Sequence[Step]) -> None:
         job.memory, job.memory_scope, job.tasks = max(step.largest_task or 0 for step in measured), "task", None
 
 
-def _measured(steps: Sequence[Step]) -> list[Step]:
+def _measured(steps: Sequence[SlurmStep]) -> list[SlurmStep]:
     """Those with a memory figure, without the shells that only waited for them."""
     measured = [step for step in steps if step.largest_task]
     if len(measured) < 2:
@@ -75,18 +75,18 @@ def _measured(steps: Sequence[Step]) -> list[Step]:
     return working or [max(measured, key=lambda step: step.largest_task or 0)]
 
 
-def _describe_script(job: Job, step: Step) -> None:
+def _describe_script(job: Job, step: SlurmStep) -> None:
     memory, cpus = step.largest_task or 0, job.cpus
     if job.nodes in (1, None):
         limit = job.requested_memory or math.inf
     else:
-        layout = _Layout(job, [step])
+        layout = _NodeLayout(job, [step])
         limit, cpus = layout.limit, cpus and round(layout.cpus_beside(step))
     job.memory = _within(limit, memory)
     job.memory_per_cpu = job.memory / cpus if cpus else None
 
 
-def _describe_nodes(job: Job, layout: "_Layout", steps: Sequence[Step]) -> bool:
+def _describe_nodes(job: Job, layout: "_NodeLayout", steps: Sequence[SlurmStep]) -> bool:
     """False if the steps do not tell."""
     loads = []
     for step in steps:
@@ -112,7 +112,7 @@ def _describe_nodes(job: Job, layout: "_Layout", steps: Sequence[Step]) -> bool:
     return True
 
 
-def _lone_task(layout: "_Layout", loads: Sequence[_Load]) -> float:
+def _lone_task(layout: "_NodeLayout", loads: Sequence[_Load]) -> float:
     """Next time, a node may get just one of the tasks. Its CPUs must then hold the largest, and the script too."""
     if any(step.id not in SHELLS and layout.is_per_node(step) for step, _ in loads):
         return 0  # under mpirun, the script holds the node's ranks
@@ -125,10 +125,10 @@ def _within(limit: float, memory: float) -> float:
     return limit if limit < memory <= limit * _SHARED_PAGES else memory
 
 
-class _Layout:
+class _NodeLayout:
     """Where a job's CPUs and steps are. Slurm need not spread CPUs evenly: the batch step tells the first node's."""
 
-    def __init__(self, job: Job, steps: Sequence[Step]) -> None:
+    def __init__(self, job: Job, steps: Sequence[SlurmStep]) -> None:
         self._job = job
         self._nodes = job.nodes or max(step.nodes or 1 for step in steps)
         self._cpus = job.cpus or self._nodes
@@ -142,23 +142,23 @@ class _Layout:
         share = 1 / self._nodes if job.requested_memory_scope == "node" else self._largest_share
         self.limit = job.requested_memory * share if job.requested_memory else math.inf
 
-    def is_per_node(self, step: Step) -> bool:
+    def is_per_node(self, step: SlurmStep) -> bool:
         """Whether Slurm sees one task on a node, however many ranks that starts."""
         return step.id in SHELLS or self._is_launcher(step)
 
-    def _is_launcher(self, step: Step) -> bool:
+    def _is_launcher(self, step: SlurmStep) -> bool:
         if step.name and step.name != step.id:
             return bool(_LAUNCHER.fullmatch(step.name))
         return step.tasks == step.nodes == self._nodes - 1 and self._first not in self._listed_hosts(step)
 
-    def _listed_hosts(self, step: Step) -> Sequence[str]:
+    def _listed_hosts(self, step: SlurmStep) -> Sequence[str]:
         hosts = slurm.hosts(step.node_list) if self._named else ()
         return hosts if len(hosts) == (step.nodes or len(hosts)) else ()
 
-    def _nodes_of(self, step: Step) -> int:
+    def _nodes_of(self, step: SlurmStep) -> int:
         return step.nodes or len(self._listed_hosts(step)) or 1
 
-    def on_fullest_node(self, step: Step) -> tuple[float, bool]:
+    def on_fullest_node(self, step: SlurmStep) -> tuple[float, bool]:
         """The step's memory there, and whether that was measured or is an upper bound."""
         largest, nodes = step.largest_task or 0, self._nodes_of(step)
         tasks = step.tasks or (nodes if (step.cpus or self._job.cpus) == nodes else None)
@@ -173,7 +173,7 @@ class _Layout:
             total *= max(self._other_cpus / self._first_cpus, 1)
         return min(largest * most_tasks, total), total < math.inf and nodes == 1
 
-    def cpus_beside(self, step: Step) -> float:
+    def cpus_beside(self, step: SlurmStep) -> float:
         """The job's CPUs on the step's node, or the fewest that it may have there."""
         if self._nodes == 1 or step.id in _SCRIPTS:
             return self._first_cpus
@@ -182,7 +182,7 @@ class _Layout:
             return self._first_cpus if hosts[0] == self._first else self._other_cpus
         return self._other_cpus if self._leaves_out_first(step) else min(self._first_cpus, self._other_cpus)
 
-    def per_cpu(self, step: Step, memory: float) -> float:
+    def per_cpu(self, step: SlurmStep, memory: float) -> float:
         """The --mem-per-cpu that the step needs by itself."""
         nodes = self._nodes_of(step)
         if step.id in SHELLS:
@@ -193,7 +193,7 @@ class _Layout:
             return by_node
         return min(by_node, (step.largest_task or 0) * step.tasks / min(cpus, self._cpus))
 
-    def reserved(self, step: Step) -> float:
+    def reserved(self, step: SlurmStep) -> float:
         """What the step took on a node by a memory flag of its own."""
         if not step.allocated_memory or not (whole := self._job.requested_memory) or step.has_memory_flag is False:
             return 0
@@ -209,7 +209,7 @@ class _Layout:
             inherited.append(whole / self._cpus * (step.cpus or 0) / nodes)
         return 0 if any(math.isclose(on_node, amount, rel_tol=0.005) for amount in inherited) else on_node
 
-    def _leaves_out_first(self, step: Step) -> bool:
+    def _leaves_out_first(self, step: SlurmStep) -> bool:
         """mpirun starts the first node's ranks itself, in the batch step."""
         return step.id not in SHELLS and self._nodes_of(step) < self._nodes and self._is_launcher(step)
 

@@ -1,11 +1,11 @@
 """Snakemake's benchmark files, plain or extended, as a table or JSON Lines."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from loadvane.jobs.formats.benchmark_paths import rule_in
-from loadvane.jobs.formats.json_format import JsonFormat, decode_fields
+from loadvane.jobs.formats.format import JsonFormat, decode_fields
 from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.formats.values import count, number, size, text
 from loadvane.jobs.record import Job
@@ -14,8 +14,20 @@ _MIB = 2**20
 # The extended columns are Python dictionaries, printed.
 _ITEM = re.compile(r"""['"]([^'"]*)['"]: ['"]?([^,'"}]*)""")
 
+_ENDINGS = re.compile(r"((^|[._-])(benchmarks?|bench|tsv|txt|csv|jsonl|log|gz))+$", re.IGNORECASE)
+_BENCHMARK_FOLDER = re.compile(r"benchmark.*|.*[._-]benchmarks?", re.IGNORECASE)
+_DEPTH = 4  # folders further above the file belong to the user, not to the workflow
+# A word that is a wildcard's value, such as `A`, `S1`, `hg38`, `SRR0421`, `run1` or `sample_01`.
+_WILDCARD = re.compile(
+    r"(?:^|[_-])(?:"
+    r"(?i:sample|run|rep|replicate|batch|lane|chunk|chr)[_-]?(?:\d+|[A-Z])"
+    r"|[A-Z]|[A-Za-z]{1,2}\d+[A-Z]?|[A-Za-z]*\d{3}[A-Za-z0-9]*(?:-\d+)*"
+    r")(?=$|[_-])"
+)
+_NO_RULE = re.compile(r"[\W\d_]*|results?|logs?|outputs?|samples?")
 
-class Benchmark(TableFormat):
+
+class SnakemakeTable(TableFormat):
     name = "snakemake"
     from_scheduler = False
     figures = frozenset({"s", "max_rss", "cpu_time", "mean_load"})
@@ -28,7 +40,7 @@ class Benchmark(TableFormat):
         return _job(row, self.path)
 
 
-class JsonBenchmark(JsonFormat):
+class SnakemakeJson(JsonFormat):
     name = "snakemake-json"
     from_scheduler = False
     keys = ("h:m:s",)
@@ -56,3 +68,17 @@ def _job(row: Row, path: PurePath) -> Job:
         arguments=tuple(f"{name}={value}" for name, value in wildcards.items()) or None,
         input_size=sum(number(mebibytes, _MIB) or 0 for mebibytes in inputs.values()) or None,
     )
+
+
+def rule_in(path: PurePath) -> str:
+    """The first name that is no wildcard: below `benchmarks/`, else in the file's name, else in a folder above it."""
+    if str(path) == "-":
+        return ""
+    folders = PurePath(os.path.abspath(path)).parts[1:-1][-_DEPTH:]  # noqa: PTH100 (resolve() would follow links)
+    stem = _ENDINGS.sub("", path.name)
+    names = stem.split(".")[::-1]  # as in the tutorial's `{sample}.bwa.benchmark.txt`
+    tops = [place for place, folder in enumerate(folders) if _BENCHMARK_FOLDER.fullmatch(folder)]
+    for name in [*folders[tops[-1] + 1 :], *names] if tops else [*names, *folders[::-1]]:
+        if not _NO_RULE.fullmatch(rule := _WILDCARD.sub("", name).lstrip("_-")):
+            return rule
+    return stem

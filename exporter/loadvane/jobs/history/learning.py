@@ -14,8 +14,8 @@ from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.estimator.scores import Scores
 from loadvane.jobs.estimator.sqlite_store import SqliteStore
 from loadvane.jobs.history.database import transaction
-from loadvane.jobs.history.records import OUTCOME, Records, Stored
-from loadvane.jobs.history.subjects import Subjects
+from loadvane.jobs.history.job_table import OUTCOME, JobTable, StoredJob
+from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.settings import EstimateSettings
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _WORTH_A_LINE = 10_000  # jobs to learn again
 _NOISE = 0.001  # of a counter
 
 
-class _State(msgspec.Struct):
+class _LearningState(msgspec.Struct):
     layout: str = ""
     settings: str = ""
     frontier: bytes = order.FIRST  # the last place that was learned
@@ -43,16 +43,16 @@ class _State(msgspec.Struct):
     lead: bytes = b""
 
 
-class Learning:
+class OrderedLearning:
     """Learning again is one transaction over many steps, so that other connections answer as before until it ends."""
 
     def __init__(
-        self, connection: sqlite3.Connection, records: Records, subjects: Subjects, settings: EstimateSettings
+        self, connection: sqlite3.Connection, records: JobTable, subjects: SummaryCache, settings: EstimateSettings
     ) -> None:
         self._db, self._records, self._subjects, self._settings = connection, records, subjects, settings
         self.store = SqliteStore(connection)
         (saved,) = connection.execute("SELECT learning FROM totals").fetchone()
-        self._state = msgspec.msgpack.decode(saved, type=_State) if saved else _State()
+        self._state = msgspec.msgpack.decode(saved, type=_LearningState) if saved else _LearningState()
         self._adopt_estimator()
         self.estimator = Estimator(settings, self.store)
         self._backlog: int | None = None
@@ -61,7 +61,7 @@ class Learning:
         self._allowed_from, self._wild = -math.inf, 0
 
     @property
-    def under_way(self) -> bool:
+    def relearning(self) -> bool:
         """While it learns again, nothing else may be written."""
         return self._redo_to is not None
 
@@ -83,7 +83,7 @@ class Learning:
 
     def step(self, now: float, may_rewind: bool) -> bool:
         """A fraction of a second's work. Returns whether there was any."""
-        if not self.under_way:
+        if not self.relearning:
             with transaction(self._db):
                 late, stale_from = self._find_stale(now)
                 if stale_from is None or not may_rewind or self._must_wait(now):
@@ -143,7 +143,7 @@ class Learning:
         (start, stop), (early, late) = order.usual_span(now), self._state.odd_dates
         return [(order.FIRST, order.DATED), (order.DATED if early else start, order.LAST if late else stop)]
 
-    def _find_stale(self, now: float) -> tuple[list[Stored], bytes | None]:
+    def _find_stale(self, now: float) -> tuple[list[StoredJob], bytes | None]:
         """Some new jobs from before the frontier, and the place from which what was learned is out of order."""
         state = self._state
         (stale_from,) = self._db.execute("SELECT stale_from FROM totals").fetchone()
@@ -169,14 +169,14 @@ class Learning:
             log.warning("jobs that are not learned, since they end before 1980 or over a year from now: %d", wild)
         self._wild = wild
 
-    def _next(self, now: float) -> list[Stored]:
+    def _next(self, now: float) -> list[StoredJob]:
         return self._first("true", [(max(start, self._state.frontier), stop) for start, stop in self._spans(now)])
 
-    def _first(self, condition: str, spans: list[order.Span]) -> list[Stored]:
+    def _first(self, condition: str, spans: list[order.Span]) -> list[StoredJob]:
         query = f"{condition} AND place > ? AND place < ? ORDER BY place LIMIT {BATCH}"
         return next(filter(None, (self._records.select(query, *span) for span in spans)), [])
 
-    def _learn(self, batch: list[Stored], now: float) -> bool:
+    def _learn(self, batch: list[StoredJob], now: float) -> bool:
         if not batch:
             self._backlog = 0
             return False
@@ -215,7 +215,7 @@ class Learning:
 
     def _save(self, now: float) -> None:
         state = self._state
-        if not self.under_way:
+        if not self.relearning:
             counters, lead = _as_totals(state.counters), _as_totals(state.lead)
             if not self.backlog(now):
                 # Scores that have come out much lower would hold a counter still for long, so it goes on from here.
@@ -235,7 +235,7 @@ class Learning:
 
 def first_state(counters: bytes) -> bytes:
     """For a history whose jobs are all yet to be learned, and whose counters go on from these."""
-    return msgspec.msgpack.encode(_State(counters=counters))
+    return msgspec.msgpack.encode(_LearningState(counters=counters))
 
 
 def _as_totals(saved: bytes) -> Array:

@@ -15,9 +15,9 @@ from loadvane.jobs import order
 from loadvane.jobs.estimator.store import PROGRESS_KEY
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.history.database import create_tables, transaction
+from loadvane.jobs.history.file_rows import FileRowIndex
+from loadvane.jobs.history.job_table import JobTable, StoredJob, decode
 from loadvane.jobs.history.learning import first_state
-from loadvane.jobs.history.records import Records, Stored, decode
-from loadvane.jobs.history.rows import Rows
 from loadvane.jobs.record import Job, Status, fuller
 
 _AT_ONCE = 2000
@@ -61,7 +61,7 @@ def is_unfinished(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'jobs_v1'").fetchone())
 
 
-def move_jobs(db: sqlite3.Connection, records: Records, rows: Rows, now: float) -> None:
+def move_jobs(db: sqlite3.Connection, records: JobTable, rows: FileRowIndex, now: float) -> None:
     """One step."""
     with _step(db):
         old = db.execute(
@@ -73,7 +73,7 @@ def move_jobs(db: sqlite3.Connection, records: Records, rows: Rows, now: float) 
             _finish(db)
             return
         origin = db.execute("SELECT position FROM positions WHERE source = ?", (_SLURM_ORIGIN,)).fetchone()
-        moved: dict[int, Stored] = {}
+        moved: dict[int, StoredJob] = {}
         for number, application, time, status, record, seen in old:
             job = _corrected(record, application, status, from_sacct=origin == (b"sacct",))
             key = order.key_of(job.identity() or f"version 1, job {number}")
@@ -83,7 +83,7 @@ def move_jobs(db: sqlite3.Connection, records: Records, rows: Rows, now: float) 
                 records.remove([] if key in moved else [twin])
             after = time if order.is_usual(time, now) else None
             place = order.dated_place(job, key) or order.undated_place(job, after, 0, "", number, 0)
-            moved[key] = Stored(key, place, job, seen, migrated=True)
+            moved[key] = StoredJob(key, place, job, seen, migrated=True)
         records.insert(moved.values())
         rows.add_migrated((key, stored.job) for key, stored in moved.items() if not stored.job.has_id_and_time())
         db.execute("DELETE FROM jobs_v1 WHERE number <= ?", (old[-1][0],))

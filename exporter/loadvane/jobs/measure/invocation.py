@@ -1,16 +1,17 @@
 """What a command line may leave in the log: nothing of its arguments' text, which may hold secrets."""
 
+import hashlib
 import os
 import pwd
 import shutil
 import signal
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from loadvane.jobs.measure.arguments import hashed
-from loadvane.jobs.measure.supervisor import Outcome
+from loadvane.jobs.measure.output import locked
+from loadvane.jobs.measure.supervisor import CommandResult
 
 _STANDARD_INPUT = "/proc/self/fd/0"
 _SHELL_SIGNAL_BASE = 128
@@ -20,6 +21,9 @@ _STATUS_BY_SIGNAL: dict[int, str] = {
     signal.SIGTERM: "cancelled",
     signal.SIGXCPU: "timeout",
 }
+
+KEY_FILE = "arguments.key"
+_KEY_BYTES = 32
 
 
 class Invocation:
@@ -32,7 +36,7 @@ class Invocation:
         self._hashes = hashed(command[1:], state_dir)
         self._files = dict(_files_named([*command[1:], _STANDARD_INPUT]))
 
-    def record(self, outcome: Outcome) -> dict[str, object]:
+    def record(self, outcome: CommandResult) -> dict[str, object]:
         """The fields of a Job. Importing the class itself, and so msgspec, would add 10 ms to every run."""
         totals = outcome.totals
         return {
@@ -78,7 +82,7 @@ def _files_named(arguments: Sequence[str]) -> Iterator[tuple[str, os.stat_result
                     yield name, status
 
 
-def _status(outcome: Outcome) -> str:
+def _status(outcome: CommandResult) -> str:
     if outcome.exit_code == 0:
         return "completed"
     ending_signal = -outcome.exit_code if outcome.exit_code < 0 else outcome.exit_code - _SHELL_SIGNAL_BASE
@@ -97,3 +101,18 @@ def _user_name() -> str:
 def as_logged(name: str) -> str:
     """A name from the command line or the system, spelled as the readers of logs spell it."""
     return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def hashed(arguments: Iterable[str], state_dir: Path) -> tuple[str, ...]:
+    key = _private_key(state_dir / KEY_FILE)
+    return tuple(hashlib.blake2b(os.fsencode(argument), key=key, digest_size=8).hexdigest() for argument in arguments)
+
+
+def _private_key(path: Path) -> bytes:
+    if path.exists() and len(key := path.read_bytes()) >= _KEY_BYTES:  # a batch node's home may be read-only
+        return key[:_KEY_BYTES]
+    with locked(path) as file:
+        key = file.read(_KEY_BYTES)
+        missing = os.urandom(_KEY_BYTES - len(key))
+        file.write(missing)
+    return key + missing

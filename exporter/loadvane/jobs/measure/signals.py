@@ -14,7 +14,7 @@ _SHELLS = ("sh", "bash", "dash", "busybox")
 _BROADCAST_SECONDS = 0.02  # a scheduler signals a job's processes one after another
 
 
-class Relay:
+class SignalForwarder:
     """Forwards the signals that were sent to this process alone.
 
     Ctrl-C, `kill %1` and a scheduler's cancel reach the command by themselves, and many programs take a second

@@ -11,8 +11,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loadvane.jobs.measure.signals import CAUGHT, Relay, ignored_by_caller
-from loadvane.jobs.measure.usage import KIB, Usage, counters, descendants_usage
+from loadvane.jobs.measure.signals import CAUGHT, SignalForwarder, ignored_by_caller
+from loadvane.jobs.measure.usage import KIB, TreeUsage, counters, descendants_usage
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -22,19 +22,19 @@ _CPU_SHARE_FOR_LOOKING = 0.01
 _EXEC_SLACK_BYTES = 1024 * KIB
 _LOADED_BYTES = 256 * KIB  # with less, a process was caught before it had loaded
 
-OnSample = Callable[[float, Usage], None]
+OnSample = Callable[[float, TreeUsage], None]
 
 
-class Outcome(NamedTuple):
+class CommandResult(NamedTuple):
     exit_code: int  # minus the signal's number, if one ended the command
     start_time: float
     run_time: float
-    totals: Usage
+    totals: TreeUsage
     peak_memory: int | None
     kernel_ran_out_of_memory: bool
 
 
-def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> Outcome:
+def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> CommandResult:
     """Run `command` to its end, calling `on_sample` each second. Raises OSError if it can't be started.
 
     This takes over the process: signals stay blocked afterwards, so that a late one can't lose the record.
@@ -53,8 +53,8 @@ def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> Outc
         signal.pthread_sigmask(signal.SIG_SETMASK, callers_mask)
 
     oom_kills = counters("/proc/vmstat")["oom_kill"]
-    with closing(Relay()) as relay:
-        tree = _Tree(relay)
+    with closing(SignalForwarder()) as relay:
+        tree = _ProcessTree(relay)
         start_time, started = time.time(), time.monotonic()
         child = _start(command, prepare_child)
         child.returncode = tree.watch(child.pid, on_sample)
@@ -62,7 +62,7 @@ def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> Outc
         totals = tree.look()
     out_of_memory = counters("/proc/vmstat")["oom_kill"] > oom_kills
     peak_memory = tree.peak_memory if tree.peak_memory >= _LOADED_BYTES else None
-    return Outcome(child.returncode, start_time, run_time, totals, peak_memory, out_of_memory)
+    return CommandResult(child.returncode, start_time, run_time, totals, peak_memory, out_of_memory)
 
 
 def _start(command: Sequence[str], prepare_child: Callable[[], None]) -> subprocess.Popen[bytes]:
@@ -77,8 +77,8 @@ def _start(command: Sequence[str], prepare_child: Callable[[], None]) -> subproc
     return _start(["/bin/sh", "-c", 'exec "$0" "$@"', *command], prepare_child)  # a script with no #! line
 
 
-class _Tree:
-    def __init__(self, relay: Relay) -> None:
+class _ProcessTree:
+    def __init__(self, relay: SignalForwarder) -> None:
         self.peak_memory = 0
         self._relay = relay
         self._reaped_user_time = self._reaped_system_time = 0.0
@@ -108,7 +108,7 @@ class _Tree:
                 on_sample(time.time(), usage)
                 next_sample = int(age) + 1
 
-    def look(self) -> Usage:
+    def look(self) -> TreeUsage:
         usage = descendants_usage(self._relay.witness_pid)
         self.peak_memory = max(self.peak_memory, usage.memory, usage.largest_peak)
         return usage._replace(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 KIB = 1024
 
 
-class Usage(NamedTuple):
+class TreeUsage(NamedTuple):
     """Seconds and bytes. Times and IO are totals so far; the sizes are those of the moment."""
 
     user_time: float = 0.0
@@ -22,7 +22,7 @@ class Usage(NamedTuple):
     largest_peak: int = 0  # the most that any one of the processes has held
 
 
-class _Process(NamedTuple):
+class _ProcessStat(NamedTuple):
     pid: int
     user_ticks: int
     system_ticks: int
@@ -36,7 +36,7 @@ def counters(path: str) -> defaultdict[str, int]:
     return defaultdict(int, {row[0].rstrip(b":").decode(): int(row[1]) for row in numbered})
 
 
-def descendants_usage(ignored_pid: int | None) -> Usage:
+def descendants_usage(ignored_pid: int | None) -> TreeUsage:
     """Living descendants in full, plus the times and IO of those that have been waited for."""
     processes = list(_descendants(ignored_pid))
     holders = [process.pid for process in processes if not process.borrows_memory]
@@ -49,7 +49,7 @@ def descendants_usage(ignored_pid: int | None) -> Usage:
     own = counters("/proc/thread-self/io")
     transfers = [counters(f"/proc/{pid}/io") for pid in ("self", *(process.pid for process in processes))]
     tick = 1 / os.sysconf("SC_CLK_TCK")
-    return Usage(
+    return TreeUsage(
         user_time=tick * sum(process.user_ticks for process in processes),
         system_time=tick * sum(process.system_ticks for process in processes),
         read_bytes=sum(io["rchar"] for io in transfers) - own["rchar"],
@@ -61,7 +61,7 @@ def descendants_usage(ignored_pid: int | None) -> Usage:
     )
 
 
-def _descendants(ignored_pid: int | None) -> Iterator[_Process]:
+def _descendants(ignored_pid: int | None) -> Iterator[_ProcessStat]:
     pending: list[tuple[int, object]] = [(pid, None) for pid in _children(os.getpid()) if pid != ignored_pid]
     while pending:
         pid, parents_space = pending.pop()
@@ -69,7 +69,7 @@ def _descendants(ignored_pid: int | None) -> Iterator[_Process]:
             user, system, children_user, children_system = map(int, stat[11:15])
             # Between vfork and exec, a child shows its parent's size, resident pages and stack as its own.
             space = (stat[20], stat[21], stat[25])
-            yield _Process(pid, user + children_user, system + children_system, space == parents_space)
+            yield _ProcessStat(pid, user + children_user, system + children_system, space == parents_space)
             pending += ((child, space) for child in _children(pid))
 
 

@@ -12,7 +12,7 @@ import msgspec
 
 from loadvane.common.errors import InputError
 from loadvane.common.files import MAX_LINE, open_bytes
-from loadvane.jobs.formats.reader import OPENING_BYTES, Place
+from loadvane.jobs.formats.reader import OPENING_BYTES, ReadPosition
 
 _Digest = tuple[int, int]  # the length and CRC of some bytes
 
@@ -21,7 +21,7 @@ def _digest(content: bytes) -> _Digest:
     return len(content), zlib.crc32(content.replace(b"\r", b"\n"))
 
 
-class Cursor(msgspec.Struct):
+class FileCursor(msgspec.Struct):
     """Our place in one file."""
 
     generation: int  # goes up whenever the log starts afresh; copies of a file share it
@@ -42,12 +42,12 @@ class Cursor(msgspec.Struct):
     read_again: bool = False  # from the start, at the next look
     lines_read: int = 0  # the most so far: a file may be read again
 
-    def place(self, piece: bytes) -> Place:
+    def place(self, piece: bytes) -> ReadPosition:
         """`piece` is what lies between the last file with a whole line and this one."""
         fragment = self.fragment if self.offset else (self.fragment + piece).rpartition(b"\n")[2]
-        return Place(self.offset, self.line, self.header, fragment)
+        return ReadPosition(self.offset, self.line, self.header, fragment)
 
-    def move_to(self, place: Place) -> None:
+    def move_to(self, place: ReadPosition) -> None:
         if not place.offset:
             return  # `fragment` stays that of the file before
         if place.offset != self.offset:
@@ -70,28 +70,28 @@ class Cursor(msgspec.Struct):
         return self.is_telling() or _holds(path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown)
 
 
-class Cursors:
+class CursorIndex:
     """A log's cursors, the last read last. Indexed, so that a new file costs the same beside any number of copies."""
 
-    def __init__(self, cursors: Iterable[Cursor]) -> None:
-        self._all: dict[int, Cursor] = {}  # by id
+    def __init__(self, cursors: Iterable[FileCursor]) -> None:
+        self._all: dict[int, FileCursor] = {}  # by id
         self._turns, self._turn = itertools.count(), dict[int, int]()
-        self._by_inode: dict[int, Cursor] = {}
+        self._by_inode: dict[int, FileCursor] = {}
         # By the opening's length, its CRC, and then all else that tells one content from another.
-        self._by_opening: dict[int, dict[int, dict[object, Cursor]]] = defaultdict(lambda: defaultdict(dict))
-        self._leading: list[Cursor] = []
+        self._by_opening: dict[int, dict[int, dict[object, FileCursor]]] = defaultdict(lambda: defaultdict(dict))
+        self._leading: list[FileCursor] = []
         self.problems: set[str | None] = set()
         for cursor in cursors:
             self.begin(cursor)
             self.end(cursor)
 
-    def all(self) -> list[Cursor]:
+    def all(self) -> list[FileCursor]:
         return list(self._all.values())
 
-    def with_inode(self, inode: int) -> Cursor | None:
+    def with_inode(self, inode: int) -> FileCursor | None:
         return self._by_inode.get(inode)
 
-    def begin(self, cursor: Cursor) -> None:
+    def begin(self, cursor: FileCursor) -> None:
         """It is about to move."""
         self._all[id(cursor)] = self._all.pop(id(cursor), cursor)
         self._turn[id(cursor)] = next(self._turns)
@@ -99,13 +99,13 @@ class Cursors:
             other.inode, other.finished_at = 0, None
         self._by_inode[cursor.inode] = cursor
 
-    def end(self, cursor: Cursor) -> None:
+    def end(self, cursor: FileCursor) -> None:
         length, crc = cursor.opening
         self._by_opening[length][crc][cursor.generation, cursor.offset, cursor.ending, cursor.fragment] = cursor
         self._leading = list(_newest_and_last_read(self._in_order([*self._leading, cursor])))
         self.problems.add(cursor.problem)
 
-    def of(self, path: Path, inode: int, rotated: bool, passed: Cursor | None) -> Cursor:
+    def of(self, path: Path, inode: int, rotated: bool, passed: FileCursor | None) -> FileCursor:
         """One of these, or else a new one. `passed` is that of the file just read to its end."""
         head = b""
         with suppress(InputError), open_bytes(path) as stream:
@@ -114,20 +114,22 @@ class Cursors:
         known = [*self._leading, *filter(None, [self.with_inode(inode)]), *(one for g in alike for one in g.values())]
         return _cursor_for(path, inode, self._in_order(known), rotated, passed)
 
-    def _in_order(self, cursors: list[Cursor]) -> list[Cursor]:
+    def _in_order(self, cursors: list[FileCursor]) -> list[FileCursor]:
         return sorted({id(cursor): cursor for cursor in cursors}.values(), key=lambda cursor: self._turn[id(cursor)])
 
 
-def _newest_and_last_read(known: Sequence[Cursor]) -> tuple[Cursor, Cursor]:
+def _newest_and_last_read(known: Sequence[FileCursor]) -> tuple[FileCursor, FileCursor]:
     return (
         max(reversed(known), key=lambda cursor: (cursor.generation, cursor.offset)),
         max(reversed(known), key=lambda cursor: (cursor.offset > 0, cursor.generation, cursor.offset)),
     )
 
 
-def _cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, passed: Cursor | None) -> Cursor:
+def _cursor_for(
+    path: Path, inode: int, known: Sequence[FileCursor], rotated: bool, passed: FileCursor | None
+) -> FileCursor:
     if not known:
-        return Cursor(0, inode)
+        return FileCursor(0, inode)
     newest, last_read = _newest_and_last_read(known)
     for cursor in sorted(known, key=lambda cursor: (cursor.offset == 0, cursor.inode != inode, -cursor.offset)):
         same_file = cursor.inode == inode
@@ -141,8 +143,8 @@ def _cursor_for(path: Path, inode: int, known: Sequence[Cursor], rotated: bool, 
     # A copy made just before the last lines that we read. The opening is short if the file grew while it was read.
     for cursor in reversed(known if rotated else ()):
         if cursor.is_telling() and cursor.opening[0] >= min(cursor.offset, OPENING_BYTES) and cursor.opens(path):
-            return Cursor(cursor.generation, inode, modified_ns=cursor.modified_ns, lines_read=cursor.lines_read)
-    return Cursor(
+            return FileCursor(cursor.generation, inode, modified_ns=cursor.modified_ns, lines_read=cursor.lines_read)
+    return FileCursor(
         newest.generation + 1,
         inode,
         header=last_read.header,

@@ -9,28 +9,28 @@ from loadvane.common.errors import InputError
 from loadvane.common.files import open_bytes
 from loadvane.common.text import printable
 from loadvane.jobs.formats import files_under
-from loadvane.jobs.formats.reader import LogReader, Place
+from loadvane.jobs.formats.reader import LogReader, ReadPosition
 from loadvane.jobs.history.database import FILE_NAME
-from loadvane.jobs.sources.log import Log
+from loadvane.jobs.sources.log_scan import LogScan
 from loadvane.jobs.sources.rotation import by_log, copies_of, has_inode, reopenable
-from loadvane.jobs.sources.source import Entry, SavedPosition, Source
+from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 
-class FileSource(Source):
+class FileSource(JobSource):
     def __init__(self, path: Path) -> None:
         super().__init__(printable(str(path)))
         self._path = path.absolute()
         self._held: BinaryIO | None = None  # so that we can finish a file that is moved away or deleted
-        self._logs: list[Log] = []  # the one being read, and those whose positions are yet to be taken
+        self._logs: list[LogScan] = []  # the one being read, and those whose positions are yet to be taken
 
     def check(self, saved: SavedPosition) -> None:
         """A file that is missing may yet appear."""
         if self.name == "-" or (self._path.exists() and not self._path.is_file() and not self._path.is_dir()):
             raise InputError(f"{self.name}: only files and folders can be followed, not pipes")
-        if self._path.is_file() and not Log(self._path, self, saved, now=0).cursors:
+        if self._path.is_file() and not LogScan(self._path, self, saved, now=0).cursors:
             with open_bytes(self._path) as stream:
                 reader = LogReader(stream, Path(self.name), lambda _: None, still=0)
-                next(reader.jobs(Place()), None)
+                next(reader.jobs(ReadPosition()), None)
 
     def follows(self, log: Path) -> bool:
         return log.is_relative_to(self._path)
@@ -67,8 +67,8 @@ class FileSource(Source):
         if unreadable:
             raise unreadable
 
-    def _open(self, path: Path, saved: SavedPosition, now: float) -> Log:
+    def _open(self, path: Path, saved: SavedPosition, now: float) -> LogScan:
         if self._logs and not self._logs[-1].moved:
             self._logs.pop()
-        self._logs.append(Log(path, self, saved, now))
+        self._logs.append(LogScan(path, self, saved, now))
         return self._logs[-1]

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from loadvane.jobs.sources.cursor import Cursor
+from loadvane.jobs.sources.cursor import FileCursor
 
 # What logrotate and its kin add to a name: `.1`, `.2.gz`, `-20240131`, `.old`.
 _ROTATION = re.compile(r"(\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d[\d_-]*|\.old)?(\.gz)?$")
 
 
-def copies_of(log: Path, cursors: Iterable[Cursor] = ()) -> list[Path]:
+def copies_of(log: Path, cursors: Iterable[FileCursor] = ()) -> list[Path]:
     """The files beside it that are named as its copies, or that `cursors` show it to have been renamed to."""
     renamed = {cursor.inode: cursor for cursor in cursors if not has_inode(log, cursor.inode)}
     with os.scandir(log.parent) as neighbours:
@@ -49,7 +49,7 @@ def _is_copy(name: str, log_name: str) -> bool:
     return name != log_name and name.startswith(log_name) and bool(_ROTATION.fullmatch(name, len(log_name)))
 
 
-def _is_renamed(entry: os.DirEntry[str], cursors: dict[int, Cursor]) -> bool:
+def _is_renamed(entry: os.DirEntry[str], cursors: dict[int, FileCursor]) -> bool:
     with contextlib.suppress(OSError):
         return entry.inode() in cursors and entry.is_file() and cursors[entry.inode()].opens(Path(entry.path))
     return False

@@ -18,7 +18,7 @@ from loadvane.jobs import slurm_site
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.formats.sacct import COLUMNS, Sacct, is_step
 from loadvane.jobs.record import Job
-from loadvane.jobs.sources.source import Entry, SavedPosition, Source
+from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _LONGEST_COMPLAINT = 500
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
-class SacctSource(Source):
+class SacctSource(JobSource):
     def __init__(self, all_users: bool) -> None:
         super().__init__("sacct")
         self._all_users = all_users

@@ -5,17 +5,16 @@ from collections.abc import Callable, Generator
 from pathlib import Path
 
 from loadvane.common.logs import FailureLog
-from loadvane.jobs.history import jobs as history
-from loadvane.jobs.history.rows import NewFile
+from loadvane.jobs.history.file_rows import NewFile
+from loadvane.jobs.history.job_history import Entry as Entry
 
 log = logging.getLogger(__name__)
 
-Entry = history.Entry
 SavedPosition = Callable[[str], bytes | None]
 _EXPLAINED_PER_POLL = 5
 
 
-class Source:
+class JobSource:
     """Has no memory of its own of what was read: positions are committed with the jobs, and looked up at each poll."""
 
     def __init__(self, name: str) -> None:

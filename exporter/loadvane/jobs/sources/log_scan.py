@@ -15,37 +15,37 @@ from loadvane.common.files import GZIP_MAGIC, MAX_LINE, open_bytes
 from loadvane.common.text import printable
 from loadvane.jobs import order
 from loadvane.jobs.estimator.runs import ending
-from loadvane.jobs.formats.reader import LINE_SETTLES, RECORD_SETTLES, LogReader, Place
-from loadvane.jobs.history.rows import NewFile, Row
+from loadvane.jobs.formats.reader import LINE_SETTLES, RECORD_SETTLES, LogReader, ReadPosition
+from loadvane.jobs.history.file_rows import FileRow, NewFile
 from loadvane.jobs.record import Job
-from loadvane.jobs.sources.cursor import Cursor, Cursors
+from loadvane.jobs.sources.cursor import CursorIndex, FileCursor
 from loadvane.jobs.sources.rotation import copies_of, in_order, reopenable
-from loadvane.jobs.sources.source import Entry, SavedPosition, Source
+from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 _CURSORS_KEPT = 20  # of files that are gone, in case a copy turns up
 _SAVING_SECONDS = 60  # for which a new file may be an earlier one that is only half saved
-_decode_cursors = msgspec.msgpack.Decoder(list[Cursor]).decode
+_decode_cursors = msgspec.msgpack.Decoder(list[FileCursor]).decode
 
 
 class _OutOfOrderError(Exception):
     """An earlier file of this log has yet to be read, and may end in the first half of the next one's first line."""
 
 
-class Log:
+class LogScan:
     """It has one position: a cursor for each of its files, the last read last."""
 
-    def __init__(self, path: Path, source: Source, saved: SavedPosition, now: float) -> None:
+    def __init__(self, path: Path, source: JobSource, saved: SavedPosition, now: float) -> None:
         self._path, self._source, self._saved, self._now = path, source, saved, now
         self.key = printable(str(path))
-        self._cursors = Cursors(_saved_cursors(saved, self.key))
+        self._cursors = CursorIndex(_saved_cursors(saved, self.key))
         self._present: set[int] = set()  # the generations that this look has found a file of
         self.moved = False
-        self._place: Place | None = None  # in the file that is being read
-        self._passed: Cursor | None = None
+        self._place: ReadPosition | None = None  # in the file that is being read
+        self._passed: FileCursor | None = None
         self._pieces: list[bytes] = []  # of a cut line, from the files just passed that hold no whole one
 
     @property
-    def cursors(self) -> list[Cursor]:
+    def cursors(self) -> list[FileCursor]:
         return self._cursors.all()
 
     def take_position(self) -> bytes:
@@ -65,7 +65,7 @@ class Log:
             except OSError as error:
                 unreadable = error
         if len(self.cursors) > len(files) + _CURSORS_KEPT:
-            self._cursors = Cursors(self.cursors[-len(files) - _CURSORS_KEPT :])
+            self._cursors = CursorIndex(self.cursors[-len(files) - _CURSORS_KEPT :])
         if unreadable:
             raise unreadable
 
@@ -96,14 +96,16 @@ class Log:
         elif rotated:
             self._add_piece(content)
 
-    def _read(self, path: Path, content: Path, cursor: Cursor, patience: float, modified_ns: int) -> Iterator[Entry]:
+    def _read(
+        self, path: Path, content: Path, cursor: FileCursor, patience: float, modified_ns: int
+    ) -> Iterator[Entry]:
         self._cursors.begin(cursor)
         cursor.finished_at = cursor.problem = None
         cursor.modified_ns = max(modified_ns, cursor.modified_ns + 1)
         cursor.lines_read = max(cursor.lines_read, cursor.line)
         if cursor.read_again:
             cursor.read_again, cursor.last_end = False, None
-            place = Place(header=cursor.header, fragment=self._fragment_before(cursor))
+            place = ReadPosition(header=cursor.header, fragment=self._fragment_before(cursor))
         else:
             place = cursor.place(b"".join(self._pieces))
         if not cursor.offset:
@@ -129,21 +131,21 @@ class Log:
             if self._now - cursor.first_seen > _SAVING_SECONDS:
                 cursor.first_seen = None
 
-    def _fragment_before(self, cursor: Cursor) -> bytes:
+    def _fragment_before(self, cursor: FileCursor) -> bytes:
         passed = self._passed
         return passed.fragment + b"".join(self._pieces) if passed and passed.generation < cursor.generation else b""
 
-    def _name(self, cursor: Cursor) -> str:
+    def _name(self, cursor: FileCursor) -> str:
         return f"{cursor.generation} {self.key}"
 
-    def _identify(self, job: Job, cursor: Cursor, path: Path, line: int, index: int) -> str | Row:
+    def _identify(self, job: Job, cursor: FileCursor, path: Path, line: int, index: int) -> str | FileRow:
         cursor.last_end = order.last_usual_end(cursor.last_end, job, self._now)
         if (identity := job.identity()) and job.has_id_and_time():
             return identity
         cursor.has_rows, file, place = True, self._name(cursor), None
         if ending(job) is None:
             place = order.undated_place(job, cursor.last_end, cursor.modified_ns, path.name, line, index)
-        return Row(identity or f"{file} {line} {index}", file, line, place, again=line <= cursor.lines_read)
+        return FileRow(identity or f"{file} {line} {index}", file, line, place, again=line <= cursor.lines_read)
 
     def _is_gone(self, generation: int, earlier: str) -> bool:
         """Whether this log's file of that generation may be the earlier one, which is then nowhere else to be seen."""
@@ -166,5 +168,5 @@ class Log:
                 self._pieces.append(piece)
 
 
-def _saved_cursors(saved: SavedPosition, key: str) -> list[Cursor]:
+def _saved_cursors(saved: SavedPosition, key: str) -> list[FileCursor]:
     return _decode_cursors(position) if (position := saved(key)) else []

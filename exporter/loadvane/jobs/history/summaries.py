@@ -18,15 +18,15 @@ _ONE = "user = ? AND application = ?"
 _RUNS_OF_ITS_OWN = 3  # from then on, a user's exact name is offered beside its family
 
 
-class Subject(NamedTuple):
+class SummaryKey(NamedTuple):
     user: str
     application: str  # a family, or an exact name
 
 
-Summarise = Callable[[list[Subject]], Iterable[bytes]]
+Summarise = Callable[[list[SummaryKey]], Iterable[bytes]]
 
 
-class Selection(NamedTuple):
+class SummaryFilter(NamedTuple):
     """The `most` subjects with the most runs: users' own if `own`. Without `applications`, names go by family."""
 
     own: bool
@@ -43,7 +43,7 @@ class Selection(NamedTuple):
         return {"own": self.own, "names": names, "most": self.most}
 
 
-class Subjects:
+class SummaryCache:
     """Summaries are stored, so that a restart works out nothing again."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
@@ -52,9 +52,9 @@ class Subjects:
 
     def note(self, jobs: Iterable[tuple[Job, float]]) -> None:
         """Each with the time when it was read."""
-        runs: dict[Subject, tuple[float, int]] = {}
+        runs: dict[SummaryKey, tuple[float, int]] = {}
         for job, seen in jobs:
-            for subject in _subjects_of(job):
+            for subject in _keys_of(job):
                 latest, count = runs.get(subject, (seen, 0))
                 runs[subject] = max(latest, seen), count + 1
         self._db.executemany(
@@ -65,12 +65,12 @@ class Subjects:
         )
 
     def withdraw(self, job: Job) -> None:
-        for subject in _subjects_of(job):
+        for subject in _keys_of(job):
             self._db.execute(f"UPDATE subjects SET runs = runs - 1, revision = NULL WHERE {_ONE}", subject)
             self._db.execute(f"DELETE FROM subjects WHERE {_ONE} AND runs < 1", subject)
 
     def outdate(self, jobs: Iterable[Job]) -> None:
-        subjects = {subject for job in jobs for subject in _subjects_of(job)}
+        subjects = {subject for job in jobs for subject in _keys_of(job)}
         self._db.executemany(f"UPDATE subjects SET revision = NULL WHERE {_ONE}", subjects)
 
     def expire(self, before: float) -> None:
@@ -80,14 +80,14 @@ class Subjects:
         if self._db.execute("UPDATE totals SET settings = ?1 WHERE settings != ?1", (settings,)).rowcount:
             self._db.execute("UPDATE subjects SET revision = NULL WHERE revision IS NOT NULL")
 
-    def count(self, selection: Selection) -> int:
+    def count(self, selection: SummaryFilter) -> int:
         return int(
             self._db.execute(
                 f"SELECT count(*) FROM subjects WHERE {selection.condition()}", selection.parameters()
             ).fetchone()[0]
         )
 
-    def summaries(self, selection: Selection, summarise: Summarise) -> tuple[list[bytes], bool]:
+    def summaries(self, selection: SummaryFilter, summarise: Summarise) -> tuple[list[bytes], bool]:
         """Also says whether some that have new runs are still to be done.
 
         What is learned from one application moves the others' estimates a little, so those are redone a few at a time.
@@ -107,7 +107,7 @@ class Subjects:
         deadline, done = time.monotonic() + _SECONDS_AT_ONCE, 0
         while done < changed + freshened and time.monotonic() <= deadline:
             batch = due[done : min(done + _BATCH, changed + freshened)]
-            made = dict(zip((row[1] for row in batch), summarise([Subject(*row[3:]) for row in batch]), strict=True))
+            made = dict(zip((row[1] for row in batch), summarise([SummaryKey(*row[3:]) for row in batch]), strict=True))
             self._db.executemany(
                 "UPDATE subjects SET revision = ?, summary = ? WHERE rowid = ?",
                 ((current, summary, rowid) for rowid, summary in made.items()),
@@ -117,6 +117,6 @@ class Subjects:
         return [summary for summary in summaries.values() if summary], done < changed
 
 
-def _subjects_of(job: Job) -> list[Subject]:
+def _keys_of(job: Job) -> list[SummaryKey]:
     names = {job.application, family_of(job.application)}
-    return [Subject(user, name) for user in {"", job.user or ""} for name in names]
+    return [SummaryKey(user, name) for user in {"", job.user or ""} for name in names]

@@ -4,17 +4,17 @@ import time
 from collections.abc import Generator, Sequence
 
 from loadvane.common.errors import InputError
-from loadvane.jobs.history.jobs import History
-from loadvane.jobs.sources.source import Entry, SavedPosition, Source
+from loadvane.jobs.history.job_history import JobHistory
+from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 BATCH = 512
 _WAIT = 0.05  # seconds, for a source that has no answer yet
 
 
-class Intake:
-    def __init__(self, sources: Sequence[Source], interval: float) -> None:
+class SourcePoller:
+    def __init__(self, sources: Sequence[JobSource], interval: float) -> None:
         self.sources, self.interval = sources, interval
-        self._polls: dict[Source, Generator[Entry | None]] = {}
+        self._polls: dict[JobSource, Generator[Entry | None]] = {}
         self._due = dict.fromkeys(sources, 0.0)
         self.pause = 0.0  # the seconds until there is more to take, as of the last `advance`
         # Counted when a source pauses, since new jobs may yet turn out to be those of an earlier file.
@@ -27,7 +27,7 @@ class Intake:
         for source in self.sources:
             source.check(saved)
 
-    def advance(self, history: History) -> bool:
+    def advance(self, history: JobHistory) -> bool:
         """Take one batch from each source that is due. Returns whether one has more to give at once."""
         more = False
         for source in self.sources:
@@ -49,7 +49,7 @@ class Intake:
             source.new_files.clear()
         self._polls.clear()
 
-    def _store_batch(self, source: Source, history: History) -> float:
+    def _store_batch(self, source: JobSource, history: JobHistory) -> float:
         entries: list[Entry] = []
         skipped_before, pause = source.skipped, self._take(source, history, entries)
         files, source.new_files = source.new_files, []
@@ -71,7 +71,7 @@ class Intake:
             self._stored[source] = self._read[source] = 0
         return pause
 
-    def _take(self, source: Source, history: History, entries: list[Entry]) -> float:
+    def _take(self, source: JobSource, history: JobHistory, entries: list[Entry]) -> float:
         if source not in self._polls:
             source.begin_poll()
             self._polls[source] = source.entries(history.position, time.time())

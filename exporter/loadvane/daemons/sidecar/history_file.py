@@ -12,19 +12,19 @@ from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
 from loadvane.common.state import StateLock, set_aside
 from loadvane.jobs.history.database import FILE_NAME, is_damage
-from loadvane.jobs.history.jobs import History
+from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.settings import EstimateSettings
 
 
-class Keeper:
+class HistoryFile:
     def __init__(self, folder: Path) -> None:
         self._path, self._claim = folder / FILE_NAME, StateLock(folder, "jobs serve")
         self.trouble = FailureLog(f"keeping the history in {self._path}")
-        self._writer: History | None = None
-        self._reader: History | None = None  # requests have a connection of their own, so none waits for a batch
+        self._writer: JobHistory | None = None
+        self._reader: JobHistory | None = None  # requests have a connection of their own, so none waits for a batch
         self._reader_lock = threading.Lock()
 
-    def writer(self, settings: EstimateSettings) -> History:
+    def writer(self, settings: EstimateSettings) -> JobHistory:
         """Pass what this or the History raises to `failed`."""
         self._claim.renew()
         if self._reader and not self._path.exists():
@@ -38,7 +38,7 @@ class Keeper:
             return self._open(settings)
 
     @contextmanager
-    def reader(self) -> Iterator[History | None]:
+    def reader(self) -> Iterator[JobHistory | None]:
         with self._reader_lock:
             yield self._reader
 
@@ -63,14 +63,14 @@ class Keeper:
         self._close_both()
         self._claim.release()
 
-    def _open(self, settings: EstimateSettings) -> History:
-        self._writer = History(self._path, settings)
+    def _open(self, settings: EstimateSettings) -> JobHistory:
+        self._writer = JobHistory(self._path, settings)
         with self._writer.transaction():
             self._writer.subjects.adopt_settings(f"{__version__} {settings}")
-        self._replace_reader(History(self._path, settings))
+        self._replace_reader(JobHistory(self._path, settings))
         return self._writer
 
-    def _write_back(self, deleted: History) -> None:
+    def _write_back(self, deleted: JobHistory) -> None:
         """An open connection still holds all of it."""
         draft = self._path.with_name(f".{FILE_NAME}.new")
         with self._reader_lock:
@@ -93,7 +93,7 @@ class Keeper:
         self._replace_reader(None)
         self.close_writer()
 
-    def _replace_reader(self, reader: History | None) -> None:
+    def _replace_reader(self, reader: JobHistory | None) -> None:
         with self._reader_lock:
             if self._reader:
                 self._reader.close()

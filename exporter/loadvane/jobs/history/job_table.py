@@ -9,7 +9,7 @@ import numpy as np
 
 from loadvane.common.errors import DamagedStateError
 from loadvane.jobs.families import family_of
-from loadvane.jobs.history.subjects import Subjects
+from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.order import time_at
 from loadvane.jobs.record import RESOURCES, Job
 
@@ -18,7 +18,7 @@ _NO_OUTCOME = bytes(OUTCOME.itemsize)  # of the full size, so that a row does no
 _DEFAULTS = msgspec.structs.asdict(Job(application=""))
 
 
-class Stored(NamedTuple):
+class StoredJob(NamedTuple):
     key: int
     place: bytes
     job: Job
@@ -43,21 +43,21 @@ def decode(record: bytes) -> Job:
     return job
 
 
-class Records:
-    def __init__(self, connection: sqlite3.Connection, subjects: Subjects) -> None:
+class JobTable:
+    def __init__(self, connection: sqlite3.Connection, subjects: SummaryCache) -> None:
         self._db, self._subjects = connection, subjects
 
-    def select(self, condition: str, *parameters: object) -> list[Stored]:
+    def select(self, condition: str, *parameters: object) -> list[StoredJob]:
         rows = self._db.execute(
             f"SELECT key, place, record, seen, learned, migrated FROM jobs WHERE {condition}", parameters
         )
-        return [Stored(key, place, decode(record), *rest) for key, place, record, *rest in rows]
+        return [StoredJob(key, place, decode(record), *rest) for key, place, record, *rest in rows]
 
-    def find(self, keys: Iterable[int]) -> dict[int, Stored]:
+    def find(self, keys: Iterable[int]) -> dict[int, StoredJob]:
         found = self.select("key IN (SELECT value FROM json_each(?))", msgspec.json.encode(list(keys)).decode())
         return {stored.key: stored for stored in found}
 
-    def insert(self, jobs: Iterable[Stored]) -> None:
+    def insert(self, jobs: Iterable[StoredJob]) -> None:
         rows = [
             (key, place, time_at(place), job.application, family_of(job.application), job.status, seen, migrated,
              _NO_OUTCOME, encode(job))
@@ -67,7 +67,7 @@ class Records:
         if rows:
             self._db.execute("UPDATE totals SET jobs = jobs + ?", (len(rows),))
 
-    def remove(self, jobs: Iterable[Stored]) -> None:
+    def remove(self, jobs: Iterable[StoredJob]) -> None:
         """What was learned from them is marked as stale."""
         for stored in jobs:
             self._db.execute("DELETE FROM jobs WHERE key = ?", (stored.key,))

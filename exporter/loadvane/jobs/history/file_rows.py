@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from loadvane.jobs.estimator.runs import ending
-from loadvane.jobs.history.records import Records
+from loadvane.jobs.history.job_table import JobTable
 from loadvane.jobs.order import key_of
 from loadvane.jobs.record import Job
 
@@ -16,7 +16,7 @@ _MIGRATED = 0  # stands for the file of jobs that an earlier release read
 _SAMPLED_ROWS, _FILES_PER_ROW = 16, 16
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     """Where a job without an id or a time was read."""
 
     identity: str  # its own, or else its place in the file
@@ -44,11 +44,11 @@ def _rough_digest(job: Job) -> int:
     return key_of(repr((job.job_id, float(job.run_time or 0))))
 
 
-class Rows:
-    def __init__(self, connection: sqlite3.Connection, records: Records) -> None:
+class FileRowIndex:
+    def __init__(self, connection: sqlite3.Connection, records: JobTable) -> None:
         self._db, self._records = connection, records
 
-    def add(self, rows: Sequence[tuple[Row, int, Job]]) -> None:
+    def add(self, rows: Sequence[tuple[FileRow, int, Job]]) -> None:
         """Each with its job's key."""
         files = {name: key_of(name) for name in {row.file for row, _, _ in rows}}
         self._db.executemany("INSERT OR IGNORE INTO files VALUES (?, ?)", ((key, name) for name, key in files.items()))
@@ -63,7 +63,7 @@ class Rows:
             ((line, key, kind(job)) for key, job in jobs for line, kind in enumerate((digest, _rough_digest))),
         )
 
-    def take_edited(self, row: Row, read: Sequence[int]) -> int | None:
+    def take_edited(self, row: FileRow, read: Sequence[int]) -> int | None:
         """The key of a job that stood on this line, and is neither among those just `read` nor on another line."""
         here = key_of(row.file), row.line
         for (key,) in self._db.execute("SELECT key FROM file_rows WHERE (file, line) = (?, ?)", here).fetchall():

@@ -14,15 +14,15 @@ from pathlib import Path
 import msgspec
 
 from loadvane.daemons.sidecar.api import PLOTTED_RUNS
-from loadvane.daemons.sidecar.metrics import Learned, learned_families
-from loadvane.daemons.sidecar.summary import Summary, summarise
+from loadvane.daemons.sidecar.metrics import HistorySnapshot, history_families
+from loadvane.daemons.sidecar.summary import ApplicationSummary, summarise
 from loadvane.daemons.web.replies import Reply, json_reply, metrics_reply
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.estimator.scores import Scores
 from loadvane.jobs.history.database import FILE_NAME
-from loadvane.jobs.history.jobs import History
-from loadvane.jobs.history.records import Stored
-from loadvane.jobs.history.subjects import Selection
+from loadvane.jobs.history.job_history import JobHistory
+from loadvane.jobs.history.job_table import StoredJob
+from loadvane.jobs.history.summaries import SummaryFilter
 from loadvane.prometheus.exposition import Exposition
 
 PERSONAL = ("user", "group", "queue", "host", "arguments")  # left out of the runs, and of the questions
@@ -31,21 +31,21 @@ _SECONDS_AT_ONCE = 2  # the other applications follow in the next scrapes
 
 
 class _Overview(msgspec.Struct):
-    applications: list[Summary]
+    applications: list[ApplicationSummary]
 
 
-class Public:
+class PublicView:
     """It works when it is asked, so a sidecar without such clients pays nothing."""
 
-    def __init__(self, whole: Callable[[], AbstractContextManager[History]], config: JobsConfig) -> None:
+    def __init__(self, whole: Callable[[], AbstractContextManager[JobHistory]], config: JobsConfig) -> None:
         self._whole, self._settings, self._lock = whole, config.estimates, threading.RLock()
         self._published = config.publish.applications or frozenset()
-        self._histories: dict[str, tuple[object, History]] = {}  # with the runs that each was made from
-        self._summaries: dict[str, Summary] = {}
+        self._histories: dict[str, tuple[object, JobHistory]] = {}  # with the runs that each was made from
+        self._summaries: dict[str, ApplicationSummary] = {}
         self._shown: tuple[bytes, Reply, Reply] | None = None
 
     @contextmanager
-    def history(self, application: str) -> Iterator[History]:
+    def history(self, application: str) -> Iterator[JobHistory]:
         with self._lock:
             with self._whole() as whole:
                 latest = whole.latest(application, PLOTTED_RUNS)
@@ -80,8 +80,8 @@ class Public:
                 for summary in self._summary(name):
                     self._summaries[name] = msgspec.structs.replace(summary, runs=runs[name])
             shown = [self._summaries[name] for name in runs if name in self._summaries]
-            learned = Learned(shown, 0, sum(one.runs for one in shown), self._settings.miss_rate, [], [])
-            metrics = metrics_reply(Exposition().render(learned_families(learned, Scores()), None))
+            learned = HistorySnapshot(shown, 0, sum(one.runs for one in shown), self._settings.miss_rate, [], [])
+            metrics = metrics_reply(Exposition().render(history_families(learned, Scores()), None))
             overview = json_reply({**vars(learned), "logs": []})
             self._shown = None if due else (whole_overview.body, metrics, overview)
             return metrics, overview
@@ -91,16 +91,16 @@ class Public:
             for application in list(self._histories):
                 self._drop(application)
 
-    def _summary(self, application: str) -> list[Summary]:
+    def _summary(self, application: str) -> list[ApplicationSummary]:
         with self.history(application) as history:
             encoded, _ = history.subjects.summaries(
-                Selection(False, {application}, 1), lambda due: map(msgspec.msgpack.encode, summarise(history, due))
+                SummaryFilter(False, {application}, 1), lambda due: map(msgspec.msgpack.encode, summarise(history, due))
             )
-        return [msgspec.msgpack.decode(summary, type=Summary) for summary in encoded]
+        return [msgspec.msgpack.decode(summary, type=ApplicationSummary) for summary in encoded]
 
-    def _learn(self, jobs: list[Stored]) -> History:
+    def _learn(self, jobs: list[StoredJob]) -> JobHistory:
         with tempfile.TemporaryDirectory() as folder:  # the open connection outlives its file
-            history = History(Path(folder, FILE_NAME), self._settings)
+            history = JobHistory(Path(folder, FILE_NAME), self._settings)
             history.learn_copies(jobs, time.time())
         return history
 
@@ -109,7 +109,7 @@ class Public:
             self._histories.pop(application)[1].close()
 
 
-def _anonymous_jobs(history: History, name: str) -> list[Stored]:
+def _anonymous_jobs(history: JobHistory, name: str) -> list[StoredJob]:
     return [
         stored._replace(job=msgspec.structs.replace(stored.job, **dict.fromkeys(PERSONAL)))
         for stored in history.latest_records(name, PLOTTED_RUNS)

@@ -4,16 +4,20 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from loadvane.common.errors import InputError
+from loadvane.jobs.measure.usage import TreeUsage
 
 _LONGEST_LINE = 2**20
 _FIGURES = ("runtime", "memory", "cputime", "endtime")
 _CUT_RECORD = re.compile(rb'\{"(job_id|application)".*(\n\{|\Z)')  # its writer died in mid-line
+
+_COLUMNS = ("user_time", "system_time", "memory", "data_size", "stack_size", "read_bytes", "written_bytes")
+_HEADER = ",".join(("timestamp", *_COLUMNS)).encode() + b"\n"
 
 
 def check_appendable(path: Path) -> None:
@@ -54,3 +58,25 @@ def locked(path: Path) -> Iterator[BinaryIO]:
     with os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield file
+
+
+class SampleFile:
+    """Each row is written as it comes, so that a run can be watched. A full disk ends the samples, not the command."""
+
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(_HEADER)) not in (b"", _HEADER):
+                    raise InputError(f"{path} holds something other than samples: name another file with --samples")
+        path.write_bytes(_HEADER)
+        self._path, self._warn, self._failed = path, warn, False
+
+    def add(self, timestamp: float, usage: TreeUsage) -> None:
+        if self._failed:
+            return
+        try:
+            with self._path.open("a") as file:
+                print(round(timestamp, 3), *(getattr(usage, column) for column in _COLUMNS), sep=",", file=file)
+        except OSError as error:
+            self._failed = True
+            self._warn(f"{self._path}: {error.strerror}: no more samples will be written")

@@ -16,14 +16,14 @@ from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history import migration
 from loadvane.jobs.history.database import connect, transaction
-from loadvane.jobs.history.learning import Learning
-from loadvane.jobs.history.records import OUTCOME, Records, Stored
-from loadvane.jobs.history.rows import NewFile, Row, Rows
-from loadvane.jobs.history.subjects import Subjects
+from loadvane.jobs.history.file_rows import FileRow, FileRowIndex, NewFile
+from loadvane.jobs.history.job_table import OUTCOME, JobTable, StoredJob
+from loadvane.jobs.history.learning import OrderedLearning
+from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.record import Job, Status, fuller
 from loadvane.jobs.settings import EstimateSettings
 
-Entry = tuple[str | Row, Job]  # a job, after what tells it from every other
+Entry = tuple[str | FileRow, Job]  # a job, after what tells it from every other
 
 _FORGOTTEN_AT_ONCE = 2000
 # Forgetting has a fixed cost, so it waits until there is this much to forget.
@@ -31,7 +31,7 @@ _SLACK_SECONDS, _SLACK_SHARE = 3600, 0.0005
 
 
 @dataclass
-class Runs:
+class RecentRuns:
     """Oldest first. `outcomes` has the fields used, requested, estimate and upper, each by resource."""
 
     times: Sequence[float]
@@ -39,17 +39,17 @@ class Runs:
     outcomes: Array
 
 
-class History:
+class JobHistory:
     """Writes happen in `transaction`. After a rollback, make a new History."""
 
     def __init__(self, path: Path, settings: EstimateSettings) -> None:
         self._db = connect(path)
         try:
             migration.change_tables(self._db)
-            self.migrating, self.subjects = migration.is_unfinished(self._db), Subjects(self._db)
-            self._records = Records(self._db, self.subjects)
-            self._rows = Rows(self._db, self._records)
-            self.learning = Learning(self._db, self._records, self.subjects, settings)
+            self.migrating, self.subjects = migration.is_unfinished(self._db), SummaryCache(self._db)
+            self._records = JobTable(self._db, self.subjects)
+            self._rows = FileRowIndex(self._db, self._records)
+            self.learning = OrderedLearning(self._db, self._records, self.subjects, settings)
         except BaseException:
             self._db.close()
             raise
@@ -93,7 +93,7 @@ class History:
         latest, rows, new = dict(stored), [], 0
         for key, (name, job) in zip(keys, entries, strict=True):
             row = None if isinstance(name, str) else name
-            offered = Stored(key, order.dated_place(job, key) or (row and row.place) or b"\0", job, now)
+            offered = StoredJob(key, order.dated_place(job, key) or (row and row.place) or b"\0", job, now)
             if order.DATED < offered.place < order.at(cutoff):
                 continue
             if key in latest:
@@ -120,7 +120,7 @@ class History:
         self.learning.jobs_changed()
         return self._rows.replace_earlier(file)
 
-    def _take_earlier(self, row: Row, job: Job, read: list[int]) -> Stored | None:
+    def _take_earlier(self, row: FileRow, job: Job, read: list[int]) -> StoredJob | None:
         """Remove what this row was stored as before it was edited, or by an earlier release."""
         key = self._rows.take_edited(row, read) or self._rows.take_migrated(job)
         if old := None if key is None else self._records.find([key]).get(key):
@@ -154,18 +154,18 @@ class History:
         self.learning.jobs_changed()
         return True
 
-    def latest(self, name: str, count: int) -> Runs:
+    def latest(self, name: str, count: int) -> RecentRuns:
         """The last runs of one exact name, or of a family."""
         rows = self._db.execute(
             f"SELECT time, status, outcome FROM jobs WHERE {_latest(name)}", (name, count)
         ).fetchall()
         times, statuses, outcomes = zip(*reversed(rows), strict=True) if rows else ((), (), ())
-        return Runs(times, statuses, np.frombuffer(b"".join(outcomes), OUTCOME))
+        return RecentRuns(times, statuses, np.frombuffer(b"".join(outcomes), OUTCOME))
 
-    def latest_records(self, name: str, count: int) -> list[Stored]:
+    def latest_records(self, name: str, count: int) -> list[StoredJob]:
         return self._records.select(_latest(name), name, count)
 
-    def learn_copies(self, records: Sequence[Stored], now: float) -> None:
+    def learn_copies(self, records: Sequence[StoredJob], now: float) -> None:
         """Fill an empty history, at once, with some of another's records."""
         with self.transaction():
             self._records.insert(records)
@@ -185,7 +185,7 @@ def _latest(name: str) -> str:
     return f"learned = 1 AND {named} ORDER BY place DESC LIMIT ?"
 
 
-def _merged(known: Stored, offered: Stored) -> Stored:
+def _merged(known: StoredJob, offered: StoredJob) -> StoredJob:
     """What is kept of two records under one key."""
     old, new = known.job, offered.job
     if known.migrated:  # today's reading is the better one, unless it is of a poorer log

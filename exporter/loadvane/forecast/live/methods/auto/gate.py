@@ -39,7 +39,7 @@ class GateInputs:
     """Scales the features, so that the inputs do not depend on a signal's unit, offset or sign."""
 
     def __init__(self, candidates: Sequence[str]) -> None:
-        self._changes = [name for name in (*candidates, *_OTHER_CHANGES) if name != "last"]  # which is always 0
+        self._changes = [name for name in dict.fromkeys((*candidates, *_OTHER_CHANGES)) if name != "last"]  # always 0
         self._last_mse = [mse_name("last", span) for span in ERROR_SPANS]
         self._other_mse = [mse_name(name, span) for name in TRACKED if name != "last" for span in ERROR_SPANS]
         self.names = [

@@ -25,7 +25,7 @@ _UNSIGNED_INPUTS = ("lag_1", "average_2.5", "average_16", "average_128")  # let 
 _NEIGHBOUR_INPUTS, _MOST_NEIGHBOURS = ("average_2.5", "average_45"), 2  # taken from other signals
 _ROUNDING = 1e-6  # of a value; samples are stored to seven digits
 _MEMORY = 16_000  # samples
-_RIDGE, _EARLY_RIDGE, _FAR_RIDGE = 0.01, 15, 7
+_RIDGE, _EARLY_RIDGE, _FAR_RIDGE = 0.01, 15, 7  # the last two are divided by the number of samples seen
 _SETTLED, _SETTLED_REFITS = 4096, 4  # after this many samples, the weights are solved for only at every fourth refit
 _OUTLIER = 3  # in usual errors; a larger one counts only linearly
 _MOST_WAITING = 256  # rows; of a target further ahead, only some rows are learned from
@@ -44,6 +44,7 @@ class RidgeRegression(FeatureSource):
         axes, inputs = (shape.signals, shape.targets), own + len(_NEIGHBOUR_INPUTS) * len(offsets) + 1
         self._negligible = 1e-10 * (np.arange(inputs) < own)  # an input this far below the outcome is only rounding
         self._reach = shape.reach
+        # Per target, one row in this many is learned from: a power of 2.
         self._thinning = [min(1 << ((int(n) - 1) // _MOST_WAITING).bit_length(), REFIT_ROWS) for n in shape.reach]
         self._row_weights = np.array([every * (np.arange(REFIT_ROWS) % every == 0) for every in self._thinning], float)
         self.inputs = np.zeros((*axes, inputs, REFIT_ROWS), np.float32)

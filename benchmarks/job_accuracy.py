@@ -15,7 +15,7 @@ from loadvane.cli.output import print_table
 from loadvane.jobs.estimator.estimator import Estimator, Replay
 from loadvane.jobs.estimator.runs import RUN_TIME, SHORT_RUN, Array, ending
 from loadvane.jobs.formats import read_logs
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import METHODS
 
 MARGIN = 1.15

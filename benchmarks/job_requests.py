@@ -8,9 +8,9 @@ import numpy as np
 
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.runs import memory_shares
 from loadvane.jobs.formats import read_logs
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, memory_shares
+from loadvane.jobs.resources import RESOURCES
 
 SAMPLE = 3000
 
@@ -27,7 +27,7 @@ def outcomes(log: Path) -> dict[str, list[tuple[float, float, float]]]:
         needs = Advisor(estimator).advise(asked).needs
         shares = memory_shares(job.memory_scope, job.cpus, job.tasks, job.nodes)
         for resource, own in ("run_time", job.requested_time), ("memory", (job.requested_memory or 0) / shares):
-            if own and 0 < (used := job.used(resource) or 0) <= own:
+            if own and 0 < (used := RESOURCES[resource].used(job) or 0) <= own:
                 found[resource].append((used, own, needs[resource].safe or np.nan if resource in needs else np.nan))
     return found
 

@@ -17,7 +17,7 @@ from loadvane.jobs.estimator.sqlite_store import SqliteStore
 from loadvane.jobs.estimator.store import LEARNER_KEY, PROGRESS_KEY, WEIGHTS_KEY
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.record import Job
-from loadvane.jobs.settings import METHODS, ApplicationMethods, EstimateSettings
+from loadvane.jobs.settings import METHODS, EstimateSettings
 
 GIB = 2.0**30
 
@@ -106,7 +106,7 @@ def test_the_paper_s_methods_wait_for_fifteen_runs():
 
 
 def test_the_most_specific_method_wins():
-    own = {"align": ApplicationMethods(method="mean", cpu="median")}
+    own = {"align": {"method": "mean", "cpu": "median"}}
     settings = EstimateSettings(resources={"memory": "max"}, applications=own)
     chosen = [settings.method_for(name, resource) for name in ("align", "sort") for resource in ("memory", "cpu")]
     assert chosen == ["mean", "median", "max", "auto"]

@@ -14,6 +14,7 @@ from loadvane.cli.options import (
     config_option,
     json_option,
     logs_argument,
+    parsed,
     state_option,
 )
 from loadvane.cli.output import print_json, warn
@@ -28,6 +29,14 @@ _COUNT = click.IntRange(1, 10**9)
 _EXAMPLE = "Example: loadvane jobs estimate sacct.txt --application align"
 
 
+def _parse_cpus(text: str) -> float:
+    from loadvane.jobs.formats.values import cpus
+
+    if not (amount := cpus(text)):
+        raise ValueError("give a number above 0, like 4, 0.5 or 500m")
+    return amount
+
+
 @click.command("estimate", epilog=_EXAMPLE)
 @logs_argument
 @click.option(
@@ -40,7 +49,9 @@ _EXAMPLE = "Example: loadvane jobs estimate sacct.txt --application align"
 @click.option("--host", metavar="NAME", help="Scale the run time to this node's configured speed.")
 @click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks. With 1, its CPUs may be lowered.")
 @click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in most recent runs]")
-@click.option("--cpus", type=_COUNT, metavar="N", help="Your own CPU count, which is kept.")
+@click.option(
+    "--cpus", type=parsed("cpus", _parse_cpus), metavar="N", help="Your own CPUs (4, 0.5, 500m), which are kept."
+)
 @click.option("--time", "requested_time", type=RUN_TIME, help="Your own time limit, which is kept.")
 @click.option(
     "--memory",

@@ -10,7 +10,7 @@ from loadvane.cli.output import print_table, warn
 from loadvane.common.text import printable
 from loadvane.jobs.advice.sbatch import SHARED_BY_STEPS
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.resources import RESOURCES
 
 
 def print_warnings(answers: list[Answer]) -> None:
@@ -25,7 +25,7 @@ def print_warnings(answers: list[Answer]) -> None:
 
 def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
     """Standard output has only the flags, so standard error says why one is missing."""
-    for resource, flag in zip(RESOURCES, ("--time", "--mem"), strict=False):
+    for resource, flag in ("run_time", "--time"), ("memory", "--mem"):
         if (need := answer.needs.get(resource)) and not any(one.startswith(flag) for one in flags):
             warn(f"{answer.application}: no {flag}, so your own stays: {SHARED_BY_STEPS if need.safe else need.reason}")
     if own_cpus and not any(one.startswith("--cpus") for one in flags):
@@ -37,7 +37,7 @@ def print_one(answer: Answer) -> None:
     click.echo(f"{printable(answer.application)}: {answer.runs:,} run{'s' * (answer.runs != 1)} in the log\n")
     rows = [
         (
-            resource + answer.memory_unit.replace("/", " per ") * (resource == "memory"),
+            resource + _scope(answer, resource).replace("/", " per "),
             *(human_amount(resource, amount) for amount in (need.estimate, need.safe, need.given)),
             need.method if need.basis != "executable" else None,
             need.reason if need.safe and need.basis == "application" else "; ".join(_reasons(need)),
@@ -58,15 +58,24 @@ def _reasons(need: Need) -> Iterator[str]:
         yield need.reason
 
 
-def print_all(answers: list[Answer]) -> None:
-    def cells(answer: Answer) -> Iterator[str | None]:
-        for resource in RESOURCES:
-            need, unit = answer.needs.get(resource, Need()), answer.memory_unit * (resource == "memory")
-            for amount in (need.estimate, need.safe)[: 1 if resource == "cpu" else 2]:
-                yield (written := human_amount(resource, amount)) and written + unit
+def _scope(answer: Answer, resource: str) -> str:
+    return answer.memory_unit if RESOURCES[resource].follows_memory_scope else ""
 
-    by_runs = sorted(answers, key=lambda answer: -answer.runs)
-    rows = [(answer.application, answer.runs, *cells(answer)) for answer in by_runs]
-    print_table(("application", "runs", "run time", "safe", "memory", "safe", "cpu"), rows)
+
+def print_all(answers: list[Answer]) -> None:
+    def cell(answer: Answer, resource: str, figure: str) -> str | None:
+        written = human_amount(resource, getattr(answer.needs.get(resource, Need()), figure))
+        return written and written + _scope(answer, resource)
+
+    columns = []  # the heading, the resource and the field of its Need
+    for name, resource in RESOURCES.items():
+        columns.append((name.replace("_", " "), name, "estimate"))
+        if resource.kill_status:
+            columns.append(("safe", name, "safe"))
+    rows = [
+        (answer.application, answer.runs, *(cell(answer, name, figure) for _, name, figure in columns))
+        for answer in sorted(answers, key=lambda answer: -answer.runs)
+    ]
+    print_table(("application", "runs", *(heading for heading, _, _ in columns)), rows)
     if any(None in row for row in rows):
         click.echo("\nA dash means that the log cannot tell. To see why, name the job with --application.")

@@ -8,7 +8,7 @@ import click
 from loadvane.cli.options import parsed
 from loadvane.cli.output import progress, warn
 from loadvane.common.errors import InputError
-from loadvane.common.units import human_duration, human_size, parse_share
+from loadvane.common.units import parse_share
 
 if TYPE_CHECKING:
     from loadvane.jobs.estimator.estimator import Estimator, Replay
@@ -72,9 +72,7 @@ def _new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estima
     return Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))
 
 
-def human_amount(resource: object, amount: object) -> str | None:
-    if not isinstance(amount, float):
-        return None
-    if resource == "cpu":
-        return f"{amount:,.2f} cores"
-    return human_duration(amount) if resource == "run_time" else human_size(amount)
+def human_amount(resource: str, amount: float | None) -> str | None:
+    from loadvane.jobs.resources import RESOURCES
+
+    return None if amount is None else RESOURCES[resource].write(amount)

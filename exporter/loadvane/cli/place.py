@@ -13,7 +13,6 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import parse_cores, parse_memory
 
 if TYPE_CHECKING:
-    from loadvane.jobs.record import Resource
     from loadvane.placement.client import DaemonClient
     from loadvane.placement.needs import Figure, Figures
     from loadvane.prometheus.client import Prometheus
@@ -99,7 +98,7 @@ def command(
         from loadvane.prometheus.exporters import ScrapedExporters
 
         server = Prometheus(prometheus, warn)
-    flags: dict[Resource, float | None] = {"run_time": run_time, "cpu": cpu, "memory": memory}
+    flags: dict[str, float | None] = {"run_time": run_time, "cpu": cpu, "memory": memory}
     given = {resource: value for resource, value in flags.items() if value is not None}
     estimated: Figures = {}
     if application and len(given) < len(flags):

@@ -2,16 +2,17 @@
 
 import csv
 from collections.abc import Sequence
-from typing import TextIO
+from typing import Any, TextIO
 
 import msgspec
 import numpy as np
 
 from loadvane.common.text import csv_text, printable
 from loadvane.jobs.estimator.estimator import Estimator, Replay
-from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array, memory_shares
+from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array
 from loadvane.jobs.estimator.scores import BoundScore, ErrorScore
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.record import memory_shares
+from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import METHODS, Method
 
 _HOUR, _GIB = 3600, 2**30
@@ -32,9 +33,9 @@ class Saving(msgspec.Struct):
 class Report(msgspec.Struct):
     jobs: int
     miss_rate: float
-    errors: list[dict[str, object]]  # all methods, on the jobs that meet the paper's rules
-    every_job: list[dict[str, object]]  # `auto`, on every job that it answered
-    bounds: list[dict[str, object]]
+    errors: list[dict[str, Any]]  # all methods, on the jobs that meet the paper's rules
+    every_job: list[dict[str, Any]]  # `auto`, on every job that it answered
+    bounds: list[dict[str, Any]]
     savings: list[Saving]
 
 
@@ -50,12 +51,12 @@ def report(estimator: Estimator, replay: Replay, methods: Sequence[Method]) -> R
     )
 
 
-def _error(score: ErrorScore) -> dict[str, object]:
+def _error(score: ErrorScore) -> dict[str, Any]:
     names = "resource", "method", "jobs", "absolute_error", "relative_error", "share_too_high", "share_too_low"
     return {name: getattr(score, name) for name in names}
 
 
-def _bound(score: BoundScore) -> dict[str, object]:
+def _bound(score: BoundScore) -> dict[str, Any]:
     return {name: getattr(score, name) for name in ("resource", "source", "jobs", "miss_rate", "waste")}
 
 

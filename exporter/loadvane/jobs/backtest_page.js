@@ -1,10 +1,5 @@
-const { report, plots } = DATA;
-const RESOURCES = {
-  run_time: ["Run time", format.duration],
-  memory: ["Memory", format.bytes],
-  cpu: ["Cores in use", format.number],
-};
-const SCOPES = { job: "", task: " per task", cpu: " per CPU" };
+const { report, plots, resources } = DATA;
+const SCOPES = { job: "", task: " per task", cpu: " per CPU", node: " per node" };
 const LISTED = 25;
 const count = (value) => value.toLocaleString("en");
 const tenths = (value) => value.toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "negative" });
@@ -41,7 +36,8 @@ function savings() {
   ];
 }
 
-function accuracy([resource, [title, write]]) {
+function accuracy([resource, { title, unit }]) {
+  const write = formatIn(unit);
   const of = (scores) => scores.filter((score) => score.resource === resource);
   const errors = (scores, suffix = "") => of(scores).map((score) => [
     score.method + suffix, count(score.jobs), write(score.absolute_error).replace(" ", "\u00a0"), format.ratio(score.relative_error),
@@ -62,7 +58,7 @@ function runs() {
   const charts = columns();
   function draw(plot) {
     const x = plot.used[0].map((_, index, shown) => plot.runs - shown.length + index + 1);
-    charts.replaceChildren(...Object.values(RESOURCES).flatMap(([title, write], index) => {
+    charts.replaceChildren(...Object.values(resources).flatMap(({ title, unit, kill_status, follows_memory_scope }, index) => {
       const series = [
         { name: "Used", x, y: plot.used[index], dots: true },
         { name: "Safe request", x, y: plot.upper[index] },
@@ -70,8 +66,8 @@ function runs() {
         { name: "User's request", x, y: plot.requested[index], dashed: true, color: "var(--grey)" },
       ].filter((one) => one.y.some((value) => value != null));
       if (!plot.used[index].some((value) => value != null)) return [];
-      const scope = index === 1 ? SCOPES[plot.memory_scope] : "";
-      return el("div", {}, note(title + scope), chart({ series, yFormat: write, xFormat: (run) => `run ${Math.round(run)}`, log: index < 2, zero: true }));
+      const scope = follows_memory_scope ? SCOPES[plot.memory_scope] : "";
+      return el("div", {}, note(title + scope), chart({ series, yFormat: formatIn(unit), xFormat: (run) => `run ${Math.round(run)}`, log: kill_status != null, zero: true }));
     }));
   }
   if (!plots.length) return null;
@@ -84,7 +80,7 @@ function runs() {
 show(
   savings(),
   runs(),
-  columns(Object.entries(RESOURCES).map(accuracy)),
+  columns(Object.entries(resources).map(accuracy)),
   note(
     `${count(report.jobs)} jobs, each estimated from those that had ended at its submission. Our requests aim to be exceeded by `,
     `${format.share(report.miss_rate)} of jobs. Relative error and waste are shares of what was used. Methods are compared on the `,

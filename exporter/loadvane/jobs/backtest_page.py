@@ -6,6 +6,7 @@ import numpy as np
 
 from loadvane.jobs.backtest import Report
 from loadvane.jobs.estimator.estimator import Replay
+from loadvane.jobs.resources import resource_facts
 from loadvane.pages import render_page
 
 _PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
@@ -24,4 +25,5 @@ def backtest_page(title: str, report: Report, replay: Replay) -> str:
         | {kind: np.round(values[rows[name][-_PLOTTED_RUNS:]].T, 2).tolist() for kind, values in amounts.items()}
         for name in names
     ]
-    return render_page(title, Path(__file__).with_suffix(".js"), {"report": report, "plots": plots})
+    data = {"report": report, "plots": plots, "resources": resource_facts()}
+    return render_page(title, Path(__file__).with_suffix(".js"), data)

@@ -1,13 +1,11 @@
 """The Job record: one finished run, whichever log it came from."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 import msgspec
 
 Status = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
 MemoryScope = Literal["job", "task", "cpu", "node"]  # the whole job's, or that of its largest task, CPU or node
-Resource = Literal["run_time", "memory", "cpu"]
-RESOURCES: tuple[Resource, ...] = get_args(Resource)
 UNNAMED = "unnamed"  # the application of a job whose log has no name for it
 
 MAX_NAME_LENGTH = 256
@@ -15,10 +13,22 @@ LARGEST_AMOUNT = 1e18
 LARGEST_COUNT = 10**9
 Amount = Annotated[float, msgspec.Meta(ge=0, le=LARGEST_AMOUNT)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=LARGEST_COUNT)]
+Cpus = Count | Annotated[float, msgspec.Meta(ge=0.001, le=LARGEST_COUNT)]  # Kubernetes gives out parts of a CPU
 
 
 def application_name(written: str) -> str:
     return written[:MAX_NAME_LENGTH] or UNNAMED
+
+
+def cpu_count(amount: float | None) -> float | None:
+    """To a thousandth of a CPU. A whole count is an int, so that it is written without a decimal point."""
+    rounded = round(amount or 0, 3)
+    return (rounded if rounded % 1 else int(rounded)) or None
+
+
+def memory_shares(scope: MemoryScope, cpus: float | None, tasks: int | None, nodes: int | None) -> float:
+    """How many times a job holds the memory figure that its log records."""
+    return {"job": 1, "task": tasks, "cpu": cpus, "node": nodes}[scope] or 1
 
 
 class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
@@ -36,7 +46,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     submit_time: Amount | None = None
     start_time: Amount | None = None
     end_time: Amount | None = None
-    cpus: Count | None = None
+    cpus: Cpus | None = None
     tasks: Count | None = None
     nodes: Count | None = None
     memory_scope: MemoryScope = "job"
@@ -59,10 +69,9 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     read_bytes: int | None = None
     written_bytes: int | None = None
 
-    def used(self, resource: Resource) -> float | None:
-        if resource == "cpu":
-            return self.cpu_time / self.run_time if self.cpu_time is not None and self.run_time else None
-        return self.run_time if resource == "run_time" else self.memory
+    def per_second(self, total: float | None) -> float | None:
+        """The mean over the run: the cores in use, for the CPU time."""
+        return total / self.run_time if total is not None and self.run_time else None
 
     def has_id_and_time(self) -> bool:
         return self.job_id is not None and self._moment() is not None

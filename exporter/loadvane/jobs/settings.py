@@ -1,28 +1,27 @@
 """Which method estimates what, and how fast each node is."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 
-from loadvane.jobs.record import Resource
+from loadvane.jobs.resources import RESOURCES
 
 Method = Literal["auto", "mean", "median", "max", "decayed_max", "confidence"]
 METHODS: tuple[Method, ...] = get_args(Method)
 LOWEST_MISS_RATE, HIGHEST_MISS_RATE = 0.001, 0.5
 
-
-class ApplicationMethods(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    method: Method | None = None
-    run_time: Method | None = None
-    memory: Method | None = None
-    cpu: Method | None = None
+if TYPE_CHECKING:
+    ResourceName = str
+    MethodKey = str
+else:  # msgspec checks the settings against the table, which mypy cannot read
+    ResourceName, MethodKey = Literal[*RESOURCES], Literal["method", *RESOURCES]
 
 
 class EstimateSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     method: Method = "auto"
-    resources: dict[Resource, Method] = {}
-    applications: dict[str, ApplicationMethods] = {}
+    resources: dict[ResourceName, Method] = {}
+    applications: dict[str, dict[MethodKey, Method | None]] = {}
     miss_rate: Annotated[float, msgspec.Meta(ge=LOWEST_MISS_RATE, le=HIGHEST_MISS_RATE)] = 0.05
     node_speeds: dict[str, Annotated[float, msgspec.Meta(ge=0.001, le=1000)]] = {}
     sampling_interval: Annotated[float, msgspec.Meta(gt=0)] | None = None  # of memory, in seconds. None asks Slurm.
@@ -32,11 +31,10 @@ class EstimateSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     decay_rate: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02
     max_plus_deviation: bool = False
 
-    def method_for(self, application: str, resource: Resource) -> Method:
+    def method_for(self, application: str, resource: str) -> Method:
         """The most specific setting wins."""
-        own = self.applications.get(application)
-        chosen: Method | None = (getattr(own, resource) or own.method) if own else None
-        return chosen or self.resources.get(resource, self.method)
+        own = self.applications.get(application, {})
+        return own.get(resource) or own.get("method") or self.resources.get(resource, self.method)
 
     def speed(self, host: str | None) -> float:
         """The speed set for this very name, else for the first pattern that matches it, else 1."""

@@ -42,6 +42,7 @@ const format = {
   }),
   time: orDash((value) => new Date(value * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
 };
+const formatIn = (unit) => ({ seconds: format.duration, bytes: format.bytes })[unit] ?? format.number;
 
 // An error over the yardstick's, coloured by which is smaller.
 const verdict = (ratio) =>

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.units import duration_label
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.resources import RESOURCES
 from loadvane.placement.needs import Figure, Figures
 from loadvane.placement.room import GAUGED_CHANCES, HOST_NAME, WINDOWS, WORST, Node, Room, Supply
 from loadvane.prometheus.client import Prometheus

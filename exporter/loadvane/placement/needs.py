@@ -6,8 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from loadvane.jobs.estimator.answer import Answer
-from loadvane.jobs.estimator.runs import memory_shares
-from loadvane.jobs.record import Resource
+from loadvane.jobs.record import memory_shares
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -16,7 +15,7 @@ class Figure(msgspec.Struct, frozen=True):
     measured: bool = False  # from runs of this very application
 
 
-Figures = Mapping[Resource, Figure]
+Figures = Mapping[str, Figure]
 
 
 class Needs(NamedTuple):
@@ -30,7 +29,7 @@ _ASSUMED = Needs(Figure(3600, "assumed"), Figure(1, "assumed"), Figure(100 << 20
 _OTHERS = {"similar_name": "similar applications", "user": "the user's other jobs", "site": "all jobs"}
 
 
-def settle(given: Mapping[Resource, float], estimated: Figures, guess_cpu: Callable[[], Figure | None]) -> Needs:
+def settle(given: Mapping[str, float], estimated: Figures, guess_cpu: Callable[[], Figure | None]) -> Needs:
     figures = {**estimated, **{resource: Figure(value, "given", measured=True) for resource, value in given.items()}}
     if not ("cpu" in figures and figures["cpu"].measured) and (guess := guess_cpu()):
         figures["cpu"] = guess

@@ -86,7 +86,7 @@ def test_kills_are_recognised_in_logs(text, status, tmp_path):
 )
 def test_cpu_time_is_dropped_only_where_it_is_impossible(scope, cpus, cores, kept):
     found = job(run_time=1000, cpu_time=1000 * cores, cpus=cpus, memory_scope=scope)
-    assert found.used("cpu") == (cores if kept else None)
+    assert found.per_second(found.cpu_time) == (cores if kept else None)
 
 
 def test_impossible_cpu_time_in_sacct_leaves_the_other_figures(tmp_path):

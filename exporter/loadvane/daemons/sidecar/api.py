@@ -7,15 +7,17 @@ import numpy as np
 from loadvane.common.units import SizeBase, parse_duration, parse_memory, parse_share, parse_size
 from loadvane.daemons.web.replies import Query, parameters
 from loadvane.jobs.advice.advisor import Advisor
-from loadvane.jobs.formats.values import count
+from loadvane.jobs.formats.values import count, cpus
 from loadvane.jobs.history.job_history import JobHistory
-from loadvane.jobs.record import RESOURCES, Job, application_name
+from loadvane.jobs.record import Job, application_name
+from loadvane.jobs.resources import RESOURCES
 
 PLOTTED_RUNS = 300
 _PARAMETERS: dict[str, Callable[[str], object]] = {
     "application": application_name,
     **dict.fromkeys(("user", "group", "queue", "host"), str),
-    **dict.fromkeys(("cpus", "tasks", "nodes"), count),
+    **dict.fromkeys(("tasks", "nodes"), count),
+    "cpus": cpus,
     "arguments": lambda text: tuple(text.split()),
     "input_size": lambda text: parse_size(text, SizeBase.BINARY),
     "requested_time": parse_duration,

@@ -1,10 +1,9 @@
 "use strict";
 
-const RESOURCES = {
-  run_time: { title: "Run time", write: format.duration },
-  memory: { title: "Memory", write: format.bytes },
-  cpu: { title: "CPU (cores)", write: format.number },
-};
+const RESOURCES = DATA.resources;
+const FIGURES = Object.entries(RESOURCES).flatMap(([name, { title, kill_status }]) => [
+  { name, title, field: "estimate" }, ...(kill_status ? [{ name, title: "safe", field: "safe" }] : []),
+]);
 const SHOWN = 15;
 const filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter applications", input: drawList });
 const [detail, list, accuracy, logs] = [el("div"), el("div"), el("div"), el("div")];
@@ -18,20 +17,22 @@ function drawList() {
   const rows = matching.slice(0, SHOWN).map(({ application, runs, resources, memory_unit }) => [
     el("a", { href: `#${new URLSearchParams({ application })}` }, application),
     runs.toLocaleString("en"),
-    ...Object.entries(RESOURCES).flatMap(([name, { write }]) => [resources[name]?.estimate, resources[name]?.safe].slice(0, name === "cpu" ? 1 : 2).map(
-      (amount) => write(amount) + (name === "memory" && amount != null ? memory_unit : ""),
-    )),
+    ...FIGURES.map(({ name, field }) => {
+      const amount = resources[name]?.[field];
+      return formatIn(RESOURCES[name].unit)(amount) + (RESOURCES[name].follows_memory_scope && amount != null ? memory_unit : "");
+    }),
   ]);
   const unlisted = matching.length - rows.length;
   list.replaceChildren(
-    table(["Application", "Runs", "Run time", "safe", "Memory", "safe", "Cores"], rows),
+    table(["Application", "Runs", ...FIGURES.map(({ title }) => title)], rows),
     unlisted ? note(`${unlisted} more: filter to find them.`) : "",
     overview.dropped ? note(`${overview.dropped} with fewer runs are over publish.max_applications. The API still answers for them.`) : "",
   );
 }
 
 function plot(resource, runs, next, memoryUnit) {
-  const { title, write } = RESOURCES[resource];
+  const { title, unit, follows_memory_scope } = RESOURCES[resource];
+  const write = formatIn(unit);
   const { used, requested, estimate, upper } = runs.resources[resource];
   const x = used.map((_, index) => index + 1 - used.length);
   const where = (test) => used.map((value, index) => (test(runs.statuses[index]) ? value : null));
@@ -49,7 +50,7 @@ function plot(resource, runs, next, memoryUnit) {
   const fared = next?.miss_ratio == null ? "" : ` Lately ${format.share(next.miss_ratio)} of runs went above the upper bound.`;
   const advice = next?.safe == null ? "Keep your own request" : `Ask for ${write(next.safe)}`;
   return card(
-    resource === "memory" ? title + memoryUnit : title,
+    follows_memory_scope ? title + memoryUnit : title,
     chart({ series: series.map((one) => ({ ...one, x })), yFormat: write, xFormat, xTicks, zero: true, log }),
     next?.estimate != null && note(`Next run: about ${write(next.estimate)}. ${advice}: ${next.reason}.${fared}`),
   );

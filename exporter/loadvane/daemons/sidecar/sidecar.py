@@ -22,6 +22,7 @@ from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
 from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.history.job_history import JobHistory
+from loadvane.jobs.resources import resource_facts
 from loadvane.jobs.sources.source import JobSource
 from loadvane.pages import render_page
 
@@ -153,4 +154,4 @@ class Sidecar:
 
 @cache
 def _page(title: str) -> Reply:
-    return html_reply(render_page(title, Path(__file__).with_name("page.js")))
+    return html_reply(render_page(title, Path(__file__).with_name("page.js"), {"resources": resource_facts()}))

@@ -18,7 +18,7 @@ from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.names import name_labels
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history.summaries import SummaryKey
-from loadvane.jobs.record import Job, Resource
+from loadvane.jobs.record import Job
 
 MAX_ROWS = 10_000
 FILL_RUNS, FILL_MISS_RATE = 15, 0.01
@@ -51,13 +51,13 @@ def _row(subject: SummaryKey, advice: Answer, careful: Answer) -> bytes:
     # A family's row is for names that have none. So it must rest on several, and an empty row keeps it from a name.
     if family == subject.application and (not any(figures) or ("*" in family and advice.names < ENOUGH)):
         return b""
-    figures[:0] = advice.user_runs, advice.cpus or 0, max(advice.tasks or 1, 2) if flag == "cpu" else 1
+    figures[:0] = advice.user_runs, math.ceil(advice.cpus or 0), max(advice.tasks or 1, 2) if flag == "cpu" else 1
     return b"\t".join([_escape(subject.user), _escape(subject.application), *(b"%d" % figure for figure in figures)])
 
 
 def _request(answer: Answer, flag: sbatch.MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:
     """Minutes and MiB. With `granted`, only figures that Slurm is known to accept."""
-    figures: tuple[tuple[Resource, int | None, int], ...] = (
+    figures: tuple[tuple[str, int | None, int], ...] = (
         ("run_time", sbatch.minutes(answer), _MODEST_SECONDS),
         ("memory", sbatch.mebibytes(answer, flag), _MODEST_BYTES),
     )

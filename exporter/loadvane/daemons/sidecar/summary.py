@@ -8,7 +8,8 @@ from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.history.job_history import JobHistory, RecentRuns
 from loadvane.jobs.history.summaries import SummaryKey
-from loadvane.jobs.record import RESOURCES, Job, Resource
+from loadvane.jobs.record import Job
+from loadvane.jobs.resources import RESOURCES
 
 RECENT_RUNS = 100
 
@@ -28,7 +29,7 @@ class ResourceSummary(msgspec.Struct, gc=False):
 class ApplicationSummary(msgspec.Struct):
     application: str
     runs: int
-    resources: dict[Resource, ResourceSummary]
+    resources: dict[str, ResourceSummary]
     memory_unit: str = ""
     sbatch: list[str] = []
     warnings: list[str] = []

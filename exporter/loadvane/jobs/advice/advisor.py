@@ -16,7 +16,8 @@ from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.evidence import killed
 from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, SCOPES, Array, as_runs
-from loadvane.jobs.record import RESOURCES, Job
+from loadvane.jobs.record import Job
+from loadvane.jobs.resources import RESOURCES
 
 WHOLE_WORKFLOW = 1000  # runs: a workflow's config must hold every task that it was learned from
 _SLURM_S_INTERVAL = 30  # seconds between samples of memory, by default
@@ -57,6 +58,9 @@ class Advisor:
             time, memory = rules.time_ruling(case, time_bound), rules.memory_ruling(case, bounds.get("memory"))
         for index, ruling in enumerate((time, memory, cpu)):
             _note(answer, index, ruling, case, speed if index == RUN_TIME else 1)
+        for need in answer.needs.values():
+            need.request = need.given or need.safe
+            need.reason = need.reason or "advice has no rule for this resource"
         runs = case.past.runs
         answer.names, answer.parallel_steps = len(set(runs["application"])), bool(runs["parallel_steps"].any())
         answer.has_steps = bool(runs["tasks"].any())
@@ -75,7 +79,7 @@ class Advisor:
         row["cpus"] = cpus
         return self._case(row, case.miss_rate)
 
-    def _cpus(self, case: Case, cpus: int | None, time_bound: float | None, memory_bound: float | None) -> Ruling:
+    def _cpus(self, case: Case, cpus: float | None, time_bound: float | None, memory_bound: float | None) -> Ruling:
         """Fewer CPUs, but only if the job keeps its memory and still ends within the time that it has had."""
         if not cpus:
             return Ruling(None, "the log does not have its CPUs")
@@ -101,14 +105,13 @@ def _general(job: Job) -> Job:
 
 def _note(answer: Answer, index: int, ruling: Ruling, case: Case, speed: float) -> None:
     """Write a ruling into the answer."""
-    resource, runs = RESOURCES[index], case.past.runs
+    resource, runs = list(RESOURCES)[index], case.past.runs
     if resource not in answer.needs and ruling.peak is None and not killed(runs, index).any():
         return
     need = answer.needs.setdefault(resource, Need())
     amounts = ruling.safe, ruling.peak, ruling.too_little
     need.safe, need.peak, need.too_little = (amount / speed if amount else None for amount in amounts)
-    need.reason, need.by_input, need.request = ruling.reason, ruling.by_input, need.given or need.safe
-    need.after_kill = ruling.after_kill
+    need.reason, need.by_input, need.after_kill = ruling.reason, ruling.by_input, ruling.after_kill
     need.limit = float(np.nan_to_num(runs["requested"][:, index]).max(initial=0)) / speed or None
     used = runs["used"][:, index] / speed
     measured = ran_through(runs, index) & ~np.isnan(used)

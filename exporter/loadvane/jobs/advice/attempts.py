@@ -3,15 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from loadvane.common.units import human_duration, human_size
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.record import Resource
+from loadvane.jobs.resources import RESOURCES
 
 MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600
 RETRIES = 3  # our smaller first attempt uses one up, and workflows commonly allow one or two of their own
 # Where the original request is unknown, a second attempt gets this many times the first, and at least a usual request.
 _BLIND_GROWTH = 4
-_USUAL_REQUEST: dict[Resource, int] = {"memory": 16 * GIB, "run_time": 8 * HOUR}
+_USUAL_REQUEST: dict[str, int] = {"memory": 16 * GIB, "run_time": 8 * HOUR}
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Attempts:
     second: float
 
 
-def plan_attempts(answer: Answer, resource: Resource, rounding: Rounding) -> Attempts | None:
+def plan_attempts(answer: Answer, resource: str, rounding: Rounding) -> Attempts | None:
     """None where there is no advice."""
     need = answer.needs.get(resource)
     if need is None or need.request is None or _is_one_share(answer, resource):
@@ -46,10 +45,10 @@ def plan_attempts(answer: Answer, resource: Resource, rounding: Rounding) -> Att
     return Attempts(min(first, need.limit), need.limit)
 
 
-def evidence(answer: Answer, resource: Resource) -> str:
+def evidence(answer: Answer, resource: str) -> str:
     """The runs, peak and original request, as text for a comment."""
     need = answer.needs[resource]
-    human = human_size if resource == "memory" else human_duration
+    human = RESOURCES[resource].write
     parts = [f"{answer.runs} run{'s' * (answer.runs != 1)}"]
     if need.peak is not None:
         parts.append(f"peak {human(need.peak)}")
@@ -59,7 +58,7 @@ def evidence(answer: Answer, resource: Resource) -> str:
     return ", ".join(parts)
 
 
-def why_unchanged(answer: Answer, resource: Resource) -> str:
+def why_unchanged(answer: Answer, resource: str) -> str:
     need = answer.needs.get(resource, Need())
     if need.request is None:
         return comment_text(need.reason) or "the log has no figure for it"
@@ -77,7 +76,7 @@ def round_up(amount: float) -> int:
     return math.ceil(round(amount, 6))
 
 
-def _is_one_share(answer: Answer, resource: Resource) -> bool:
+def _is_one_share(answer: Answer, resource: str) -> bool:
     """A workflow asks for a whole job's memory, but a scheduler's log may have that of one task, CPU or node."""
     shares = {"job": 1, "task": answer.tasks, "cpu": answer.cpus, "node": answer.nodes}[answer.memory_scope]
     return resource == "memory" and (shares or 1) > 1

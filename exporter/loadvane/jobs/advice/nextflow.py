@@ -17,14 +17,13 @@ from loadvane.jobs.advice.attempts import (
     why_unchanged,
 )
 from loadvane.jobs.estimator.answer import Answer
-from loadvane.jobs.record import Resource
 
-_DIRECTIVES: dict[Resource, str] = {"memory": "memory", "run_time": "time"}
-_ROUNDING: dict[Resource, Rounding] = {
+_DIRECTIVES: dict[str, str] = {"memory": "memory", "run_time": "time"}
+_ROUNDING: dict[str, Rounding] = {
     "memory": Rounding(GIB),  # scripts pass `task.memory.toGiga()` to their tools, which is 0 below 1 GB
     "run_time": Rounding(HOUR, overhead=15 * MINUTE),  # `realtime` leaves out staging files and pulling an image
 }
-_UNITS: dict[Resource, dict[str, int]] = {"memory": {"GB": GIB, "MB": MIB}, "run_time": {"h": HOUR, "min": MINUTE}}
+_UNITS: dict[str, dict[str, int]] = {"memory": {"GB": GIB, "MB": MIB}, "run_time": {"h": HOUR, "min": MINUTE}}
 
 _HEADER = """\
 // Written by `loadvane jobs estimate`. Use it with `nextflow run ... -c THIS_FILE`.
@@ -59,7 +58,7 @@ def nextflow_config(answers: Iterable[Answer]) -> str:
     return "\n".join([f"{header}process {{", *[_MAX_RETRIES] * bool(changed), *body, "}"])
 
 
-def _line(answer: Answer, resource: Resource, also_selected: list[Answer]) -> str:
+def _line(answer: Answer, resource: str, also_selected: list[Answer]) -> str:
     """A directive, or a comment that says why there is none."""
     if (directive := _directive(answer, resource)) is None:
         reason = why_unchanged(answer, resource)
@@ -70,7 +69,7 @@ def _line(answer: Answer, resource: Resource, also_selected: list[Answer]) -> st
     return f"// {_DIRECTIVES[resource]} is unchanged: {reason}"
 
 
-def _directive(answer: Answer, resource: Resource) -> str | None:
+def _directive(answer: Answer, resource: str) -> str | None:
     attempts = plan_attempts(answer, resource, _ROUNDING[resource])
     if attempts is None or attempts.first == attempts.second:  # then the pipeline's own directive is as good
         return None
@@ -79,7 +78,7 @@ def _directive(answer: Answer, resource: Resource) -> str | None:
     return f"{_DIRECTIVES[resource]} = {closure}  // {evidence(answer, resource)}"
 
 
-def _literal(amount: float, resource: Resource) -> str:
+def _literal(amount: float, resource: str) -> str:
     """Such as `2.GB`. The smaller unit is for an original request, or the user's own, that is not whole."""
     large, small = units = _UNITS[resource]
     unit = small if amount % units[large] else large

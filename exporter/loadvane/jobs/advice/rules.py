@@ -80,7 +80,7 @@ def time_ruling(case: Case, bound: float | None) -> Ruling:
     evidence = _Evidence(RUN_TIME, amounts, shown, case.past.untried_cpus, LEAST_SECONDS, 60, human_duration)
     ruling = _ruling(case, evidence, bound)
     if ruling.safe and evidence.scaled:
-        ruling.reason = f"on {_count(int(cpus), 'CPU')}, {ruling.reason}"
+        ruling.reason = f"on {_count(cpus, 'CPU')}, {ruling.reason}"
         ruling.too_little = max(
             ruling.too_little, float(np.nan_to_num(runs["used"][:, RUN_TIME] * runs["used"][:, CPU]).max()) / cpus
         )
@@ -112,7 +112,7 @@ def memory_ruling(case: Case, bound: float | None) -> Ruling:
     return ruling
 
 
-def cpu_ruling(case: Case, cpus: int) -> Ruling:
+def cpu_ruling(case: Case, cpus: float) -> Ruling:
     """How many of its `cpus` the job needs. Too few only slow it, which the time must then cover."""
     runs = case.past.runs
     busy = runs["used"][ran_through(runs, CPU), CPU]
@@ -254,5 +254,5 @@ def _recent(case: Case, runs: int) -> str:
     return _count(runs, "recent run") + case.past.whose
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def _count(number: float, noun: str) -> str:
+    return f"{number:.10g} {noun}{'s' * (number != 1)}"

@@ -5,8 +5,7 @@ from typing import Literal
 
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.estimator.runs import memory_shares
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, memory_shares
 
 MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both
 MEMORY_FLAGS: dict[MemoryFlag, str] = {"node": "--mem", "cpu": "--mem-per-cpu"}
@@ -60,7 +59,7 @@ def _cpus_per_task(answer: Answer, asked: Job) -> int | None:
     cpus = answer.needs.get("cpu", Need()).request
     one_process = answer.memory_scope == "job" and (answer.tasks or 1) == (answer.nodes or 1) == 1
     tasks = asked.tasks or (1 if one_process else None)
-    return max(round(cpus) // tasks, 1) if cpus and tasks else None
+    return max(math.ceil(cpus) // tasks, 1) if cpus and tasks else None
 
 
 def _round_up(amount: float) -> int:

@@ -13,8 +13,7 @@ from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.advice.script import Script, parse_count, parse_mebibytes, parse_time, write_mebibytes, write_time
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.estimator.runs import memory_shares
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, memory_shares
 
 _WORTH_A_CHANGE = 0.9  # of the script's own figure
 _LAUNCHER = re.compile(r"\b(srun|mpirun|mpiexec|orterun|prterun|ibrun|aprun|torchrun)\b")

@@ -17,13 +17,12 @@ from loadvane.jobs.advice.attempts import (
     why_unchanged,
 )
 from loadvane.jobs.estimator.answer import Answer, Need, SizeLine
-from loadvane.jobs.record import Resource
 
 _MB = 10**6  # the unit of `mem_mb`, although that of `input.size_mb` is MiB
-_NAMES: dict[Resource, str] = {"memory": "mem_mb", "run_time": "runtime"}
-_UNITS: dict[Resource, int] = {"memory": _MB, "run_time": MINUTE}
+_NAMES: dict[str, str] = {"memory": "mem_mb", "run_time": "runtime"}
+_UNITS: dict[str, int] = {"memory": _MB, "run_time": MINUTE}
 # On a cluster each job starts a Snakemake of its own, and its software environment. A benchmark counts neither.
-_ROUNDING: dict[Resource, Rounding] = {
+_ROUNDING: dict[str, Rounding] = {
     "memory": Rounding(100 * _MB, overhead=300 * _MB),
     "run_time": Rounding(5 * MINUTE, overhead=10 * MINUTE),
 }
@@ -55,7 +54,7 @@ def snakemake_profile(answers: Iterable[Answer]) -> str:
     return "\n".join([f"{_HEADER}{_MISSING_FIELDS * guessed}retries: {RETRIES}", "set-resources:", *lines])
 
 
-def _setting(answer: Answer, resource: Resource) -> str | None:
+def _setting(answer: Answer, resource: str) -> str | None:
     if (attempts := plan_attempts(answer, resource, _ROUNDING[resource])) is None:
         return None
     need = answer.needs[resource]
@@ -70,7 +69,7 @@ def _setting(answer: Answer, resource: Resource) -> str | None:
     return f'{_NAMES[resource]}: "{expression}"  # {evidence(answer, resource)}'
 
 
-def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: Resource) -> str:
+def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: str) -> str:
     """Follows the line up to the largest input seen. Beyond it the line is a guess, so only a retry follows it."""
     unit = _UNITS[resource]
     base = round_up((max(line.base, 0) + _ROUNDING[resource].overhead) / unit)
@@ -90,7 +89,7 @@ def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: Resource
     )
 
 
-def _whole(amount: float, need: Need, resource: Resource) -> int:
+def _whole(amount: float, need: Need, resource: str) -> int:
     """Rounds the original request down, since a benchmark has it rounded up to whole MiB."""
     units = amount / _UNITS[resource]
     return max(math.floor(units) if amount == need.limit else round_up(units), 1)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from loadvane.jobs.record import MemoryScope, Resource
+from loadvane.jobs.record import MemoryScope
 from loadvane.jobs.settings import Method
 
 Basis = Literal["application", "similar_name", "user", "site", "executable", "none"]
@@ -46,11 +46,11 @@ class Answer(msgspec.Struct, kw_only=True):
     runs: int = 0  # of the application, in the whole history
     user_runs: int = 0
     # The job's shape: as asked, or else the usual one of its recent runs.
-    cpus: int | None = None
+    cpus: float | None = None
     tasks: int | None = None
     nodes: int | None = None
     memory_scope: MemoryScope = "job"
-    needs: dict[Resource, Need] = {}
+    needs: dict[str, Need] = {}
     has_steps: bool = False  # that srun started
     parallel_steps: bool = False
     names: int = 0  # among the runs that the requests rest on: several for a family

@@ -12,7 +12,7 @@ from loadvane.jobs.estimator.model import WEIGHTS, Prediction, bound_for
 from loadvane.jobs.estimator.neighbours import fetch_neighbours
 from loadvane.jobs.estimator.runs import Array, is_short
 from loadvane.jobs.estimator.store import VERSION_KEY, WEIGHTS_KEY, Moment, Store
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.resources import RESOURCES
 
 # Learning follows the count of runs, never the caller's batches, so that a replay and a live log agree.
 _LESSON, _RELEASE = 256, 512

@@ -19,7 +19,7 @@ from loadvane.jobs.estimator.paper import counts_for_paper, learn_paper, paper_e
 from loadvane.jobs.estimator.runs import (
     COMPLETED,
     RUN,
-    RUN_TIME,
+    SCALED_BY_SPEED,
     STATUSES,
     Array,
     as_runs,
@@ -28,7 +28,8 @@ from loadvane.jobs.estimator.runs import (
 from loadvane.jobs.estimator.scores import Scores
 from loadvane.jobs.estimator.shapes import complete_shapes
 from loadvane.jobs.estimator.store import PROGRESS_KEY, MemoryStore, Store
-from loadvane.jobs.record import RESOURCES, Job
+from loadvane.jobs.record import Job
+from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE, METHODS, EstimateSettings
 
 Advance = Callable[[int], None]
@@ -73,6 +74,7 @@ def layout() -> str:
         neighbours.filing_keys(runs).tolist(),
         Scores.SHAPE,
         METHODS,
+        [(name, facts | {"title": ""}) for name, facts in resource_facts().items()],
     )
     return blake2b(repr(parts).encode() + load_prior().tobytes(), digest_size=8).hexdigest()
 
@@ -163,7 +165,6 @@ class Estimator:
                 figures = float(chosen[row, index]), float(upper[row, index])
                 need = explain(run, its_past, kin, index, method, *figures, self.settings.min_runs)
                 need.given = None if np.isnan(given[row, index]) else float(given[row, index])
-                need.request = need.given or need.upper
                 if need.basis != "none" or need.given:
                     answer.needs[resource] = need
         return answers
@@ -187,5 +188,5 @@ class Estimator:
 def _on_own_node(runs: Array, amounts: Array) -> Array:
     """Scale run times from a node of speed 1 to each run's own."""
     scaled = amounts.astype(float)
-    scaled[:, RUN_TIME] = (scaled[:, RUN_TIME].T / runs["speed"]).T
+    scaled[:, SCALED_BY_SPEED] = (scaled[:, SCALED_BY_SPEED].T / runs["speed"]).T
     return scaled

@@ -3,11 +3,10 @@
 import numpy as np
 
 from loadvane.jobs.estimator.answer import Basis
-from loadvane.jobs.estimator.runs import COMPLETED, CPU, MEMORY, OUT_OF_MEMORY, RUN_TIME, TIMEOUT, Array, is_short
+from loadvane.jobs.estimator.runs import COMPLETED, RESOURCE_AT, STATUSES, TIMEOUT, Array, is_short
 
 BASES: tuple[Basis, ...] = "application", "similar_name", "user", "site", "none"
 SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE, UNRELATED = range(len(BASES))
-_KILLED_FOR = {RUN_TIME: TIMEOUT, MEMORY: OUT_OF_MEMORY}
 # A run that was killed needed more than it got. This is the guess at how much more.
 KILLED_NEEDED = 1.25
 # The safe request stays this far above a kill until so many more runs of the application have ended.
@@ -16,7 +15,8 @@ _CUT, _TRIALS, _ALIKE_RUNS = 1.5, 10, 5
 
 
 def killed(runs: Array, resource: int) -> Array:
-    was_killed: Array = runs["status"] == _KILLED_FOR.get(resource, -1)
+    status = RESOURCE_AT[resource].kill_status
+    was_killed: Array = runs["status"] == (STATUSES.index(status) if status else -1)
     return was_killed
 
 
@@ -71,7 +71,7 @@ def without_untried_cuts(jobs: Array, past: Array, own: Array) -> Array:
         needs = np.sort(needed(past[row, own[row]], resource))
         if count := np.count_nonzero(needs == needs):
             low, high = needs[count // 5], needs[count * 4 // 5]
-            alike = resource != CPU and count >= _ALIKE_RUNS and high < 1.5 * low
+            alike = RESOURCE_AT[resource].kill_status and count >= _ALIKE_RUNS and high < 1.5 * low
             if jobs["requested"][row, resource] >= (0.8 * low if alike else high):
                 jobs["requested"][row, resource] = np.nan
     return jobs

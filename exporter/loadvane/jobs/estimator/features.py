@@ -21,12 +21,11 @@ from loadvane.jobs.estimator.rowwise import (
     weighted_mean,
     weighted_spread,
 )
-from loadvane.jobs.estimator.runs import COMPLETED, CPU, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
+from loadvane.jobs.estimator.runs import COMPLETED, CPU, MEMORY, RESOURCE_AT, RUN_TIME, SHORT_RUN, Array, is_short
 
-# Differences much below these do not matter: a second, a mebibyte, a twentieth of a core.
-UNITS = np.array([1, 2**20, 0.05])
+UNITS = np.array([resource.resolution for resource in RESOURCE_AT])
 PAIR_FEATURES, SCALINGS = 58, 3
-_INPUT = 3  # follows the three requests among a job's sizes
+_INPUT = len(RESOURCE_AT)  # follows the requests among a job's sizes
 _LONG_RUN, _DAY = 120, 86_400
 
 
@@ -85,8 +84,8 @@ class Comparison:
             past.shape,
             self.same_application, self._twin, stem, user, group, queue, arguments,
             overlap, np.tanh((overlap - (overlap * self.own).max(axis=1, keepdims=True)) * 5),
-            *self._same_size,
-            *np.sqrt(np.abs(self._larger)),
+            *self._same_size[[RUN_TIME, MEMORY, CPU, _INPUT]],
+            *np.sqrt(np.abs(self._larger[[RUN_TIME, MEMORY, CPU, _INPUT]])),
             self._larger[CPU] / 2,
             *ages,
             np.cos(since_submit.clip(0, 1e9) * np.float32(2 * np.pi / _DAY)) * timed,
@@ -103,7 +102,7 @@ class Comparison:
         """None if no job has a neighbour that shows its need of this resource."""
         needed = evidence.needed(self.past, resource)
         usable = ~np.isnan(needed) & (self.kin != evidence.UNRELATED) & ~self._false_start
-        if resource == MEMORY:
+        if RESOURCE_AT[resource].follows_memory_scope:
             usable &= self.past["scope"] == self.jobs["scope"][:, None]
         rows = np.flatnonzero(usable.any(axis=1))
         if not len(rows):
@@ -143,7 +142,7 @@ class Comparison:
         return [
             twin, own, application, same_request,
             (value - 6) / 3,
-            (value < np.log1p(SHORT_RUN - 0.01)) & (resource == RUN_TIME),
+            (value < np.log1p(SHORT_RUN - 0.01)) & (RESOURCE_AT[resource].prior == "run_time"),
             evidence.killed(self.past, resource),
             deviation / 2,
             np.sqrt(np.abs(from_latest)),
@@ -156,12 +155,12 @@ class Comparison:
             *(np.log1p(among.sum(axis=1, keepdims=True)) - 1 for among in (twin, application)),
             np.isnan(request), known(request - 8) / 2,
             weighted_mean(self._larger[resource], rough**2),
-            np.array(resource == MEMORY), np.array(resource == CPU),
+            *(np.array(RESOURCE_AT[resource].prior == name) for name in ("memory", "cpu")),
         ]  # fmt: skip
 
 
 def _sizes(runs: Array) -> Array:
-    """The levels of the three requests and of the input, on the first axis."""
+    """The levels of the requests and of the input, on the first axis."""
     sizes = np.empty((_INPUT + 1, *runs.shape), np.float32)
     for resource, unit in enumerate(UNITS):
         sizes[resource] = runs["requested"][..., resource] / unit

@@ -14,7 +14,7 @@ from loadvane.jobs.estimator.neighbours import fetch_neighbours
 from loadvane.jobs.estimator.network import adam_step
 from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.estimator.store import LEARNER_KEY, SURPLUS_KEY, Store
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.resources import RESOURCES
 
 PRIOR = Path(__file__).with_name("prior.npy")
 # By resource, whether the application has many runs, and miss rate.
@@ -34,7 +34,7 @@ _YOUNG, _CALIBRATING, _GOLDEN = 2048, 4, (1 + 5**0.5) / 2
 @cache
 def load_prior() -> Array:
     """For each resource, the fitted weights and the optimiser's second moments."""
-    prior: Array = np.load(PRIOR)
+    prior: Array = np.load(PRIOR)[[("run_time", "memory", "cpu").index(row.prior) for row in RESOURCES.values()]]
     return prior
 
 

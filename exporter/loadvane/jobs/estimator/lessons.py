@@ -5,7 +5,7 @@ import numpy as np
 from loadvane.jobs.estimator.evidence import needed
 from loadvane.jobs.estimator.features import Case, Comparison, level
 from loadvane.jobs.estimator.model import Prediction
-from loadvane.jobs.estimator.runs import RUN_TIME, SHORT_RUN, Array, is_short
+from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
 
 _DETAILS = ("group", "queue", "arguments", "words", "cpus")
 
@@ -29,7 +29,8 @@ def vaguer(jobs: Array) -> Array:
     """The jobs as people ask about them: in turn without times, requests, all details but the user, and that too."""
     asked, vagueness = jobs.copy(), np.arange(len(jobs)) % 4
     asked["timed"] = 0
-    asked["requested"][vagueness >= 1, :-1] = np.nan
+    for resource in RUN_TIME, MEMORY:
+        asked["requested"][vagueness >= 1, resource] = np.nan
     for name in _DETAILS:
         asked[name][vagueness >= 2] = 0
     asked["requested"][vagueness >= 2] = asked["input_size"][vagueness >= 2] = np.nan

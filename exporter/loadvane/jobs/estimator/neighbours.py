@@ -39,7 +39,7 @@ def keys_of(jobs: Array) -> Array:
     application, user, anyone = jobs["application"], jobs["user"], np.ones(len(jobs), np.int64)
     requested = np.minimum(np.fmax(jobs["requested"], 0), 2.0**62)
     time_limit, memory_limit = np.rint(requested[:, RUN_TIME] / jobs["speed"]), np.rint(requested[:, MEMORY])
-    shape = _mixed(anyone, jobs["cpus"], time_limit, memory_limit, jobs["queue"])
+    shape = _mixed(anyone, np.rint(jobs["cpus"] * 1000), time_limit, memory_limit, jobs["queue"])
     own = _mixed(application, user)
     twin = _mixed(application, user, jobs["arguments"], shape)
     limit, stem, family = _mixed(anyone, user, time_limit), jobs["stem"], jobs["family"]

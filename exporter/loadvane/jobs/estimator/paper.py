@@ -10,7 +10,7 @@ import numpy as np
 
 from loadvane.jobs.estimator.runs import COMPLETED, RUN_TIME, Array
 from loadvane.jobs.estimator.store import Store
-from loadvane.jobs.record import RESOURCES
+from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import METHODS, EstimateSettings
 
 PAPER_METHODS = METHODS[1:]

@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadvane.jobs.estimator.names import argument_labels, label, name_labels
-from loadvane.jobs.record import RESOURCES, Job, MemoryScope, Status
+from loadvane.jobs.record import Job, MemoryScope, Status
+from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import EstimateSettings
 
 Array = NDArray[Any]
 
-RUN_TIME, MEMORY, CPU = range(len(RESOURCES))
+RESOURCE_AT = tuple(RESOURCES.values())  # by index on an array's resource axis
+RUN_TIME, MEMORY, CPU = map(list(RESOURCES).index, ("run_time", "memory", "cpu"))
+SCALED_BY_SPEED = [index for index, resource in enumerate(RESOURCE_AT) if resource.scales_with_speed]
 STATUSES: tuple[Status, ...] = get_args(Status)
 COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY = range(len(STATUSES))
 SCOPES: tuple[MemoryScope, ...] = get_args(MemoryScope)
@@ -32,7 +35,9 @@ RUN = np.dtype(
         ("speed", "<f4"),
         ("memory_per_cpu", "<f4"),
         ("reserved_memory", "<f4"),
-        *((name, "<u4") for name in ("cpus", "tasks", "nodes")),
+        ("cpus", "<f8"),
+        ("tasks", "<u4"),
+        ("nodes", "<u4"),
         *((name, "u1") for name in ("status", "scope", "generic", "timed", "sampled", "parallel_steps")),
     ]
 )
@@ -63,11 +68,6 @@ def is_short(runs: Array) -> Array:
     return short
 
 
-def memory_shares(scope: MemoryScope, cpus: int | None, tasks: int | None, nodes: int | None) -> int:
-    """How many times a job holds the memory figure that its log records."""
-    return {"job": 1, "task": tasks, "cpu": cpus, "node": nodes}[scope] or 1
-
-
 def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, clock: float) -> Array:
     """`clock` is the latest end so far, which stands in for the times of a job that has none."""
     rows = []
@@ -81,10 +81,9 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
             submit = end - (job.run_time or 0) * timed
         application, family, stem, generic = name_labels(job.application)
         speed = settings.speed(job.host)
-        shares = memory_shares(job.memory_scope, job.cpus, job.tasks, job.nodes)
         labels = number, application, family, stem, label(job.user), label(job.group), label(job.queue)
-        used = job.run_time, job.memory or None, job.used("cpu")
-        requested = job.requested_time or nan, (job.requested_memory or nan) / shares, job.cpus or nan
+        used = [resource.used(job) for resource in RESOURCE_AT]
+        requested = [resource.requested(job) or nan for resource in RESOURCE_AT]
         counts = (min(max(count or 0, 0), 2**31) for count in (job.cpus, job.tasks, job.nodes))
         kinds = STATUSES.index(job.status), SCOPES.index(job.memory_scope), generic, timed
         amounts = used, requested, job.input_size, speed, job.memory_per_cpu, job.reserved_memory
@@ -95,5 +94,5 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
     for column in runs["used"], runs["requested"], runs["input_size"]:
         column[~((column >= 0) & (column < 1e20))] = nan
     for column in runs["used"], runs["requested"]:
-        column[:, RUN_TIME] *= runs["speed"]
+        column[:, SCALED_BY_SPEED] *= runs["speed"][:, None]
     return runs

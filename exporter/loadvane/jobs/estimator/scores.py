@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from loadvane.jobs.estimator.runs import Array
-from loadvane.jobs.record import RESOURCES, Resource
+from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import METHODS, Method
 
 _SOURCES: tuple[Literal["auto", "user"], ...] = "auto", "user"
@@ -17,7 +17,7 @@ _TIE = 1e-5
 class ErrorScore(msgspec.Struct):
     """The paper's four measures."""
 
-    resource: Resource
+    resource: str
     method: Method
     jobs: int
     error_sum: float
@@ -45,7 +45,7 @@ class ErrorScore(msgspec.Struct):
 class BoundScore(msgspec.Struct):
     """Our safe request, or the users' own."""
 
-    resource: Resource
+    resource: str
     source: Literal["auto", "user"]
     jobs: int
     missed: int

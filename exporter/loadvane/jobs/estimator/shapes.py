@@ -7,10 +7,10 @@ import numpy as np
 
 from loadvane.jobs.estimator import neighbours as kin
 from loadvane.jobs.estimator.answer import Answer
-from loadvane.jobs.estimator.runs import MEMORY, SCOPES, Array, memory_shares
+from loadvane.jobs.estimator.runs import MEMORY, SCOPES, Array
 from loadvane.jobs.estimator.store import Store
 from loadvane.jobs.families import family_of
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, cpu_count, memory_shares
 
 _RECENT = 20
 
@@ -43,7 +43,7 @@ def _shape(store: Store, job: Job, keys: list[int], miss_rate: float) -> Answer:
         miss_rate=miss_rate,
         runs=sum(store.count(keys[kind]) for kind in everyone),
         user_runs=sum(store.count(keys[kind]) for kind in own),
-        cpus=job.cpus or cpus or None,
+        cpus=cpu_count(job.cpus or cpus),
         tasks=job.tasks or tasks or None,
         nodes=job.nodes or nodes or None,
         memory_scope=SCOPES[scope],

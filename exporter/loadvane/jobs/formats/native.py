@@ -12,7 +12,7 @@ from loadvane.common.tables import column_name
 from loadvane.jobs.formats import values
 from loadvane.jobs.formats.format import JsonFormat, decode_fields
 from loadvane.jobs.formats.table import Row, TableFormat
-from loadvane.jobs.record import Job, Status
+from loadvane.jobs.record import Job, Status, cpu_count
 
 _RESOURCE_COLUMNS = {"run_time", "memory", "cpu_time"}
 _STATUSES = get_args(Status)
@@ -47,6 +47,7 @@ def _arguments(value: str) -> list[str] | None:
 
 
 _READERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(Job.__struct_fields__, values.number),  # unless a line below says otherwise
     "application": str.strip,
     "arguments": _arguments,
     "job_id": _job_id,
@@ -57,8 +58,8 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("run_time", "cpu_time", "requested_time", "user_time", "system_time"), values.seconds),
     **dict.fromkeys(("memory", "requested_memory", "memory_per_cpu", "reserved_memory", "input_size"), values.size),
     **dict.fromkeys(("submit_time", "start_time", "end_time"), values.moment),
-    **dict.fromkeys(("cpus", "tasks", "nodes"), values.count),
-    **dict.fromkeys(("read_bytes", "written_bytes"), values.number),
+    **dict.fromkeys(("tasks", "nodes"), values.count),
+    "cpus": values.cpus,
 }
 _BY_LETTERS = {name.replace("_", ""): name for name in _READERS}
 _UNITS: dict[object, dict[str, str]] = {
@@ -105,7 +106,7 @@ def _complete(job: Job) -> Job:
         job.run_time = values.between(job.start_time, job.end_time)
         if job.run_time is None and job.memory is None and job.cpu_time is None:
             raise ValueError("no run_time, memory or cpu_time")
-    job.memory = job.memory or None
+    job.memory, job.cpus = job.memory or None, cpu_count(job.cpus)
     return job
 
 

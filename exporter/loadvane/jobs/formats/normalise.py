@@ -1,9 +1,9 @@
 """The checks that every record passes, whichever log it came from."""
 
+import math
 import re
 
-from loadvane.jobs.estimator.runs import memory_shares
-from loadvane.jobs.record import Job, Status, application_name
+from loadvane.jobs.record import Job, Status, application_name, memory_shares
 
 # Nextflow writes `_` for each space and colon of `WORKFLOW:PROCESS (tag)`, and cuts a long name short.
 _TAGGED_TASK = re.compile(r"nf-(?P<name>[A-Za-z_]\w*?)_\((?P<tag>.*?)\)?", re.DOTALL)
@@ -56,7 +56,7 @@ def name_by_process_or_rule(job: Job) -> None:
 
 
 def resolve_contradictions(job: Job) -> None:
-    if job.cpus and job.nodes and job.cpus < job.nodes:
+    if job.cpus and job.nodes and math.ceil(job.cpus) < job.nodes:
         job.cpus = None
     if job.run_time is not None and not _cpu_time_fits(job, job.run_time):
         job.cpu_time = None
@@ -85,7 +85,7 @@ def _resolve_times(job: Job) -> None:
 def _cpu_time_fits(job: Job, run_time: float) -> bool:
     if not job.cpu_time or not job.cpus:
         return True
-    most = job.cpus * _THREADS_PER_CPU
+    most = math.ceil(job.cpus) * _THREADS_PER_CPU
     # Only Slurm records memory by node or task, and there `cpus` is an allocation. Elsewhere it is a
     # request, and a job may use every core of its nodes.
     if job.memory_scope == "job":

@@ -1,5 +1,6 @@
 """Values as logs spell them. What is unknown becomes None, and what is wrong raises ValueError."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
@@ -7,7 +8,7 @@ from functools import lru_cache
 from loadvane.common.dates import parse_date, unix_seconds
 from loadvane.common.tables import is_blank, parse_number
 from loadvane.common.units import SizeBase, parse_clock, parse_duration, parse_size
-from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT
+from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, cpu_count
 
 _BLANK = frozenset({"", "-", "NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "NONE"})
 _NO_FIGURE = {"-/-", "0?", "infinite", "infinity", "invalid", "partition_limit", "unknown", "unlimited"}
@@ -50,6 +51,14 @@ def count(value: str | None) -> int | None:
     if amount and amount > LARGEST_COUNT:
         raise ValueError(f"{amount:.0f} is too large a count")
     return round(amount or 0) or None
+
+
+def cpus(value: str) -> float | None:
+    """Like `count`, but with parts of a CPU: 0.25, or `250m` as Kubernetes writes it."""
+    if thousandths := re.fullmatch(r"\s*([\d.]+)m\s*", value):
+        return cpu_count((count(thousandths[1]) or 0) / 1000)
+    count(value)  # refuses one that is too large
+    return cpu_count(size(value))
 
 
 def size(value: str | None, unit: float = 1) -> float | None:

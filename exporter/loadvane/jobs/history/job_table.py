@@ -11,10 +11,11 @@ from loadvane.common.errors import DamagedStateError
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.order import time_at
-from loadvane.jobs.record import RESOURCES, Job
+from loadvane.jobs.record import Job
+from loadvane.jobs.resources import RESOURCES
 
 OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
-_NO_OUTCOME = bytes(OUTCOME.itemsize)  # of the full size, so that a row does not grow when it is learned
+_NO_OUTCOME = np.full(1, np.nan, OUTCOME).tobytes()  # of the full size, so that a row does not grow when it is learned
 _DEFAULTS = msgspec.structs.asdict(Job(application=""))
 
 
@@ -75,6 +76,10 @@ class JobTable:
             if stored.learned:
                 self._db.execute("UPDATE totals SET stale_from = min(coalesce(stale_from, ?1), ?1)", (stored.place,))
                 self._subjects.withdraw(stored.job)
+
+    def resize_outcomes(self) -> None:
+        """Those that were stored for another number of resources are blank until their jobs are learned again."""
+        self._db.execute("UPDATE jobs SET outcome = ?1 WHERE length(outcome) != length(?1)", (_NO_OUTCOME,))
 
     def count(self, condition: str, *parameters: object) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM jobs WHERE {condition}", parameters).fetchone()[0])

@@ -118,6 +118,7 @@ class OrderedLearning:
         with transaction(self._db):
             if state.layout != layout():
                 self.store.clear()
+                self._records.resize_outcomes()
                 self._db.execute("UPDATE subjects SET revision = NULL, summary = NULL")
                 state.frontier = order.FIRST
             self._mark_stale(None if state.frontier == order.FIRST else order.FIRST)
@@ -239,6 +240,8 @@ def first_state(counters: bytes) -> bytes:
 
 
 def _as_totals(saved: bytes) -> Array:
-    """Zeros for totals of another shape."""
+    """A resource that was added since starts at zero, and so do totals of any other shape."""
     zeros = Scores().totals
-    return np.frombuffer(saved, "<f8").reshape(Scores.SHAPE) if len(saved) == zeros.nbytes else zeros
+    if len(saved) % zeros[0].nbytes:
+        return zeros
+    return np.frombuffer(saved.ljust(zeros.nbytes, b"\0"), "<f8", zeros.size).reshape(zeros.shape)

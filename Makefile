@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run demo test test-cluster test-slurm lint dashboards docs benchmarks lock
+.PHONY: run demo test test-cluster test-slurm lint dashboards docs benchmarks training lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -28,6 +28,9 @@ dashboards: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tools.reference
+
+# Adds PyTorch, for the recipes in training/ and their tests.
+training: $(VENV)/.dev $(VENV)/.training
 
 # Rewrites docs/benchmarks.md. Name some in ARGS, as in: make benchmarks ARGS=exporter_cost
 benchmarks: $(VENV)/.dev

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from tests.jobs.logs.test_formats import GIB, SAMPLES, read
+from tests.jobs.formats.test_formats import GIB, SAMPLES, read
 
 from loadvane.jobs.formats.snakemake import rule_in
 from loadvane.jobs.record import Job

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from msgspec.structs import replace
-from tests.jobs.logs.test_formats import GIB, SAMPLES, read
+from tests.jobs.formats.test_formats import GIB, SAMPLES, read
 
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.record import Job

@@ -72,7 +72,7 @@ def command(
     if not 0.01 <= interval <= 86_400:
         raise click.BadParameter("must be from 10ms to 1d", param_hint="--interval")
     access = AccessPolicy(LogPermissions(), allowed_users, allow_anyone)
-    files = [PermissionTrackingSource(log, access.readers) for log in dict.fromkeys(logs)]
+    files = [PermissionTrackingSource(log, access.permissions) for log in dict.fromkeys(logs)]
     sources = [*([SacctSource(all_users)] if sacct or all_users else []), *files]
     if not sources:
         raise click.UsageError("give a LOG to follow, or --sacct")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from loadvane.common.errors import InputError
+from loadvane.common.units import parse_clock
 from loadvane.jobs.record import Job
 
 _CONFIGURATIONS = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf")
@@ -19,7 +20,7 @@ _MIB = 2**20
 
 
 def sampling_interval() -> float | None:
-    """The seconds between two looks at a job's memory. Infinite where Slurm looks only when a task ends."""
+    """The seconds between two samples of a job's memory. Infinite where Slurm samples only when a task ends."""
     if (frequency := _setting(_ask("scontrol", "show", "config"), "JobAcctGatherFrequency")) is None:
         return None
     if not (match := re.search(r"(?:^|task=)(\d+)", frequency, re.IGNORECASE)):
@@ -35,9 +36,8 @@ def partition_limits(name: str | None) -> tuple[float | None, float | None]:
         partition = fields.get("PartitionName", "")
         if not (partition in name.split(",") if name else fields.get("Default") == "YES"):
             continue
-        if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", fields.get("MaxTime", "")):
-            days, hours, minutes, seconds = map(float, clock.groups("0"))
-            times.append(((days * 24 + hours) * 60 + minutes) * 60 + seconds)
+        with suppress(ValueError):  # UNLIMITED
+            times.append(parse_clock(fields.get("MaxTime", "")))
         nodes = _ask("sinfo", "--noheader", "--exact", f"--partition={partition}", "--format=%m")
         largest_node = max(map(int, re.findall(r"\d+", nodes)), default=0)
         allowed = int(limit) if (limit := fields.get("MaxMemPerNode", "")).isdecimal() else 0
@@ -79,7 +79,7 @@ def _submitted_memory_flag(job: Job) -> Literal["node", "cpu"] | None:
 
 
 def hides_other_users_jobs() -> bool:
-    """Whether sacct would list only our own jobs, without a word, when asked for everyone's."""
+    """Whether sacct would list only our own jobs, with no warning, when asked for everyone's."""
     database = _ask("sacctmgr", "show", "config").partition("SlurmDBD configuration")[2]
     if "jobs" not in (_setting(database, "PrivateData") or ""):
         return False

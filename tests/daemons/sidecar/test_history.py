@@ -136,8 +136,8 @@ def test_a_user_s_exact_name_is_offered_beside_its_family_from_its_third_run(tmp
     offered = []
     with contextlib.closing(JobHistory(tmp_path / "jobs.sqlite", EstimateSettings())) as history:
         for names in ["run_1", "run_1", "run_2", "run_2", "align"], ["run_1"]:
-            history.subjects.note((Job(application=name, user="ann"), 1) for name in names)
-        history.subjects.summaries(SummaryFilter(True, None, 10), lambda due: offered.extend(due) or [b""] * len(due))
+            history.summaries.add_runs((Job(application=name, user="ann"), 1) for name in names)
+        history.summaries.get(SummaryFilter(True, None, 10), lambda due: offered.extend(due) or [b""] * len(due))
     assert offered == [("ann", "run_*"), ("ann", "run_1"), ("ann", "align")]
 
 

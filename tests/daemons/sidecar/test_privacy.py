@@ -67,15 +67,16 @@ def get_as(user, server, path="/metrics", **headers):
 class WatchingRig(Rig):
     def start(self, *logs):
         self.stop()
-        self.readers = LogPermissions()
+        self.permissions = LogPermissions()
         sources = [
-            PermissionTrackingSource(log, self.readers) if isinstance(log, Path) else log for log in logs or [self.log]
+            PermissionTrackingSource(log, self.permissions) if isinstance(log, Path) else log
+            for log in logs or [self.log]
         ]
-        self.sidecar = Sidecar(sources, lambda: self.config, self.state, 1e-3, access=AccessPolicy(self.readers))
+        self.sidecar = Sidecar(sources, lambda: self.config, self.state, 1e-3, access=AccessPolicy(self.permissions))
 
     def admits(self, user):
         self.jobs()
-        return not self.readers.refusal(user and user.pw_uid)
+        return not self.permissions.refusal(user and user.pw_uid)
 
 
 @pytest.fixture
@@ -224,7 +225,7 @@ def test_jobs_from_sacct_stay_private(watching, monkeypatch):
     watching.start(SacctSource(all_users=True))
     watching.sidecar.step()
     watching.start(write(watching.log, 0o644, 1))
-    assert (watching.admits(NOBODY), "sacct" in watching.readers.refusal(None)) == (False, True)
+    assert (watching.admits(NOBODY), "sacct" in watching.permissions.refusal(None)) == (False, True)
 
 
 def test_a_history_of_the_first_release_is_private(watching):
@@ -269,6 +270,15 @@ def test_the_published_view_is_the_same_whatever_else_the_history_holds(tmp_path
 
     assert seen("align", "ann", []) == seen("align", "bob", ["secret", "align2", "ALIGN", "idle2"] * 5)
     assert seen("sample_0101", "ann", []) == seen("sample_0101", "ann", ["sample_0102"] * 5)
+
+
+def test_the_published_metrics_follow_a_record_that_replaces_another(rig):
+    rig.config = JobsConfig(publish=PublishSettings(applications=frozenset({"align"})))
+    for fields in {}, {"memory": 2**30}:
+        append(rig.log, *(line(n, **fields) for n in range(5)))
+        assert rig.jobs() == 5
+        metrics = rig.sidecar.routes(view="published")["/metrics"]({}).body
+        assert (b'loadvane_job_estimate{application="align",resource="memory"}' in metrics) == bool(fields)
 
 
 @as_root

@@ -11,6 +11,7 @@ import pytest
 
 from harness.sidecar import append, line
 from loadvane.common.config import Duration
+from loadvane.daemons.sidecar import publisher
 from loadvane.jobs.config import HistorySettings, JobsConfig
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.sqlite_store import SqliteStore
@@ -95,6 +96,17 @@ def test_a_record_that_is_a_little_late_costs_little(rig, monkeypatch):
     append(rig.log, line(1494.5))
     assert rig.jobs() == 1501
     assert 6 <= len(learned) <= 2 * learning.BATCH
+
+
+def test_a_late_record_does_not_recompute_the_other_applications_at_once(rig, monkeypatch):
+    names = [first + second for first in "abcdefghij" for second in "klmnopqrst"]
+    append(rig.log, *(line(n, name) for n, name in enumerate(names)))
+    rig.jobs()
+    computed, summarise = [], publisher.summarise
+    monkeypatch.setattr(publisher, "summarise", lambda history, due: computed.extend(due) or summarise(history, due))
+    append(rig.log, line(0.5, "late"))
+    assert rig.metrics()['loadvane_job_runs{application="late"}'] == 1
+    assert len(computed) < len(names) / 2
 
 
 def test_while_it_learns_again_it_answers_as_before_and_a_stop_loses_nothing(rig, monkeypatch):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from tests.jobs.formats.test_formats import GIB, SAMPLES, read
 
 from loadvane.jobs.formats.snakemake import rule_in
 from loadvane.jobs.record import Job
 from loadvane.jobs.sources.files import FileSource
+from tests.jobs.formats.test_formats import GIB, SAMPLES, read
 
 SCRIPTS = [
     "\n    bwa mem x > y\n\n    samtools index y\n    ",

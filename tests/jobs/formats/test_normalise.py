@@ -4,10 +4,10 @@ import random
 
 import pytest
 from msgspec.structs import replace
-from tests.jobs.formats.test_formats import GIB, SAMPLES, read
 
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.record import Job
+from tests.jobs.formats.test_formats import GIB, SAMPLES, read
 
 START = 1_700_000_000
 UUID = "0b9d0c52-7d0a-4c6e-9a57-3f1c2d4e5f60"

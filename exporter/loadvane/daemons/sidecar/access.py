@@ -10,12 +10,13 @@ from loadvane.daemons.sidecar.permissions import LogPermissions
 from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import ForbiddenError
 
-View = Literal["all", "all metrics", "published"]  # in the last two, the API knows only the published applications
+# With "published", a client sees only publish.applications. With "all metrics", that holds only for the API.
+View = Literal["all", "all metrics", "published"]
 
 
 @dataclass(frozen=True)
 class AccessPolicy:
-    readers: LogPermissions
+    permissions: LogPermissions
     allowed_users: Collection[int] = ()
     allow_anyone: bool = False
 
@@ -28,11 +29,11 @@ class AccessPolicy:
                 "the Host header does not name this machine: ask for localhost or 127.0.0.1. Behind a proxy, "
                 "require a password in --web.config.file"
             )
-        if not self.readers.refusal(None):
+        if not self.permissions.refusal(None):
             return "all"
-        # Under a foreign name, the request may be a web page's, sent through the user's browser.
+        # With an unknown Host header, a web page may have sent the request through the user's browser.
         uid = None if client.foreign_host else client.peer.uid
-        if uid in (0, os.geteuid(), *self.allowed_users) or not (cause := self.readers.refusal(uid)):
+        if uid in (0, os.geteuid(), *self.allowed_users) or not (cause := self.permissions.refusal(uid)):
             return "all"
         if has_list:
             return "all metrics" if self.allow_anyone else "published"

@@ -18,17 +18,16 @@ from loadvane.jobs.settings import EstimateSettings
 
 class HistoryFile:
     def __init__(self, folder: Path) -> None:
-        self._path, self._claim = folder / FILE_NAME, StateLock(folder, "jobs serve")
+        self._path, self._lock = folder / FILE_NAME, StateLock(folder, "jobs serve")
         self.trouble = FailureLog(f"keeping the history in {self._path}")
         self._writer: JobHistory | None = None
         self._reader: JobHistory | None = None  # requests have a connection of their own, so none waits for a batch
         self._reader_lock = threading.Lock()
 
     def writer(self, settings: EstimateSettings) -> JobHistory:
-        """Pass what this or the History raises to `failed`."""
-        self._claim.renew()
-        if self._reader and not self._path.exists():
-            self._write_back(self._reader)
+        """Opens the file if needed. Pass any exception from this or from the history to `failed`."""
+        self._lock.renew()
+        self._restore_if_deleted()
         try:
             return self._writer or self._open(settings)
         except Exception as error:
@@ -57,34 +56,35 @@ class HistoryFile:
 
     def close(self) -> None:
         with suppress(OSError, sqlite3.Error, InputError):
-            if self._reader and not self._path.exists():
-                self._claim.renew()
-                self._write_back(self._reader)
+            self._restore_if_deleted()
         self._close_both()
-        self._claim.release()
+        self._lock.release()
 
     def _open(self, settings: EstimateSettings) -> JobHistory:
         self._writer = JobHistory(self._path, settings)
         with self._writer.transaction():
-            self._writer.subjects.adopt_settings(f"{__version__} {settings}")
+            self._writer.summaries.invalidate_if_changed(f"{__version__} {settings}")
         self._replace_reader(JobHistory(self._path, settings))
         return self._writer
 
-    def _write_back(self, deleted: JobHistory) -> None:
-        """An open connection still holds all of it."""
+    def _restore_if_deleted(self) -> None:
+        """An open connection can still read a deleted file."""
+        if not self._reader or self._path.exists():
+            return
+        self._lock.renew()
         draft = self._path.with_name(f".{FILE_NAME}.new")
         with self._reader_lock:
-            deleted.copy_to(draft)
-        self._let_go()
+            self._reader.copy_to(draft)
+        self._release_file()
         draft.replace(self._path)
         logging.getLogger(__name__).warning("%s was deleted, and has been written again", self._path)
 
     def _set_aside(self, cause: Exception) -> None:
-        self._let_go()
+        self._release_file()
         set_aside(self._path, cause)
 
-    def _let_go(self) -> None:
-        """Before another file takes the name: this one's journal must not be applied to it."""
+    def _release_file(self) -> None:
+        """Close the file and delete its journal, which must not be applied to the next file of that name."""
         self._close_both()
         for path in self._path.parent.glob(f"{FILE_NAME}-*"):
             path.unlink(missing_ok=True)

@@ -90,23 +90,23 @@ def health_families(sources: Sequence[JobSource], history_up: Callable[[], bool]
     return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
 
 
-def history_families(learned: HistorySnapshot, counters: Scores) -> list[Family[None]]:
-    applications = sorted(learned.applications, key=attrgetter("application"))
+def history_families(snapshot: HistorySnapshot, counters: Scores) -> list[Family[None]]:
+    applications = sorted(snapshot.applications, key=attrgetter("application"))
     figures = (
         ({"application": summary.application, "resource": resource}, one)
         for summary in applications
         for resource, one in summary.resources.items()
     )
-    users = [score for score in learned.bounds if score.source == "user"]
+    users = [score for score in snapshot.bounds if score.source == "user"]
     return [
         *_families(_PER_APPLICATION, figures),
         *_families(_RUNS, (({"application": summary.application}, summary) for summary in applications)),
         *_families(_ERROR_COUNTERS, _by_method(counters.errors())),
-        *_families(_ERRORS, _by_method(learned.errors)),
+        *_families(_ERRORS, _by_method(snapshot.errors)),
         *_families(_BOUND_COUNTERS, _ours(counters.bounds())),
-        *_families(_BOUNDS, _ours(learned.bounds)),
+        *_families(_BOUNDS, _ours(snapshot.bounds)),
         *_families(_REQUESTS, (({"resource": score.resource}, score) for score in users)),
-        *_families(_TOTALS, [({}, learned)]),
+        *_families(_TOTALS, [({}, snapshot)]),
     ]
 
 

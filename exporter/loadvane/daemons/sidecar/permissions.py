@@ -1,4 +1,7 @@
-"""Which users a file's mode and POSIX ACL let in, worked out for users other than ourselves."""
+"""Which users could read all the logs that a history was learned from, going by modes and POSIX ACLs.
+
+The permissions are stored in the history, since its jobs remain after their log is deleted.
+"""
 
 import errno
 import os
@@ -14,10 +17,8 @@ from pathlib import Path
 import msgspec
 
 from loadvane.common.text import printable
-from loadvane.jobs.formats import files_under
-from loadvane.jobs.history.database import FILE_NAME
 from loadvane.jobs.history.job_history import JobHistory
-from loadvane.jobs.sources.files import FileSource
+from loadvane.jobs.sources.files import FileSource, logs_under
 from loadvane.jobs.sources.rotation import copies_of
 from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
@@ -25,8 +26,8 @@ READ, ENTER = 4, 1
 _NAMED_USER, _OWNING_GROUP, _NAMED_GROUP = 2, 4, 8  # tags of an ACL's entries
 _GROUPS_KEPT_SECONDS = 60
 
-_KEY = "readers of the logs"  # saved as a position is
-_MOST_FILES = 200  # for each log; the permissions of any more count for good
+_KEY = "permissions of the logs"  # its key in the `positions` table
+_MOST_FILES = 200  # for each log; those of further files are stored as if the files were gone
 _CHECKED_BYTES = 4096
 
 
@@ -38,7 +39,7 @@ class Permission(msgspec.Struct, frozen=True, array_like=True):
     others: bool
 
     def allows(self, uid: int | None) -> bool:
-        """A user who is unknown, or whose groups are, must be allowed whoever they might be."""
+        """An unknown user is allowed only if all users are, and one with unknown groups only if all groups are."""
         for user, allowed in self.users:
             if user == uid:
                 return allowed
@@ -79,7 +80,7 @@ def _acl(path: Path) -> list[tuple[int, ...]]:
 
 @lru_cache(maxsize=1024)
 def _groups_of(uid: int, _period: int) -> frozenset[int] | None:
-    """Kept for a while, since the user database may be an LDAP server."""
+    """Cached for one `_period`, since the user database may be a slow LDAP server."""
     try:
         account = pwd.getpwuid(uid)
     except KeyError:
@@ -94,7 +95,7 @@ class _PrivateFile(msgspec.Struct, array_like=True):
 
 
 class _SavedPermissions(msgspec.Struct):
-    unknown: str = ""  # why no permission tells who could read some of the jobs
+    unknown: str = ""  # if set, the reason why permissions cannot tell who may see some of the jobs
     files: dict[str, dict[int, _PrivateFile]] = {}  # by log and inode; a chmod can still open these
     gone: frozenset[Permission] = frozenset()  # of files that were deleted, moved away or written over
 
@@ -106,17 +107,17 @@ class LogPermissions:
     def __init__(self) -> None:
         self._record: _SavedPermissions | None = None
         self._saved: bytes | None = None
-        self._verdict = "the history has not been read yet", frozenset[Permission]()
+        self._required = "the history has not been read yet", frozenset[Permission]()
 
     def refusal(self, uid: int | None) -> str:
         """Why this user may not see the history, or nothing. None is any user at all."""
-        unknown, permissions = self._verdict
+        unknown, permissions = self._required
         if unknown or all(one.allows(uid) for one in permissions):
             return unknown
         return "the history has jobs from a log that you could not read"
 
     def load(self, history: JobHistory, sources: Sequence[JobSource]) -> None:
-        """Before any job is added to `history`."""
+        """Call this before adding any job to `history`."""
         saved = history.position(_KEY)
         if saved and saved == self._saved:
             return
@@ -127,13 +128,13 @@ class LogPermissions:
         for source in sources:
             if not isinstance(source, PermissionTrackingSource):
                 record.unknown = f"the history has jobs from {source.name}, which may hide them from you"
-        if (encoded := self._adopt(record)) != saved:
+        if (encoded := self._use(record)) != saved:
             with history.transaction():
                 history.save_positions({_KEY: encoded})
         self._saved = encoded
 
-    def look(self, log: Path, saved: SavedPosition) -> dict[str, bytes]:
-        """Take note of the log's permissions as they are now. Returns what must be saved with its jobs."""
+    def update(self, log: Path, saved: SavedPosition) -> dict[str, bytes]:
+        """Record the log's current permissions. Returns what must be saved with its jobs."""
         before = saved(_KEY)
         record = _decode(before) if before else _SavedPermissions()
         name = printable(str(log))
@@ -158,30 +159,30 @@ class LogPermissions:
             gone |= permissions
         record.files[name] = files
         record.gone = frozenset(gone.union(*(file.permissions for file in earlier.values())))
-        encoded = self._adopt(record)
+        encoded = self._use(record)
         return {} if before and record == _decode(before) else {_KEY: encoded}
 
-    def _adopt(self, record: _SavedPermissions) -> bytes:
+    def _use(self, record: _SavedPermissions) -> bytes:
         present = (file.permissions for files in record.files.values() for file in files.values())
-        self._record, self._verdict = record, (record.unknown, record.gone.union(*present))
+        self._record, self._required = record, (record.unknown, record.gone.union(*present))
         return msgspec.msgpack.encode(record)
 
 
 class PermissionTrackingSource(FileSource):
     """A log whose permissions are committed with its jobs."""
 
-    def __init__(self, path: Path, readers: LogPermissions) -> None:
+    def __init__(self, path: Path, permissions: LogPermissions) -> None:
         super().__init__(path)
-        self._readers, self._unsaved = readers, dict[str, bytes]()
+        self._permissions, self._unsaved = permissions, dict[str, bytes]()
 
     def entries(self, saved: SavedPosition, now: float) -> Generator[Entry]:
-        def look() -> None:
-            self._unsaved |= self._readers.look(self._path, lambda key: self._unsaved.get(key) or saved(key))
+        def update() -> None:
+            self._unsaved |= self._permissions.update(self._path, lambda key: self._unsaved.get(key) or saved(key))
 
-        look()
+        update()
         entries = super().entries(saved, now)
         if first := next(entries, None):
-            look()  # a file may have appeared between the first look and the listing
+            update()  # a file may have appeared between the first check and the listing
             yield first
             yield from entries
 
@@ -195,20 +196,19 @@ def _files_of(log: Path) -> Iterable[tuple[Path, frozenset[Permission]]]:
     top = Path(os.path.realpath(log))
 
     @cache
-    def way_into(folder: Path) -> frozenset[Permission]:
+    def folder_permissions(folder: Path) -> frozenset[Permission]:
         # In a followed folder the files' names are not given, so a reader must be able to list them.
-        own = _unless_open(permission(folder, READ | ENTER if folder.is_relative_to(top) else ENTER))
-        return own if folder == folder.parent else own | way_into(folder.parent)
+        own = _if_restrictive(permission(folder, READ | ENTER if folder.is_relative_to(top) else ENTER))
+        return own if folder == folder.parent else own | folder_permissions(folder.parent)
 
-    for path in files_under(top) if log.is_dir() else [*copies_of(log), log]:
-        if not path.name.startswith(FILE_NAME):  # closing a second handle on the history would drop SQLite's locks
-            with suppress(FileNotFoundError, PermissionError):
-                real = Path(os.path.realpath(path)) if path.is_symlink() or not path.is_relative_to(top) else path
-                if real.is_file():
-                    yield real, _unless_open(permission(real, READ)) | way_into(real.parent)
+    for path in logs_under(top) if log.is_dir() else [*copies_of(log), log]:
+        with suppress(FileNotFoundError, PermissionError):
+            real = Path(os.path.realpath(path)) if path.is_symlink() or not path.is_relative_to(top) else path
+            if real.is_file():
+                yield real, _if_restrictive(permission(real, READ)) | folder_permissions(real.parent)
 
 
-def _unless_open(one: Permission) -> frozenset[Permission]:
+def _if_restrictive(one: Permission) -> frozenset[Permission]:
     return frozenset() if one.allows(None) else frozenset({one})
 
 

@@ -1,4 +1,4 @@
-"""Moving jobs from their sources into the history, a batch at a time."""
+"""Polling the sources, and storing their jobs in the history a batch at a time."""
 
 import time
 from collections.abc import Generator, Sequence
@@ -16,8 +16,8 @@ class SourcePoller:
         self.sources, self.interval = sources, interval
         self._polls: dict[JobSource, Generator[Entry | None]] = {}
         self._due = dict.fromkeys(sources, 0.0)
-        self.pause = 0.0  # the seconds until there is more to take, as of the last `advance`
-        # Counted when a source pauses, since new jobs may yet turn out to be those of an earlier file.
+        self.pause = 0.0  # seconds until the next poll is due, as of the last `advance`
+        # Added to a source's counters only when it pauses: until then, new jobs may prove to be a moved file's.
         self._read, self._stored = dict.fromkeys(sources, 0), dict.fromkeys(sources, 0)
         for source in sources:
             source.followed = lambda log: any(other.follows(log) for other in sources)
@@ -28,7 +28,7 @@ class SourcePoller:
             source.check(saved)
 
     def advance(self, history: JobHistory) -> bool:
-        """Take one batch from each source that is due. Returns whether one has more to give at once."""
+        """Take one batch from each source that is due. Returns whether any has more jobs ready."""
         more = False
         for source in self.sources:
             if self._due[source] <= time.monotonic():

@@ -1,4 +1,4 @@
-"""Finished replies, made when the history changes and handed to any number of clients."""
+"""The metrics and the overview. They are rendered when the history changes, not for each request."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -27,46 +27,46 @@ class Publisher:
     ) -> None:
         self._sources, self._table = sources, table
         self._health_families = [*health_families(sources, history_up), *process_families()]
-        self._health_exposition, self._learned_exposition, self._learned_text = Exposition(), Exposition(), b""
-        self._learned = HistorySnapshot([], 0, 0, 0, [], [])
-        self.show_health()
+        self._health_exposition, self._history_exposition, self._history_text = Exposition(), Exposition(), b""
+        self.snapshot = HistorySnapshot([], 0, 0, 0, [], [])
+        self.publish_health()
 
-    def show_history(self, history: JobHistory, config: JobsConfig) -> bool:
-        """Returns whether there is more to work out."""
-        subjects, estimator, now = history.subjects, history.estimator, time.time()
-        selection = SummaryFilter(False, config.publish.applications, config.publish.max_applications)
+    def publish_history(self, history: JobHistory, config: JobsConfig) -> bool:
+        """Returns whether some summaries are still to be computed."""
+        estimator, now = history.estimator, time.time()
+        wanted = SummaryFilter(False, config.publish.applications, config.publish.max_applications)
         backlog = history.learning.backlog(now)
         table = None if backlog else self._table  # advice from only the older jobs must not reach the scheduler
         rows, more_rows = list[bytes](), False
         with history.transaction():
-            subjects.expire(now - config.publish.expiry)
-            summaries, more = subjects.summaries(
-                selection, lambda due: map(msgspec.msgpack.encode, summarise(history, due))
+            history.summaries.expire(now - config.publish.expiry)
+            summaries, more = history.summaries.get(
+                wanted, lambda keys: map(msgspec.msgpack.encode, summarise(history, [key.application for key in keys]))
             )
             if table:
-                everyone = SummaryFilter(True, None, slurm_table.MAX_ROWS)
-                rows, more_rows = subjects.summaries(everyone, lambda due: slurm_table.rows_for(estimator, due))
+                per_user = SummaryFilter(True, None, slurm_table.MAX_ROWS)
+                rows, more_rows = history.summaries.get(per_user, lambda keys: slurm_table.rows_for(estimator, keys))
         if table:
             table.write(rows, now)
-        learned = HistorySnapshot(
+        snapshot = HistorySnapshot(
             applications=[summary for summary in map(_decode_summary, summaries) if summary.runs],
-            dropped=max(subjects.count(selection) - selection.most, 0),
+            dropped=max(history.summaries.count(wanted) - wanted.limit, 0),
             jobs=history.size() - backlog,
             miss_rate=config.estimates.miss_rate,
             errors=estimator.scores.errors(),
             bounds=estimator.scores.bounds(),
         )
-        if learned != self._learned:
-            self._learned = learned
-            self._learned_text = self._learned_exposition.render(
-                history_families(learned, history.learning.counters()), None
+        if snapshot != self.snapshot:
+            self.snapshot = snapshot
+            self._history_text = self._history_exposition.render(
+                history_families(snapshot, history.learning.counters()), None
             )
         return more or more_rows
 
-    def show_health(self) -> None:
-        self.metrics = metrics_reply(self._learned_text + self._health_exposition.render(self._health_families, None))
+    def publish_health(self) -> None:
+        self.metrics = metrics_reply(self._history_text + self._health_exposition.render(self._health_families, None))
         self.overview = cache(self._overview)  # made when it is first asked for
 
     def _overview(self) -> Reply:
         logs = [{field: getattr(source, field) for field in _LOG_FIELDS} for source in self._sources]
-        return json_reply({**vars(self._learned), "logs": logs})
+        return json_reply({**vars(self.snapshot), "logs": logs})

@@ -28,7 +28,7 @@ from loadvane.pages import render_page
 
 _STEP_SECONDS = 0.5
 _BACKLOG_PUBLISH_SECONDS = 15
-_MAY_PASS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_TEMPORARY_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 class Sidecar:
@@ -51,13 +51,13 @@ class Sidecar:
         try:
             saved = self._history_file.writer(self._config.estimates).position
         except (OSError, sqlite3.Error) as error:
-            if isinstance(error, OSError) and error.errno not in _MAY_PASS:
+            if isinstance(error, OSError) and error.errno not in _TEMPORARY_ERRORS:
                 raise InputError(
                     f"{state_dir}: {error.strerror}: make it writable, or choose another --state.dir"
                 ) from None
             self._history_file.failed(error)
         else:
-            with suppress(sqlite3.Error):  # the first step deals with that
+            with suppress(sqlite3.Error):  # the first step meets the error again, and handles it
                 self._poller.check(saved)
 
     def routes(self, title: str = "Jobs", view: View = "all") -> Mapping[str, Route]:
@@ -69,9 +69,9 @@ class Sidecar:
             "/api/v1/runs": lambda query: self._ask(api.runs, query, view),
         }
         if view != "all":
-            routes["/api/v1/applications"] = lambda _: self._public.pages(self._publisher.overview())[1]
+            routes["/api/v1/applications"] = lambda _: self._public.pages(self._publisher.snapshot)[1]
         if view == "published":
-            routes["/metrics"] = lambda _: self._public.pages(self._publisher.overview())[0]
+            routes["/metrics"] = lambda _: self._public.pages(self._publisher.snapshot)[0]
         return routes
 
     def routes_for(self, client: Client) -> Mapping[str, Route]:
@@ -81,15 +81,15 @@ class Sidecar:
         try:
             history = self._history_file.writer(self._config.estimates)
             if not history.learning.relearning:
-                self._access.readers.load(history, self._poller.sources)
+                self._access.permissions.load(history, self._poller.sources)
             pause = self._work(history)
             self._history_file.trouble.clear()
-        except Exception as error:  # damage surfaces as whatever stumbles on it, and what was published still holds
+        except Exception as error:  # a damaged file can cause any exception; keep serving what was published
             logging.getLogger(__name__).debug("the step failed", exc_info=True)
             self._poller.abandon()
             self._history_file.failed(error)
             pause = self._poller.interval
-        self._publisher.show_health()
+        self._publisher.publish_health()
         return pause
 
     def reload(self) -> None:
@@ -114,14 +114,14 @@ class Sidecar:
         if not (working or self._poller.busy) or time.monotonic() >= self._publish_by:
             with history.transaction():
                 forgot = history.forget_old(time.time(), self._config.history)
-            more = self._publisher.show_history(history, self._config)
+            more = self._publisher.publish_history(history, self._config)
             self._publish_by = time.monotonic() + _BACKLOG_PUBLISH_SECONDS
             if forgot or more:
                 return 0
         return 0 if working else self._poller.pause
 
     def _advance(self, history: JobHistory) -> bool:
-        """All that can be read is stored first, so that it is learned in order. Returns whether there was work."""
+        """Store all new jobs before learning any, to learn them in order. Returns whether there was work."""
         if history.migrating:
             history.migrate(time.time())
             return True

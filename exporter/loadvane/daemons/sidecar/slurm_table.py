@@ -25,34 +25,33 @@ FILL_RUNS, FILL_MISS_RATE = 15, 0.01
 # The script cannot see nodes' sizes or a QOS's limits, and a request above them would get the job rejected. So it fills
 # in no more than the scheduler has granted this user's application before, or than any cluster grants.
 _MODEST_SECONDS, _MODEST_BYTES = 3600, 256 * MIB
-_REWRITE_SECONDS = 3600  # the script distrusts an old table
+_REWRITE_SECONDS = 3600  # the script ignores an old table
 _TITLE = b"loadvane-slurm-table"
 _ESCAPED = re.compile(rb"[^\w.-]")
 
 
-def rows_for(estimator: Estimator, subjects: list[SummaryKey]) -> Iterable[bytes]:
-    advisor, jobs = (
-        Advisor(estimator),
-        [Job(application=subject.application, user=subject.user) for subject in subjects],
-    )
-    return map(_row, subjects, advisor.advise_each(jobs), advisor.advise_each(jobs, FILL_MISS_RATE))
+def rows_for(estimator: Estimator, keys: list[SummaryKey]) -> Iterable[bytes]:
+    advisor = Advisor(estimator)
+    jobs = [Job(application=key.application, user=key.user) for key in keys]
+    return map(_row, keys, advisor.advise_each(jobs), advisor.advise_each(jobs, FILL_MISS_RATE))
 
 
-def _row(subject: SummaryKey, advice: Answer, careful: Answer) -> bytes:
+def _row(key: SummaryKey, advice: Answer, for_filling: Answer) -> bytes:
     """User, name, runs, CPUs, tasks, then minutes and MiB to advise, and the same to fill in. 0 is none.
 
     Memory is per CPU if the tasks are more than 1, and else per node.
     """
     flag = sbatch.usual_memory_flag(advice)
-    figures = [*_request(advice, flag, ENOUGH, granted=False), *_request(careful, flag, FILL_RUNS, granted=True)]
-    family, (*_, generic) = family_of(subject.application), name_labels(subject.application)
-    if generic or family == "*":  # the next `wrap` may be anything
+    figures = [*_request(advice, flag, ENOUGH, granted=False), *_request(for_filling, flag, FILL_RUNS, granted=True)]
+    family, (*_, generic) = family_of(key.application), name_labels(key.application)
+    if generic or family == "*":  # a name such as `wrap` says nothing about the job
         return b""
-    # A family's row is for names that have none. So it must rest on several, and an empty row keeps it from a name.
-    if family == subject.application and (not any(figures) or ("*" in family and advice.names < ENOUGH)):
+    # The script uses a family's row for names without a row. So a family needs runs under several names, and an
+    # exact name gets a row even if it is all zeros.
+    if family == key.application and (not any(figures) or ("*" in family and advice.names < ENOUGH)):
         return b""
     figures[:0] = advice.user_runs, math.ceil(advice.cpus or 0), max(advice.tasks or 1, 2) if flag == "cpu" else 1
-    return b"\t".join([_escape(subject.user), _escape(subject.application), *(b"%d" % figure for figure in figures)])
+    return b"\t".join([_escape(key.user), _escape(key.application), *(b"%d" % figure for figure in figures)])
 
 
 def _request(answer: Answer, flag: sbatch.MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:

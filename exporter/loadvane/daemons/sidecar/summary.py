@@ -7,7 +7,6 @@ from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.history.job_history import JobHistory, RecentRuns
-from loadvane.jobs.history.summaries import SummaryKey
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES
 
@@ -15,7 +14,7 @@ RECENT_RUNS = 100
 
 
 class ResourceSummary(msgspec.Struct, gc=False):
-    """The next run's needs, and how the bound and users' own requests fared on recent runs."""
+    """The next run's needs, and how the bound and users' own requests did on recent runs."""
 
     estimate: float | None
     upper: float | None
@@ -35,8 +34,8 @@ class ApplicationSummary(msgspec.Struct):
     warnings: list[str] = []
 
 
-def summarise(history: JobHistory, subjects: list[SummaryKey]) -> list[ApplicationSummary]:
-    answers = Advisor(history.estimator).advise_each([Job(application=subject.application) for subject in subjects])
+def summarise(history: JobHistory, applications: list[str]) -> list[ApplicationSummary]:
+    answers = Advisor(history.estimator).advise_each([Job(application=name) for name in applications])
     return [_summary(answer, history.latest(answer.application, RECENT_RUNS)) for answer in answers]
 
 
@@ -44,18 +43,18 @@ def _summary(answer: Answer, recent: RecentRuns) -> ApplicationSummary:
     outcomes = recent.outcomes[np.array([status == "completed" for status in recent.statuses], bool)]
     resources = {}
     for index, resource in enumerate(RESOURCES):
-        # Figures that rest on other applications would be published as if they were this one's.
+        # Without measured runs, an estimate comes from other applications, and is not published as this one's.
         if (need := answer.needs.get(resource)) and np.isfinite(recent.outcomes["used"][:, index]).any():
             used, upper, requested = (outcomes[field][:, index] for field in ("used", "upper", "requested"))
-            miss_ratio, upper_waste = _fared(upper, used)
-            fared = miss_ratio, upper_waste, _fared(requested, used)[1]
-            resources[resource] = ResourceSummary(need.estimate, need.upper, *fared, need.safe, need.reason)
+            miss_ratio, upper_waste = _misses_and_waste(upper, used)
+            record = miss_ratio, upper_waste, _misses_and_waste(requested, used)[1]
+            resources[resource] = ResourceSummary(need.estimate, need.upper, *record, need.safe, need.reason)
     return ApplicationSummary(
         answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings
     )
 
 
-def _fared(bounds: Array, used: Array) -> tuple[float | None, float | None]:
+def _misses_and_waste(bounds: Array, used: Array) -> tuple[float | None, float | None]:
     """The share of runs above their bound, and the bounds' excess over what was used."""
     known = np.isfinite(bounds) & np.isfinite(used)
     excess, total = (bounds - used)[known].astype(float), used[known].sum(dtype=float)

@@ -33,7 +33,7 @@ class Skipped:
 
 
 def read_logs(paths: Iterable[Path], skipped: Skipped | None = None) -> Iterator[Job]:
-    """Each run in these logs, once, in the logs' order. Of several records of a run, the fullest."""
+    """Each run in these logs, once, in the logs' order. Of a run's records, the most complete is kept."""
     runs: dict[str | int, Job] = {}
     for place, job in enumerate(read_records(paths, skipped or Skipped())):
         if (first := runs.setdefault(key := job.identity() or place, job)) is not job:
@@ -47,7 +47,7 @@ def read_records(paths: Iterable[Path], skipped: Skipped) -> Iterator[Job]:
 
 
 def read_lines(paths: Iterable[Path], skipped: Skipped) -> Iterator[Line]:
-    """The same, each after its file and the line on which it ends."""
+    """As `read_records`, with each job's file and the line on which its record ends."""
     for path in paths:
         found, before = False, skipped.count
         for line in _read_folder(path, skipped) if path.is_dir() else _read_file(path, skipped):

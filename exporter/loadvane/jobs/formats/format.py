@@ -1,4 +1,4 @@
-"""What a log format provides."""
+"""The base classes of log formats. That of tables is in table.py."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,6 @@ decode_fields = msgspec.json.Decoder(dict[str, Any], float_hook=lambda text: tex
 class Format:
     """A parser for one log. It gets lines without their line ends, and no blank ones."""
 
-    name: ClassVar[str]
     from_scheduler = True  # its applications are a scheduler's job names
     one_document = False  # its records are not on lines of their own: see `records_in`
 
@@ -41,15 +40,17 @@ class Format:
         return True
 
     def records_in(self, document: bytearray) -> Iterable[msgspec.Raw | ValueError]:
-        """Those of a whole file. What it says of its own faults is yielded as such."""
+        """The records of a whole file. An error that the file itself reports is yielded as a ValueError."""
         raise NotImplementedError
 
     def parse(self, record: Sequence[str]) -> Iterable[Job | ValueError]:
-        """The finished jobs in a record. A bad record raises ValueError; a bad part of one is yielded as such."""
+        """The finished jobs in a record. Raise a ValueError for a bad record, and yield one for a bad part."""
         raise NotImplementedError
 
 
 class JsonFormat(Format):
+    """JSON objects: one on each line or, as `jq` and most libraries save them, indented or in an array."""
+
     keys: ClassVar[tuple[str, ...]]  # that tell this format from others
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:

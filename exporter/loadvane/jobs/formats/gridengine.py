@@ -67,8 +67,6 @@ _Groups = dict[str, dict[str, Any]]
 
 
 class GridEngineAccounting(Format):
-    name = "gridengine"
-
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
         return any(line.count(":") >= 42 and _ROW.match(line) for line in head) or any(map(_BANNER.match, head))
@@ -83,7 +81,6 @@ class GridEngineAccounting(Format):
 
 
 class GridEngineJson(JsonFormat):
-    name = "gridengine-json"
     keys = ("job_number", "qname")
 
     def parse(self, record: Sequence[str]) -> Iterable[Job]:
@@ -96,8 +93,6 @@ class GridEngineJson(JsonFormat):
 
 
 class Qacct(Format):
-    name = "qacct"
-
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
         return {"qname", "jobnumber"} <= {line.split(maxsplit=1)[0] for line in head}

@@ -20,8 +20,6 @@ _LATER_FIELD = re.compile(r" (Tres|Account|SubmitTime|ArrayJobId|ArrayTaskId|Het
 
 
 class JobComp(Format):
-    name = "jobcomp"
-
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
         return any(map(_START.match, head))

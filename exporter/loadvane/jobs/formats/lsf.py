@@ -20,8 +20,6 @@ _TERMINATION, _EXTENSIONS = 38, 53
 
 
 class Lsf(Format):
-    name = "lsf"
-
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
         return any(map(_EVENT.match, head))

@@ -111,7 +111,6 @@ def _complete(job: Job) -> Job:
 
 
 class JsonLines(JsonFormat):
-    name = "jsonl"
     from_scheduler = False
     keys = ("application",)
 
@@ -134,7 +133,6 @@ class JsonLines(JsonFormat):
 
 
 class Csv(TableFormat):
-    name = "csv"
     from_scheduler = False
     figures = frozenset(name for name, read in _READERS.items() if read in (values.seconds, values.size, values.number))
 

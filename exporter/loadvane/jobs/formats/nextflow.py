@@ -30,7 +30,6 @@ _NOT_INDENTED = re.compile(r"\S.*")
 
 
 class Nextflow(TableFormat):
-    name = "nextflow"
     from_scheduler = False
     free_text = frozenset({"tag", "name"})
     figures = frozenset({"realtime", "duration", "time", "%cpu", "peak_rss", "memory", "input_size"})

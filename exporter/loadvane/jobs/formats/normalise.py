@@ -1,4 +1,4 @@
-"""The checks that every record passes, whichever log it came from."""
+"""Corrections to every record, whichever log it came from: workflow names, contradictions and kills."""
 
 import math
 import re
@@ -45,6 +45,7 @@ def normalise(job: Job, *, from_scheduler: bool = True) -> Job:
 
 
 def name_by_process_or_rule(job: Job) -> None:
+    """Finds the process or rule in the name that Nextflow or Snakemake gave a scheduler's job."""
     if job.job_name is not None or not job.application.startswith(_PREFIXES):
         return
     for shape in _SHAPES:
@@ -56,6 +57,7 @@ def name_by_process_or_rule(job: Job) -> None:
 
 
 def resolve_contradictions(job: Job) -> None:
+    """A value that the rest of the record rules out is corrected from the record, or dropped."""
     if job.cpus and job.nodes and math.ceil(job.cpus) < job.nodes:
         job.cpus = None
     if job.run_time is not None and not _cpu_time_fits(job, job.run_time):
@@ -76,7 +78,7 @@ def _resolve_times(job: Job) -> None:
         job.end_time = None if run_time is None else start + run_time
     elif run_time and run_time > 2 * (end - start) > 0:
         # A run may be shorter than its dates say, after a suspension. It may also be somewhat longer: Nextflow notes
-        # the start late. A run time that is too short gets jobs killed, so all else must speak against this one.
+        # the start late. A run time that is too short gets jobs killed, so it is replaced only on strong evidence.
         since_submission = end - (job.submit_time or start)
         if run_time > since_submission + _CLOCK_CHANGE and _cpu_time_fits(job, end - start):
             job.run_time = end - start
@@ -98,6 +100,7 @@ def _is_one_nodes_memory(job: Job) -> bool:
 
 
 def recognise_kill(job: Job) -> None:
+    """A run that failed at a limit was killed for it. If it went far past the limit, nothing enforced that limit."""
     if job.status not in ("failed", "cancelled"):
         return
     if _ended_at_time_limit(job):

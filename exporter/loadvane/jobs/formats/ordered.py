@@ -1,4 +1,4 @@
-"""Logs as the estimator learns them, which is as the sidecar would."""
+"""Reading logs in the order in which the sidecar would learn their jobs."""
 
 import time
 from bisect import bisect_left
@@ -13,7 +13,7 @@ from loadvane.jobs.record import Job, fuller
 
 
 def read_in_order(paths: Iterable[Path], skipped: Skipped) -> list[Job]:
-    """Each run once, in an order that does not depend on that of `paths`. Jobs with a wild date are skipped."""
+    """Each run once, in an order that does not depend on that of `paths`. Jobs with an implausible date are skipped."""
     now, modified = time.time(), cache(lambda path: 0 if str(path) == "-" else path.stat().st_mtime_ns)
     runs: dict[int | tuple[Path, int, int], tuple[bytes, Job, Path, int]] = {}
     resolved = cache(Path.resolve)

@@ -25,8 +25,6 @@ _PBS_EXITS: dict[str, Status] = {
 
 
 class Pbs(Format):
-    name = "pbs"
-
     @classmethod
     def recognises(cls, head: Sequence[str]) -> bool:
         return any(map(_RECORD.match, head))

@@ -1,4 +1,4 @@
-"""From a stream of bytes to jobs, keeping the place so that reading can resume."""
+"""Reading jobs from a stream of bytes, with a position from which reading can resume."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +18,8 @@ from loadvane.jobs.formats.registry import NotAJobLogError, recognise
 from loadvane.jobs.record import LARGEST_AMOUNT, Job
 
 MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
-# How long a growing log must lie still before we believe that its last record, or its unended last line, is whole.
-RECORD_SETTLES, LINE_SETTLES = 2, 60
+# Seconds for which a growing log must be unchanged before its last record, or a last line with no end, counts as whole.
+RECORD_WAIT, LINE_WAIT = 2, 60
 OPENING_BYTES = 1024
 _NEWLINE = ord("\n")
 _FAULTS = (ValueError, msgspec.DecodeError, RecursionError)
@@ -37,45 +37,44 @@ class ReadPosition:
     line: int = 0
     header: str = ""
     fragment: bytes = b""  # a line that was left half written, here or in the file that this one follows
-    opening: bytes = b""  # the first and the last of what was read, to know the content again
+    opening: bytes = b""  # the first and the last of what was read, to recognise the file later
     ending: bytes = b""
 
 
 class LogReader:
-    """`still` is for a log that may grow: the seconds since it last did."""
+    """`idle` is the seconds since the log last changed, or None if it is not being followed."""
 
-    def __init__(self, stream: BufferedReader, path: PurePath, skip: Skip, still: float | None = None) -> None:
+    def __init__(self, stream: BufferedReader, path: PurePath, skip: Skip, idle: float | None = None) -> None:
         self._path, self._skip = PurePath(printable(str(path))), skip
         self._lines = LogLines(stream, self._path)
-        self._growing, self._still = still is not None, math.inf if still is None else still
-        self.format_name = ""  # known by the first job
+        self._growing, self._idle = idle is not None, math.inf if idle is None else idle
 
-    def jobs(self, place: ReadPosition) -> Iterator[Job]:
-        """The jobs after `place`, which is past each job's record by the time that the job is yielded."""
+    def jobs(self, position: ReadPosition) -> Iterator[Job]:
+        """The jobs after `position`, which is past each job's record by the time that the job is yielded."""
         head = self._lines.head
-        rejoined = decode(place.fragment + head[0]) if place.fragment and not place.offset and head else ""
-        if (parser := self._recognise(head, rejoined, place.header)) is None:
+        rejoined = decode(position.fragment + head[0]) if position.fragment and not position.offset and head else ""
+        if (parser := self._recognise(head, rejoined, position.header)) is None:
             return
-        self.format_name, place.opening = parser.name, b"".join(head)[:OPENING_BYTES]
+        position.opening = b"".join(head)[:OPENING_BYTES]
         if parser.one_document:
-            yield from self._document(parser, place)
+            yield from self._document(parser, position)
             return
-        if place.header:
-            _parse(parser, [place.header])
+        if position.header:
+            _parse(parser, [position.header])
         if rejoined and _parse(parser, [decode(head[0]) or "?"])[1] and (jobs := _parse(parser, [rejoined])[0]):
-            place.offset, place.line, place.ending, place.fragment = len(head[0]), 1, head[0], b""
-            place.header = parser.header or rejoined  # it may be the only whole line to know the format by
+            position.offset, position.line, position.ending, position.fragment = len(head[0]), 1, head[0], b""
+            position.header = parser.header or rejoined  # it may be the only whole line to know the format by
             yield from jobs
-        place.fragment = b""
-        for record, first_line, last_line, offset, ending in self._records(parser, place):
+        position.fragment = b""
+        for record, first_line, last_line, offset, ending in self._records(parser, position):
             jobs, causes = _parse(parser, record) if record else ([], [])
             for cause in causes:
                 if self._growing and not ending.endswith(b"\n"):
-                    place.fragment = ending
+                    position.fragment = ending
                     return
                 self._skip(f"{self._path}:{first_line}: {cause}")
-            place.offset, place.line, place.ending = offset, last_line, ending
-            place.header = parser.header or place.header
+            position.offset, position.line, position.ending = offset, last_line, ending
+            position.header = parser.header or position.header
             yield from jobs
 
     def _recognise(self, head: list[bytes], rejoined: str, earlier_header: str) -> Format | None:
@@ -94,31 +93,31 @@ class LogReader:
         return None
 
     def _is_whole(self, raw: bytes) -> bool:
-        if raw.endswith(b"\n") or len(raw) == MAX_LINE or self._still >= LINE_SETTLES:
+        if raw.endswith(b"\n") or len(raw) == MAX_LINE or self._idle >= LINE_WAIT:
             return True
         return raw[:1] + raw[-1:] in (b"{}", b"[]")
 
-    def _document(self, parser: Format, place: ReadPosition) -> Iterator[Job]:
-        if self._still < RECORD_SETTLES:
+    def _document(self, parser: Format, position: ReadPosition) -> Iterator[Job]:
+        if self._idle < RECORD_WAIT:
             return
-        document, place.line = self._lines.document(), 0
+        document, position.line = self._lines.document(), 0
         try:
             for record in parser.records_in(document):
                 if isinstance(record, ValueError):
                     self._skip(f"{self._path}: {str(record)[:200]}")
                     continue
-                place.line += 1
+                position.line += 1
                 jobs, causes = _parse(parser, [str(record, "utf-8", "backslashreplace")])
                 for cause in causes:
-                    self._skip(f"{self._path}: record {place.line}: {cause}")
+                    self._skip(f"{self._path}: record {position.line}: {cause}")
                 yield from jobs
         except _FAULTS as error:
             self._skip(f"{self._path}: {_cause(error)}")
-        place.offset, place.opening = len(document), place.opening.rstrip(b"]\r\n ")  # an array may grow
+        position.offset, position.opening = len(document), position.opening.rstrip(b"]\r\n ")  # an array may grow
 
-    def _records(self, parser: Format, place: ReadPosition) -> Iterator[_RawRecord]:
-        lines = self._lines.after(place.offset)
-        offset, number, ending = place.offset, place.line, place.ending
+    def _records(self, parser: Format, position: ReadPosition) -> Iterator[_RawRecord]:
+        lines = self._lines.after(position.offset)
+        offset, number, ending = position.offset, position.line, position.ending
         record: list[str] = []
         first_line = full_at = 0
         continues, unfinished = parser.continues, parser.unfinished
@@ -126,7 +125,7 @@ class LogReader:
             size = len(raw)
             if raw[-1] != _NEWLINE:
                 if not self._is_whole(raw):
-                    place.fragment = raw
+                    position.fragment = raw
                     return
                 while len(raw) == MAX_LINE and not raw.endswith(b"\n"):
                     size += len(raw := next(lines, b""))
@@ -150,11 +149,11 @@ class LogReader:
                 if not unfinished(record):
                     yield record, first_line, number, offset, ending
                     record = []
-        if not record or self._still >= RECORD_SETTLES:
+        if not record or self._idle >= RECORD_WAIT:
             yield record, first_line, number, offset, ending
 
     def _endless(self, line: int) -> None:
-        """It may never end, so only a daemon goes on."""
+        """A command stops, since the input may be infinite. A daemon skips the record."""
         cause = f"{self._path}:{line}: the record goes on past the limit of 64 MiB or 200,000 lines"
         if not self._growing:
             raise InputError(cause)

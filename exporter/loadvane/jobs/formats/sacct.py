@@ -45,7 +45,6 @@ _NUMERIC_COLUMNS = {
 
 
 class Sacct(TableFormat):
-    name = "sacct"
     free_text = frozenset({"jobname", "submitline", "workdir", "constraints", "comment", "admincomment", "extra"})
     figures = frozenset({"elapsedraw", "timelimitraw", "maxrss", "averss", "reqmem"})
 

@@ -130,7 +130,6 @@ _decode = msgspec.json.Decoder(_SlurmJob, strict=False).decode
 
 
 class SacctJson(Format):
-    name = "sacct-json"
     one_document = True
 
     @classmethod

@@ -16,9 +16,9 @@ from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
 
 _SCRIPTS = ("batch", "interactive")  # these run on the job's first node
 SHELLS = (*_SCRIPTS, "extern")
-_LAUNCHER = re.compile(r"orted|prted|hydra\w*|pmi_proxy|mpispawn")  # one on a node starts all its ranks
+_LAUNCHER = re.compile(r"orted|prted|hydra\w*|pmi_proxy|mpispawn")  # MPI daemons, one on each node
 _WAITING_SHELL = 8 * slurm.MIB
-_SHARED_PAGES = 1.1  # they count for each process, so a job can seem this far above a limit that held
+_SHARED_PAGES = 1.1  # shared pages count once for each process, so a job can seem this far above its limit
 _END, _INSTANT, _START = range(3)  # the order of events in one second
 
 
@@ -67,7 +67,7 @@ def fill_in_from_steps(job: Job, steps: Sequence[SlurmStep]) -> None:
 
 
 def _measured(steps: Sequence[SlurmStep]) -> list[SlurmStep]:
-    """Those with a memory figure, without the shells that only waited for them."""
+    """The steps with a memory figure, except shells that only waited for other steps."""
     measured = [step for step in steps if step.largest_task]
     if len(measured) < 2:
         return measured
@@ -81,13 +81,13 @@ def _describe_script(job: Job, step: SlurmStep) -> None:
         limit = job.requested_memory or math.inf
     else:
         layout = _NodeLayout(job, [step])
-        limit, cpus = layout.limit, cpus and round(layout.cpus_beside(step))
+        limit, cpus = layout.limit, cpus and round(layout.cpus_on_node(step))
     job.memory = _within(limit, memory)
     job.memory_per_cpu = job.memory / cpus if cpus else None
 
 
 def _describe_nodes(job: Job, layout: "_NodeLayout", steps: Sequence[SlurmStep]) -> bool:
-    """False if the steps do not tell."""
+    """Sets the memory of the fullest node. Returns False if the steps do not determine it."""
     loads = []
     for step in steps:
         memory, exact = layout.on_fullest_node(step)
@@ -106,13 +106,15 @@ def _describe_nodes(job: Job, layout: "_NodeLayout", steps: Sequence[SlurmStep])
         if len(loads) > 1:
             parts = zip(loads, alone, strict=True)
             together = layout.peak(
-                [(step, min(amount / layout.cpus_beside(step), own)) for (step, amount), own in parts]
+                [(step, min(amount / layout.cpus_on_node(step), own)) for (step, amount), own in parts]
             )
-        job.memory_per_cpu = min(max(together * job.memory / total, *alone, _lone_task(layout, loads)), LARGEST_AMOUNT)
+        job.memory_per_cpu = min(
+            max(together * job.memory / total, *alone, _single_task_per_cpu(layout, loads)), LARGEST_AMOUNT
+        )
     return True
 
 
-def _lone_task(layout: "_NodeLayout", loads: Sequence[_Load]) -> float:
+def _single_task_per_cpu(layout: "_NodeLayout", loads: Sequence[_Load]) -> float:
     """Next time, a node may get just one of the tasks. Its CPUs must then hold the largest, and the script too."""
     if any(step.id not in SHELLS and layout.is_per_node(step) for step, _ in loads):
         return 0  # under mpirun, the script holds the node's ranks
@@ -173,7 +175,7 @@ class _NodeLayout:
             total *= max(self._other_cpus / self._first_cpus, 1)
         return min(largest * most_tasks, total), total < math.inf and nodes == 1
 
-    def cpus_beside(self, step: SlurmStep) -> float:
+    def cpus_on_node(self, step: SlurmStep) -> float:
         """The job's CPUs on the step's node, or the fewest that it may have there."""
         if self._nodes == 1 or step.id in _SCRIPTS:
             return self._first_cpus
@@ -186,9 +188,9 @@ class _NodeLayout:
         """The --mem-per-cpu that the step needs by itself."""
         nodes = self._nodes_of(step)
         if step.id in SHELLS:
-            return memory / self.cpus_beside(step)
+            return memory / self.cpus_on_node(step)
         cpus = step.cpus or step.tasks or nodes
-        by_node = memory / min(cpus / nodes, self.cpus_beside(step))
+        by_node = memory / min(cpus / nodes, self.cpus_on_node(step))
         if nodes == 1 or not step.tasks or self.is_per_node(step):
             return by_node
         return min(by_node, (step.largest_task or 0) * step.tasks / min(cpus, self._cpus))
@@ -219,7 +221,7 @@ class _NodeLayout:
             return _peak(loads)
         everywhere = peak = 0.0
         extra: defaultdict[str, float] = defaultdict(float)
-        fullest: list[tuple[float, str]] = []  # a heap, from which outdated entries are dropped as they surface
+        fullest: list[tuple[float, str]] = []  # a heap, from which outdated entries are dropped when they reach the top
         for step, change in _changes(loads):
             hosts, on_host = [self._first] if step.id in _SCRIPTS else self._listed_hosts(step), change
             if not hosts:
@@ -243,7 +245,7 @@ def _peak(loads: Sequence[_Load]) -> float:
 
 
 def _changes(loads: Sequence[_Load]) -> Sequence[_Load]:
-    """Each load as it comes and, negated, as it goes. Times are whole seconds, so steps that touch do not overlap."""
+    """Each load at its start and, negated, at its end. Times are whole seconds, so steps that touch do not overlap."""
     if len(loads) < 2:
         return loads
     events = []

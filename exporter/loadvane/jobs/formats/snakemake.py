@@ -28,7 +28,6 @@ _NO_RULE = re.compile(r"[\W\d_]*|results?|logs?|outputs?|samples?")
 
 
 class SnakemakeTable(TableFormat):
-    name = "snakemake"
     from_scheduler = False
     figures = frozenset({"s", "max_rss", "cpu_time", "mean_load"})
 
@@ -41,7 +40,6 @@ class SnakemakeTable(TableFormat):
 
 
 class SnakemakeJson(JsonFormat):
-    name = "snakemake-json"
     from_scheduler = False
     keys = ("h:m:s",)
 
@@ -71,7 +69,10 @@ def _job(row: Row, path: PurePath) -> Job:
 
 
 def rule_in(path: PurePath) -> str:
-    """The first name that is no wildcard: below `benchmarks/`, else in the file's name, else in a folder above it."""
+    """A plain benchmark file does not name its rule, so it is taken from the file's absolute path.
+
+    It is the first name that is no wildcard: below `benchmarks/`, else in the file's name, else in a folder above it.
+    """
     if str(path) == "-":
         return ""
     folders = PurePath(os.path.abspath(path)).parts[1:-1][-_DEPTH:]  # noqa: PTH100 (resolve() would follow links)

@@ -14,8 +14,6 @@ _PARTS_OF_A_JOB = (2, 3, 4)  # another row sums them up
 
 
 class Swf(Format):
-    name = "swf"
-
     def __init__(self, head: Sequence[str], path: PurePath) -> None:
         super().__init__(head, path)
         self._origin = 0

@@ -12,7 +12,8 @@ from loadvane.common.errors import DamagedStateError, InputError
 FILE_NAME = "jobs.sqlite"
 VERSION = 2  # the estimator's tables have a layout of their own, and are filled again if it changes
 _SCHEMA = (
-    # `key` is a hash of the job's identity, `place` orders learning, and `outcome` is what it used, asked and was told.
+    # `key` is a hash of the job's identity, and `place` is its sort key from order.py.
+    # `outcome` holds what it used and requested, and our estimate and upper bound at its submission.
     "TABLE jobs (number INTEGER PRIMARY KEY, key INTEGER UNIQUE, place BLOB, time REAL, application TEXT, family TEXT,"
     " status TEXT, seen REAL, migrated INTEGER, learned INTEGER, outcome BLOB, record BLOB)",
     "INDEX jobs_by_place ON jobs (place)",
@@ -27,11 +28,12 @@ _SCHEMA = (
     "TABLE positions (source TEXT PRIMARY KEY, position BLOB)",
     "TABLE totals (jobs INTEGER, revision INTEGER, forgotten_before REAL, settings TEXT, stale_from BLOB,"
     " learning BLOB)",
-    # What is active enough to publish. `user` is '' for all users, and `offered` is 0 if it must be asked for by name.
-    "TABLE subjects (user TEXT, application TEXT, own INTEGER, offered INTEGER, seen REAL, runs INTEGER,"
+    # `user` is '' for all users together. `by_default` is 0 if it is published only when the settings list it.
+    # `revision` is that of `totals` when the summary was computed, or NULL if it has had new runs since.
+    "TABLE summaries (user TEXT, application TEXT, per_user INTEGER, by_default INTEGER, seen REAL, runs INTEGER,"
     " revision INTEGER, summary BLOB, PRIMARY KEY (user, application))",
-    "INDEX subjects_by_rank ON subjects (own, offered, runs, seen)",
-    "INDEX subjects_by_age ON subjects (seen)",
+    "INDEX summaries_by_rank ON summaries (per_user, by_default, runs, seen)",
+    "INDEX summaries_by_age ON summaries (seen)",
 )
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
 

@@ -1,4 +1,4 @@
-"""Jobs that lack an id or a time are also known as rows of a file, so that an edited or moved file counts once."""
+"""An index of the jobs that lack an id or a time, by file and line, so that an edited or moved file counts once."""
 
 import sqlite3
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from loadvane.jobs.history.job_table import JobTable
 from loadvane.jobs.order import key_of
 from loadvane.jobs.record import Job
 
-_MIGRATED = 0  # stands for the file of jobs that an earlier release read
+_MIGRATED = 0  # the file id of jobs that come from version 1 of the history
 _SAMPLED_ROWS, _FILES_PER_ROW = 16, 16
 
 
@@ -34,13 +34,13 @@ class NewFile(NamedTuple):
 
 
 def digest(job: Job) -> int:
-    """A name may come from the file's path, so it counts only where the figures tell little."""
+    """A hash of the row. The name may come from the file's path, so it is used only if memory and CPU are missing."""
     name = job.application if job.memory is None and job.cpu_time is None else None
     return key_of(repr((name, job.job_id, *(figure and float(figure) for figure in (ending(job), *job.figures())))))
 
 
 def _rough_digest(job: Job) -> int:
-    """Of what every release reads alike."""
+    """A hash of the fields that version 1 read as we do."""
     return key_of(repr((job.job_id, float(job.run_time or 0))))
 
 
@@ -49,7 +49,7 @@ class FileRowIndex:
         self._db, self._records = connection, records
 
     def add(self, rows: Sequence[tuple[FileRow, int, Job]]) -> None:
-        """Each with its job's key."""
+        """Each row comes with its job's key and its job."""
         files = {name: key_of(name) for name in {row.file for row, _, _ in rows}}
         self._db.executemany("INSERT OR IGNORE INTO files VALUES (?, ?)", ((key, name) for name, key in files.items()))
         self._db.executemany(
@@ -146,7 +146,7 @@ class FileRowIndex:
 
 
 def _replaced(old: list[int], new: list[int]) -> list[int]:
-    """The indexes of the old rows that the new file holds, as they were or edited. None if it is another file."""
+    """The indexes of the old rows that the new file holds, edited or not. Empty if it is another file."""
     left = Counter(new)
     unmoved = {index for index, (one, other) in enumerate(zip(old, new, strict=False)) if one == other}
     left.subtract(old[index] for index in unmoved)
@@ -155,10 +155,10 @@ def _replaced(old: list[int], new: list[int]) -> list[int]:
         if index not in unmoved:
             (kept if left[found] > 0 else missing).append(index)
             left[found] -= 1
-    # A log that starts afresh repeats rows by chance too, if it has few kinds of them. Then the order must agree.
-    many_kinds = len({old[index] for index in kept}) >= max(len(old) / 2, 2)
+    # With few distinct rows, an unrelated file may repeat them by chance. Then their order must match too.
+    many_distinct = len({old[index] for index in kept}) >= max(len(old) / 2, 2)
     same_order = len(new) >= len(old) and len(unmoved) >= max(min(len(old) - 1, len(old) * 0.75), 1)
-    if not (many_kinds or same_order or (len(new) == len(old) and not missing)):
+    if not (many_distinct or same_order or (len(new) == len(old) and not missing)):
         return []
     # A missing row was edited if a new one stands where it stood: on its line, or behind the same row.
     added = {index for index, found in enumerate(new) if index not in unmoved and left[found] > 0}

@@ -1,4 +1,4 @@
-"""Each job once, with what had been predicted for it."""
+"""The sidecar's job history: each job once, with what was predicted for it."""
 
 import math
 import sqlite3
@@ -23,10 +23,10 @@ from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.record import Job, Status, fuller
 from loadvane.jobs.settings import EstimateSettings
 
-Entry = tuple[str | FileRow, Job]  # a job, after what tells it from every other
+Entry = tuple[str | FileRow, Job]  # a job's identity, or its row if it has no id or time, and the job
 
 _FORGOTTEN_AT_ONCE = 2000
-# Forgetting has a fixed cost, so it waits until there is this much to forget.
+# Deleting old jobs has a fixed cost, so it waits until a limit is exceeded by this much.
 _SLACK_SECONDS, _SLACK_SHARE = 3600, 0.0005
 
 
@@ -46,10 +46,10 @@ class JobHistory:
         self._db = connect(path)
         try:
             migration.change_tables(self._db)
-            self.migrating, self.subjects = migration.is_unfinished(self._db), SummaryCache(self._db)
-            self._records = JobTable(self._db, self.subjects)
+            self.migrating, self.summaries = migration.is_unfinished(self._db), SummaryCache(self._db)
+            self._records = JobTable(self._db, self.summaries)
             self._rows = FileRowIndex(self._db, self._records)
-            self.learning = OrderedLearning(self._db, self._records, self.subjects, settings)
+            self.learning = OrderedLearning(self._db, self._records, self.summaries, settings)
         except BaseException:
             self._db.close()
             raise
@@ -76,7 +76,7 @@ class JobHistory:
             self._db.backup(copy)
 
     def size(self) -> int:
-        return self._records.size()
+        return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])
 
     def position(self, source: str) -> bytes | None:
         row = self._db.execute("SELECT position FROM positions WHERE source = ?", (source,)).fetchone()
@@ -86,26 +86,26 @@ class JobHistory:
         self._db.executemany("INSERT OR REPLACE INTO positions VALUES (?, ?)", positions.items())
 
     def add(self, entries: Sequence[Entry], now: float) -> int:
-        """Store jobs for `learning`, and count the new ones. One from a forgotten time may have been counted before."""
+        """Store jobs, and return how many were new. Jobs as old as deleted ones may be repeats, and are ignored."""
         (cutoff,) = self._db.execute("SELECT forgotten_before FROM totals").fetchone()
         keys = [order.key_of(name if isinstance(name, str) else name.identity) for name, _ in entries]
         stored = self._records.find(keys)
         latest, rows, new = dict(stored), [], 0
         for key, (name, job) in zip(keys, entries, strict=True):
             row = None if isinstance(name, str) else name
-            offered = StoredJob(key, order.dated_place(job, key) or (row and row.place) or b"\0", job, now)
-            if order.DATED < offered.place < order.at(cutoff):
+            incoming = StoredJob(key, order.dated_place(job, key) or (row and row.place) or b"\0", job, now)
+            if order.DATED < incoming.place < order.at(cutoff):
                 continue
             if key in latest:
                 if row and latest[key].migrated:
                     self._rows.drop_migrated(key)
-                latest[key] = _merged(latest[key], offered)
+                latest[key] = _merged(latest[key], incoming)
             elif row and row.again and (old := self._take_earlier(row, job, keys)):
                 # An edited row keeps its place among the others.
-                place = offered.place if old.migrated else order.dated_place(job, key) or old.place
-                latest[key] = offered._replace(seen=old.seen, place=place)
+                place = incoming.place if old.migrated else order.dated_place(job, key) or old.place
+                latest[key] = incoming._replace(seen=old.seen, place=place)
             else:
-                latest[key], new = offered, new + 1
+                latest[key], new = incoming, new + 1
             rows += [(row, key, job)] if row else []
         changed = [one for key, one in latest.items() if one != stored.get(key)]
         self._records.remove(stored[one.key] for one in changed if one.key in stored)
@@ -116,7 +116,7 @@ class JobHistory:
         return new
 
     def replace_earlier(self, file: NewFile) -> int:
-        """Returns how many of the file's jobs were not new after all, as it is an earlier one, edited or moved."""
+        """If the file is an edited or moved earlier one, drop the earlier rows. Returns how many were dropped."""
         self.learning.jobs_changed()
         return self._rows.replace_earlier(file)
 
@@ -129,7 +129,7 @@ class JobHistory:
 
     def forget_old(self, now: float, limits: HistorySettings) -> bool:
         """Drop some of the oldest jobs, if there are too many or they are too old. Returns whether it did."""
-        # Age counts back from the newest job, so that an old log, or a cluster at rest, keeps its history.
+        # Age counts back from the newest job, so that an old log, or an idle cluster, keeps its history.
         _, stop = self.learning.span(now)
         (last,) = self._db.execute("SELECT max(place) FROM jobs WHERE place < ?", (stop,)).fetchone()
         newest = order.time_at(last or order.FIRST)
@@ -173,7 +173,7 @@ class JobHistory:
             pass
 
     def _nth_oldest(self, index: int) -> float:
-        """Jobs that precede all dates are kept for good."""
+        """Its end time. Jobs without any date do not count, since they are never deleted."""
         row = self._db.execute(
             "SELECT place FROM jobs WHERE place > ? ORDER BY place LIMIT 1 OFFSET ?", (order.DATED, index)
         ).fetchone()
@@ -185,14 +185,14 @@ def _latest(name: str) -> str:
     return f"learned = 1 AND {named} ORDER BY place DESC LIMIT ?"
 
 
-def _merged(known: StoredJob, offered: StoredJob) -> StoredJob:
+def _merged(known: StoredJob, incoming: StoredJob) -> StoredJob:
     """What is kept of two records under one key."""
-    old, new = known.job, offered.job
-    if known.migrated:  # today's reading is the better one, unless it is of a poorer log
+    old, new = known.job, incoming.job
+    if known.migrated:  # prefer the new record, unless its log has no memory figure
         if new.memory is None and old.memory is not None:
             return known
-        job, place = new, offered.place
+        job, place = new, incoming.place
     else:  # without an identity, the key is a line of a file, and that line has been edited
-        job, place = new if new.identity() is None else fuller(old, new), min(known.place, offered.place)
+        job, place = new if new.identity() is None else fuller(old, new), min(known.place, incoming.place)
     place = order.dated_place(job, known.key) or place
     return known if (job, place) == (old, known.place) else known._replace(job=job, place=place, migrated=False)

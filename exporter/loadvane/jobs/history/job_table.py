@@ -1,4 +1,4 @@
-"""The table of jobs: each one's fullest record, at its place in the order of learning."""
+"""The `jobs` table: each job's most complete record, and its place in the order of learning."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ def encode(job: Job) -> bytes:
 
 
 def decode(record: bytes) -> Job:
-    """Without the checks that a log's text gets: a figure that a reader let through must not count as damage."""
+    """Does not validate: a value that a log reader accepted must not make the database look damaged."""
     try:
         fields: dict[str, Any] = {"application": ""} | msgspec.json.decode(record, type=dict[str, Any])
         job = Job(**{name: value for name, value in fields.items() if name in _DEFAULTS})
@@ -45,8 +45,8 @@ def decode(record: bytes) -> Job:
 
 
 class JobTable:
-    def __init__(self, connection: sqlite3.Connection, subjects: SummaryCache) -> None:
-        self._db, self._subjects = connection, subjects
+    def __init__(self, connection: sqlite3.Connection, summaries: SummaryCache) -> None:
+        self._db, self._summaries = connection, summaries
 
     def select(self, condition: str, *parameters: object) -> list[StoredJob]:
         rows = self._db.execute(
@@ -69,13 +69,13 @@ class JobTable:
             self._db.execute("UPDATE totals SET jobs = jobs + ?", (len(rows),))
 
     def remove(self, jobs: Iterable[StoredJob]) -> None:
-        """What was learned from them is marked as stale."""
+        """Also marks the place from which learning must be repeated."""
         for stored in jobs:
             self._db.execute("DELETE FROM jobs WHERE key = ?", (stored.key,))
             self._db.execute("UPDATE totals SET jobs = jobs - 1")
             if stored.learned:
                 self._db.execute("UPDATE totals SET stale_from = min(coalesce(stale_from, ?1), ?1)", (stored.place,))
-                self._subjects.withdraw(stored.job)
+                self._summaries.remove_run(stored.job)
 
     def resize_outcomes(self) -> None:
         """Those that were stored for another number of resources are blank until their jobs are learned again."""
@@ -83,6 +83,3 @@ class JobTable:
 
     def count(self, condition: str, *parameters: object) -> int:
         return int(self._db.execute(f"SELECT count(*) FROM jobs WHERE {condition}", parameters).fetchone()[0])
-
-    def size(self) -> int:
-        return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])

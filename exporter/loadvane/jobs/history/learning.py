@@ -1,4 +1,4 @@
-"""Teaching the estimator the stored jobs in their order, and again from a checkpoint when the past changes."""
+"""Feeding the stored jobs to the estimator in order, and relearning from a checkpoint when a job comes late."""
 
 import logging
 import math
@@ -20,49 +20,47 @@ from loadvane.jobs.settings import EstimateSettings
 
 log = logging.getLogger(__name__)
 
-BATCH = 128  # 600 would be a sixth faster, for 20 MiB more at the peak
-_CHECKPOINT_RUNS = 32  # the least between two checkpoints
+BATCH = 128  # larger batches are slightly faster, but need more memory
+_CHECKPOINT_RUNS = 32  # the minimum between two checkpoints
 _UNDONE_AT_ONCE = 2000
-# Learning again may take this share of the time, after a first allowance. While that is used up, late jobs are
-# learned as they come.
-_SHARE, _ALLOWANCE_SECONDS = 0.1, 60
-_ATTEMPTS, _RETRY_SECONDS = 2, 3600  # if it is cut short so often, as by a full disk, new jobs go first for so long
-_WORTH_A_LINE = 10_000  # jobs to learn again
-_NOISE = 0.001  # of a counter
+# Relearning may take this share of the time, after an initial allowance. Over that, late jobs are learned out of order.
+_RELEARNING_SHARE, _ALLOWANCE_SECONDS = 0.1, 60
+_ATTEMPTS, _RETRY_SECONDS = 2, 3600  # after so many interrupted attempts, as on a full disk, relearning waits
+_LOGGED_FROM = 10_000  # jobs to relearn
+_TOLERANCE = 0.001  # of a counter
 
 
 class _LearningState(msgspec.Struct):
     layout: str = ""
     settings: str = ""
-    frontier: bytes = order.FIRST  # the last place that was learned
-    odd_dates: tuple[bool, bool] = False, False  # whether early and late ones are learned
-    attempts: int = 0  # to learn again, since one last ended
+    learned_to: bytes = order.FIRST  # the place of the last job that was learned
+    odd_dates: tuple[bool, bool] = False, False  # whether dates before 1980, and far in the future, are learned
+    attempts: int = 0  # at relearning, since the last one that finished
     attempted_at: float = 0
-    # Scores as they are published, and their lead over the estimator's.
-    counters: bytes = b""
-    lead: bytes = b""
+    counters: bytes = b""  # the scores as published
+    offset: bytes = b""  # what is added to the estimator's scores, so that the counters never fall
 
 
 class OrderedLearning:
-    """Learning again is one transaction over many steps, so that other connections answer as before until it ends."""
+    """Relearning is one transaction over many steps, so other connections see the old state until it ends."""
 
     def __init__(
-        self, connection: sqlite3.Connection, records: JobTable, subjects: SummaryCache, settings: EstimateSettings
+        self, connection: sqlite3.Connection, records: JobTable, summaries: SummaryCache, settings: EstimateSettings
     ) -> None:
-        self._db, self._records, self._subjects, self._settings = connection, records, subjects, settings
+        self._db, self._records, self._summaries, self._settings = connection, records, summaries, settings
         self.store = SqliteStore(connection)
         (saved,) = connection.execute("SELECT learning FROM totals").fetchone()
         self._state = msgspec.msgpack.decode(saved, type=_LearningState) if saved else _LearningState()
-        self._adopt_estimator()
+        self._check_estimator()
         self.estimator = Estimator(settings, self.store)
         self._backlog: int | None = None
-        self._undo_to: int | None = None  # the checkpoint that the store is on its way back to
-        self._redo_to: bytes | None = None  # the frontier before that
-        self._allowed_from, self._wild = -math.inf, 0
+        self._undo_to: int | None = None  # the checkpoint to which the store is being rewound
+        self._redo_to: bytes | None = None  # `learned_to` before the rewind
+        self._allowed_from, self._ignored = -math.inf, 0
 
     @property
     def relearning(self) -> bool:
-        """While it learns again, nothing else may be written."""
+        """While this is true, nothing else may write to the database."""
         return self._redo_to is not None
 
     def counters(self) -> Scores:
@@ -73,10 +71,10 @@ class OrderedLearning:
         self._backlog = None
 
     def backlog(self, now: float) -> int:
-        """How many jobs wait beyond the frontier."""
+        """How many jobs after `learned_to` are still to be learned."""
         if self._backlog is None:
             self._backlog = sum(
-                self._records.count("place > ? AND place < ?", max(start, self._state.frontier), stop)
+                self._records.count("place > ? AND place < ?", max(start, self._state.learned_to), stop)
                 for start, stop in self._spans(now)
             )
         return self._backlog
@@ -90,39 +88,41 @@ class OrderedLearning:
                     return self._learn(late or self._next(now), now)
                 self._state.attempts, self._state.attempted_at = self._state.attempts + 1, now
                 self._write_state()
-            self._begin_again(stale_from)
+            self._begin_relearning(stale_from)
         started = time.monotonic()
         if self._undo_to is not None:
             self._undo(self._undo_to)
-        elif not self._learn(self._next(now), now) or self._state.frontier >= (self._redo_to or order.FIRST):
+        elif not self._learn(self._next(now), now) or self._state.learned_to >= (self._redo_to or order.FIRST):
             self._redo_to, self._state.attempts = None, 0
             self._save(now)
             self._db.commit()
         spent = time.monotonic() - started
-        self._allowed_from = max(self._allowed_from, started - _ALLOWANCE_SECONDS / _SHARE) + spent / _SHARE
+        self._allowed_from = (
+            max(self._allowed_from, started - _ALLOWANCE_SECONDS / _RELEARNING_SHARE) + spent / _RELEARNING_SHARE
+        )
         return True
 
     def _must_wait(self, now: float) -> bool:
         failing = self._state.attempts >= _ATTEMPTS and abs(now - self._state.attempted_at) < _RETRY_SECONDS
         return failing or time.monotonic() < self._allowed_from
 
-    def _adopt_estimator(self) -> None:
-        """What another layout holds cannot be read. What other settings taught can serve until it is replaced."""
+    def _check_estimator(self) -> None:
+        """A new layout clears the estimator. With new settings, it keeps answering until relearning ends."""
         state, settings = self._state, self._settings
-        taught_by = repr(
+        learned_with = repr(
             (settings.node_speeds, settings.min_runs, settings.min_run_time, settings.decay_rate,
              settings.max_plus_deviation)
         )  # fmt: skip
-        if (state.layout, state.settings) == (layout(), taught_by):
+        if (state.layout, state.settings) == (layout(), learned_with):
             return
         with transaction(self._db):
             if state.layout != layout():
                 self.store.clear()
                 self._records.resize_outcomes()
-                self._db.execute("UPDATE subjects SET revision = NULL, summary = NULL")
-                state.frontier = order.FIRST
-            self._mark_stale(None if state.frontier == order.FIRST else order.FIRST)
-            state.layout, state.settings = layout(), taught_by
+                self._db.execute("UPDATE summaries SET revision = NULL, summary = NULL")
+                state.learned_to = order.FIRST
+            self._mark_stale(None if state.learned_to == order.FIRST else order.FIRST)
+            state.layout, state.settings = layout(), learned_with
             self._write_state()
 
     def span(self, now: float) -> order.Span:
@@ -145,7 +145,7 @@ class OrderedLearning:
         return [(order.FIRST, order.DATED), (order.DATED if early else start, order.LAST if late else stop)]
 
     def _find_stale(self, now: float) -> tuple[list[StoredJob], bytes | None]:
-        """Some new jobs from before the frontier, and the place from which what was learned is out of order."""
+        """A batch of late jobs, and the place from which relearning is needed, if any."""
         state = self._state
         (stale_from,) = self._db.execute("SELECT stale_from FROM totals").fetchone()
         marks = [] if stale_from is None else [stale_from]
@@ -153,25 +153,25 @@ class OrderedLearning:
             start, stop = self.span(now)
             if (odd_dates := (start == order.DATED, stop == order.LAST)) != state.odd_dates:
                 state.odd_dates = odd_dates
-                marks += [order.FIRST] if state.frontier else []
+                marks += [order.FIRST] if state.learned_to else []
                 self._write_state()
             self.backlog(now)
-            self._report_wild_dates(start, stop)
+            self._report_ignored_dates(start, stop)
         late = self._first(
-            "learned = 0", [(start, min(stop, state.frontier + b"\0")) for start, stop in self._spans(now)]
+            "learned = 0", [(start, min(stop, state.learned_to + b"\0")) for start, stop in self._spans(now)]
         )
         if (first := min(marks + [stored.place for stored in late], default=None)) != stale_from:
             self._mark_stale(first)
         return late, first
 
-    def _report_wild_dates(self, start: bytes, stop: bytes) -> None:
-        wild = self._records.count("(place > ? AND place < ?) OR place >= ?", order.DATED, start, stop)
-        if wild > self._wild:
-            log.warning("jobs that are not learned, since they end before 1980 or over a year from now: %d", wild)
-        self._wild = wild
+    def _report_ignored_dates(self, start: bytes, stop: bytes) -> None:
+        ignored = self._records.count("(place > ? AND place < ?) OR place >= ?", order.DATED, start, stop)
+        if ignored > self._ignored:
+            log.warning("jobs that are not learned, since they end before 1980 or over a year from now: %d", ignored)
+        self._ignored = ignored
 
     def _next(self, now: float) -> list[StoredJob]:
-        return self._first("true", [(max(start, self._state.frontier), stop) for start, stop in self._spans(now)])
+        return self._first("true", [(max(start, self._state.learned_to), stop) for start, stop in self._spans(now)])
 
     def _first(self, condition: str, spans: list[order.Span]) -> list[StoredJob]:
         query = f"{condition} AND place > ? AND place < ? ORDER BY place LIMIT {BATCH}"
@@ -182,10 +182,10 @@ class OrderedLearning:
             self._backlog = 0
             return False
         state, backlog = self._state, self.backlog(now)
-        if batch[0].place > state.frontier:
+        if batch[0].place > state.learned_to:
             # Few jobs come very late, so checkpoints far from the end may be far apart.
-            self.store.checkpoint(self.estimator.learned, state.frontier, max(_CHECKPOINT_RUNS, backlog // 2))
-            state.frontier, self._backlog = batch[-1].place, max(backlog - len(batch), 0)
+            self.store.checkpoint(self.estimator.learned, state.learned_to, max(_CHECKPOINT_RUNS, backlog // 2))
+            state.learned_to, self._backlog = batch[-1].place, max(backlog - len(batch), 0)
         replay = self.estimator.learn([stored.job for stored in batch])
         keys = {id(stored.job): stored.key for stored in batch}
         outcomes = np.empty(len(batch), OUTCOME)
@@ -196,18 +196,17 @@ class OrderedLearning:
             "UPDATE jobs SET learned = 1, outcome = ? WHERE key = ?",
             ((outcome.tobytes(), keys[id(job)]) for job, outcome in zip(replay.jobs, outcomes, strict=True)),
         )
-        self._subjects.note((stored.job, stored.seen) for stored in batch if not stored.learned)
-        self._subjects.outdate(stored.job for stored in batch if stored.learned)
+        self._summaries.add_runs((stored.job, stored.seen) for stored in batch if not stored.learned)
         self._save(now)
         return True
 
-    def _begin_again(self, stale_from: bytes) -> None:
+    def _begin_relearning(self, stale_from: bytes) -> None:
         self._db.execute("BEGIN")
-        self._redo_to = self._state.frontier
-        self._undo_to, self._state.frontier = self.store.last_checkpoint(stale_from)
+        self._redo_to = self._state.learned_to
+        self._undo_to, self._state.learned_to = self.store.last_checkpoint(stale_from)
         self._backlog = None
         self._mark_stale(None)
-        if (jobs := self.estimator.learned - self._undo_to) >= _WORTH_A_LINE:
+        if (jobs := self.estimator.learned - self._undo_to) >= _LOGGED_FROM:
             log.info("learning %d jobs again, since earlier ones or the settings changed", jobs)
 
     def _undo(self, checkpoint: int) -> None:
@@ -217,13 +216,13 @@ class OrderedLearning:
     def _save(self, now: float) -> None:
         state = self._state
         if not self.relearning:
-            counters, lead = _as_totals(state.counters), _as_totals(state.lead)
+            counters, offset = _as_totals(state.counters), _as_totals(state.offset)
             if not self.backlog(now):
-                # Scores that have come out much lower would hold a counter still for long, so it goes on from here.
-                behind = counters - lead - self.estimator.scores.totals
-                lead = lead + np.where(behind > _NOISE * counters, behind, 0)
-            counters = np.maximum(counters, lead + self.estimator.scores.totals)
-            state.counters, state.lead = (totals.astype("<f8").tobytes() for totals in (counters, lead))
+                # If relearning lowered a score, its counter would stall until it caught up. So raise the offset.
+                behind = counters - offset - self.estimator.scores.totals
+                offset = offset + np.where(behind > _TOLERANCE * counters, behind, 0)
+            counters = np.maximum(counters, offset + self.estimator.scores.totals)
+            state.counters, state.offset = (totals.astype("<f8").tobytes() for totals in (counters, offset))
         self._write_state()
         self._db.execute("UPDATE totals SET revision = revision + 1")
 

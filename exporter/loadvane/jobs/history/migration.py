@@ -22,17 +22,17 @@ from loadvane.jobs.record import Job, Status, fuller
 
 _AT_ONCE = 2000
 _SLURM_ORIGIN = "origin of Slurm jobs"  # the name of a position in version 1
-_OUR_FAULTS = sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT  # as opposed to the disk's
+_SQL_ERRORS = sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT  # as opposed to errors of the disk
 
 
 @contextmanager
 def _step(db: sqlite3.Connection) -> Iterator[None]:
-    """Only what SQLite itself finds corrupt may count as damage, which would set the history aside."""
+    """A transaction. A failure becomes an InputError, so that the file is not taken for damaged and set aside."""
     try:
         with transaction(db):
             yield
     except Exception as error:
-        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF not in _OUR_FAULTS:
+        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF not in _SQL_ERRORS:
             raise
         raise InputError(f"the history could not be upgraded, and has lost nothing: {error!r}") from error
 
@@ -43,12 +43,12 @@ def change_tables(db: sqlite3.Connection) -> None:
     with _step(db):
         totals = db.execute("SELECT jobs, forgotten_before FROM totals").fetchone()
         counters = b""
-        with suppress(msgspec.DecodeError, sqlite3.OperationalError):  # they are not worth a failure
+        with suppress(msgspec.DecodeError, sqlite3.OperationalError):  # the counters then start at 0
             for (progress,) in db.execute("SELECT value FROM estimator_state WHERE key = ?", (PROGRESS_KEY,)):
                 *_, counters = msgspec.msgpack.decode(progress, type=tuple[int, float, bytes])
-        for index in "jobs_by_application", "jobs_by_time", "subjects_by_rank", "subjects_by_age":
+        for index in "jobs_by_application", "jobs_by_time":
             db.execute(f"DROP INDEX {index}")
-        for table in "jobs", "subjects", "positions":
+        for table in "jobs", "positions":
             db.execute(f"ALTER TABLE {table} RENAME TO {table}_v1")
         db.execute("DROP TABLE totals")
         create_tables(db)
@@ -62,11 +62,11 @@ def is_unfinished(db: sqlite3.Connection) -> bool:
 
 
 def move_jobs(db: sqlite3.Connection, records: JobTable, rows: FileRowIndex, now: float) -> None:
-    """One step."""
+    """Move the next few jobs to the new table, or finish if none is left."""
     with _step(db):
         old = db.execute(
             "SELECT number, jobs_v1.application, time, status, record, coalesce(seen, 0) FROM jobs_v1"
-            " LEFT JOIN subjects_v1 ON user = '' AND subjects_v1.application = jobs_v1.application"
+            " LEFT JOIN subjects ON user = '' AND subjects.application = jobs_v1.application"
             f" ORDER BY number LIMIT {_AT_ONCE}"
         ).fetchall()
         if not old:
@@ -78,9 +78,9 @@ def move_jobs(db: sqlite3.Connection, records: JobTable, rows: FileRowIndex, now
             job = _corrected(record, application, status, from_sacct=origin == (b"sacct",))
             key = order.key_of(job.identity() or f"version 1, job {number}")
             # Two records that version 1 took for two jobs may now be known as one.
-            if twin := moved.get(key) or records.find([key]).get(key):
-                job = fuller(twin.job, job)
-                records.remove([] if key in moved else [twin])
+            if duplicate := moved.get(key) or records.find([key]).get(key):
+                job = fuller(duplicate.job, job)
+                records.remove([] if key in moved else [duplicate])
             after = time if order.is_usual(time, now) else None
             place = order.dated_place(job, key) or order.undated_place(job, after, 0, "", number, 0)
             moved[key] = StoredJob(key, place, job, seen, migrated=True)
@@ -93,10 +93,10 @@ def move_jobs(db: sqlite3.Connection, records: JobTable, rows: FileRowIndex, now
 def _corrected(record: bytes, application: str, status: Status, from_sacct: bool) -> Job:
     try:
         job = decode(record)
-    except (msgspec.DecodeError, UnicodeDecodeError, DamagedStateError):  # version 1 never read it, so never noticed
+    except (msgspec.DecodeError, UnicodeDecodeError, DamagedStateError):  # version 1 did not check its records
         return Job(application=application, status=status)
     if from_sacct and job.memory_scope == "task":
-        # It holds only the largest task's MaxRSS. That is the node's if nothing can have run beside it.
+        # Version 1 stored the largest task's MaxRSS. With one CPU, that is also the node's memory.
         job.memory_sampled = True
         if job.cpus == 1:
             job.memory_scope = "node"
@@ -119,5 +119,5 @@ def _finish(db: sqlite3.Connection) -> None:
             again = {"finished_at": None, "read_again": True}
             position = msgspec.msgpack.encode([cursor | again for cursor in msgspec.msgpack.decode(position)])
         db.execute("UPDATE positions SET position = ? WHERE source = ?", (position, source))
-    for table in "jobs", "subjects":
-        db.execute(f"DROP TABLE {table}_v1")
+    db.execute("DROP TABLE jobs_v1")
+    db.execute("DROP TABLE subjects")

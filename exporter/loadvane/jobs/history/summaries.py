@@ -1,4 +1,4 @@
-"""The applications, and each user's part of them, that have run lately, with what was last worked out about each."""
+"""A cache of what is published about each recently active application, and about each user's runs of it."""
 
 import math
 import sqlite3
@@ -11,110 +11,101 @@ import msgspec
 from loadvane.jobs.families import family_of
 from loadvane.jobs.record import Job
 
-_FRESHENED_AT_ONCE = 25  # and one a second on average
-_SECONDS_AT_ONCE = 0.5
+_MAX_REFRESHES = 25  # in one call; on average, one a second
+_MAX_SECONDS = 0.5  # of one call
 _BATCH = 32
-_ONE = "user = ? AND application = ?"
-_RUNS_OF_ITS_OWN = 3  # from then on, a user's exact name is offered beside its family
+_BY_KEY = "user = ? AND application = ?"
+_MIN_RUNS = 3  # with so many runs of an exact name, a user gets a summary for it as well as for its family
 
 
 class SummaryKey(NamedTuple):
-    user: str
+    user: str  # empty for all users together
     application: str  # a family, or an exact name
 
 
-Summarise = Callable[[list[SummaryKey]], Iterable[bytes]]
-
-
 class SummaryFilter(NamedTuple):
-    """The `most` subjects with the most runs: users' own if `own`. Without `applications`, names go by family."""
+    """Selects the `limit` summaries with the most runs. Without `applications`, names are grouped by family."""
 
-    own: bool
+    per_user: bool
     applications: Collection[str] | None
-    most: int
+    limit: int
 
     def condition(self) -> str:
         if self.applications is None:
-            return "own = :own AND offered = 1"
-        return f"user {'!=' if self.own else '='} '' AND application IN (SELECT value FROM json_each(:names))"
+            return "per_user = :per_user AND by_default = 1"
+        return f"user {'!=' if self.per_user else '='} '' AND application IN (SELECT value FROM json_each(:names))"
 
     def parameters(self) -> dict[str, object]:
-        names = None if self.applications is None else msgspec.json.encode(self.applications).decode()
-        return {"own": self.own, "names": names, "most": self.most}
+        return self._asdict() | {"names": msgspec.json.encode(self.applications).decode()}
 
 
 class SummaryCache:
-    """Summaries are stored, so that a restart works out nothing again."""
+    """It is kept in the database, so that a restart computes nothing again."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
-        self._freshened_until = dict.fromkeys((False, True), -math.inf)
+        self._refreshed_until = dict.fromkeys((False, True), -math.inf)  # by `per_user`
 
-    def note(self, jobs: Iterable[tuple[Job, float]]) -> None:
-        """Each with the time when it was read."""
+    def add_runs(self, jobs: Iterable[tuple[Job, float]]) -> None:
+        """Count these jobs and invalidate their summaries. Each comes with the time when it was read."""
         runs: dict[SummaryKey, tuple[float, int]] = {}
         for job, seen in jobs:
-            for subject in _keys_of(job):
-                latest, count = runs.get(subject, (seen, 0))
-                runs[subject] = max(latest, seen), count + 1
+            for key in _keys_of(job):
+                latest, count = runs.get(key, (seen, 0))
+                runs[key] = max(latest, seen), count + 1
         self._db.executemany(
-            f"INSERT INTO subjects VALUES (?1, ?2, ?1 != '', ?3 OR (?1 != '' AND ?5 >= {_RUNS_OF_ITS_OWN}), ?4, ?5,"
+            f"INSERT INTO summaries VALUES (?1, ?2, ?1 != '', ?3 OR (?1 != '' AND ?5 >= {_MIN_RUNS}), ?4, ?5,"
             " NULL, NULL) ON CONFLICT (user, application) DO UPDATE SET seen = max(seen, ?4), runs = runs + ?5,"
-            f" revision = NULL, offered = ?3 OR (own AND runs + ?5 >= {_RUNS_OF_ITS_OWN})",
+            f" revision = NULL, by_default = ?3 OR (per_user AND runs + ?5 >= {_MIN_RUNS})",
             ((user, name, name == family_of(name), *figures) for (user, name), figures in runs.items()),
         )
 
-    def withdraw(self, job: Job) -> None:
-        for subject in _keys_of(job):
-            self._db.execute(f"UPDATE subjects SET runs = runs - 1, revision = NULL WHERE {_ONE}", subject)
-            self._db.execute(f"DELETE FROM subjects WHERE {_ONE} AND runs < 1", subject)
-
-    def outdate(self, jobs: Iterable[Job]) -> None:
-        subjects = {subject for job in jobs for subject in _keys_of(job)}
-        self._db.executemany(f"UPDATE subjects SET revision = NULL WHERE {_ONE}", subjects)
+    def remove_run(self, job: Job) -> None:
+        for key in _keys_of(job):
+            self._db.execute(f"UPDATE summaries SET runs = runs - 1, revision = NULL WHERE {_BY_KEY}", key)
+            self._db.execute(f"DELETE FROM summaries WHERE {_BY_KEY} AND runs < 1", key)
 
     def expire(self, before: float) -> None:
-        self._db.execute("DELETE FROM subjects WHERE seen < ?", (before,))
+        self._db.execute("DELETE FROM summaries WHERE seen < ?", (before,))
 
-    def adopt_settings(self, settings: str) -> None:
+    def invalidate_if_changed(self, settings: str) -> None:
         if self._db.execute("UPDATE totals SET settings = ?1 WHERE settings != ?1", (settings,)).rowcount:
-            self._db.execute("UPDATE subjects SET revision = NULL WHERE revision IS NOT NULL")
+            self._db.execute("UPDATE summaries SET revision = NULL WHERE revision IS NOT NULL")
 
-    def count(self, selection: SummaryFilter) -> int:
-        return int(
-            self._db.execute(
-                f"SELECT count(*) FROM subjects WHERE {selection.condition()}", selection.parameters()
-            ).fetchone()[0]
-        )
+    def count(self, wanted: SummaryFilter) -> int:
+        query = f"SELECT count(*) FROM summaries WHERE {wanted.condition()}"
+        return int(self._db.execute(query, wanted.parameters()).fetchone()[0])
 
-    def summaries(self, selection: SummaryFilter, summarise: Summarise) -> tuple[list[bytes], bool]:
-        """Also says whether some that have new runs are still to be done.
+    def get(
+        self, wanted: SummaryFilter, compute: Callable[[list[SummaryKey]], Iterable[bytes]]
+    ) -> tuple[list[bytes], bool]:
+        """The summaries, and whether invalid ones are left for the next call.
 
-        What is learned from one application moves the others' estimates a little, so those are redone a few at a time.
+        Each job also moves the estimates of other applications a little. Those are refreshed at a limited rate.
         """
         (current,) = self._db.execute("SELECT revision FROM totals").fetchone()
         rows = self._db.execute(
             "SELECT coalesce(revision, -1), rowid, summary, user, application"
-            f" FROM subjects WHERE {selection.condition()} ORDER BY runs DESC, seen DESC LIMIT :most",
-            selection.parameters(),
+            f" FROM summaries WHERE {wanted.condition()} ORDER BY runs DESC, seen DESC LIMIT :limit",
+            wanted.parameters(),
         ).fetchall()
         summaries = {row[1]: row[2] for row in rows}
         due = sorted((row for row in rows if row[0] < current), key=lambda row: row[0])
-        changed = sum(row[0] < 0 for row in due)
-        since = max(self._freshened_until[selection.own], time.monotonic() - _FRESHENED_AT_ONCE)
-        freshened = min(int(time.monotonic() - since), len(due) - changed)
-        self._freshened_until[selection.own] = since + freshened
-        deadline, done = time.monotonic() + _SECONDS_AT_ONCE, 0
-        while done < changed + freshened and time.monotonic() <= deadline:
-            batch = due[done : min(done + _BATCH, changed + freshened)]
-            made = dict(zip((row[1] for row in batch), summarise([SummaryKey(*row[3:]) for row in batch]), strict=True))
+        invalid = sum(row[0] < 0 for row in due)
+        since = max(self._refreshed_until[wanted.per_user], time.monotonic() - _MAX_REFRESHES)
+        refreshes = min(int(time.monotonic() - since), len(due) - invalid)
+        self._refreshed_until[wanted.per_user] = since + refreshes
+        deadline, done = time.monotonic() + _MAX_SECONDS, 0
+        while done < invalid + refreshes and time.monotonic() <= deadline:
+            batch = due[done : min(done + _BATCH, invalid + refreshes)]
+            made = dict(zip((row[1] for row in batch), compute([SummaryKey(*row[3:]) for row in batch]), strict=True))
             self._db.executemany(
-                "UPDATE subjects SET revision = ?, summary = ? WHERE rowid = ?",
+                "UPDATE summaries SET revision = ?, summary = ? WHERE rowid = ?",
                 ((current, summary, rowid) for rowid, summary in made.items()),
             )
             summaries |= made
             done += len(batch)
-        return [summary for summary in summaries.values() if summary], done < changed
+        return [summary for summary in summaries.values() if summary], done < invalid
 
 
 def _keys_of(job: Job) -> list[SummaryKey]:

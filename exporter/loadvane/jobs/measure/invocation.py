@@ -1,4 +1,4 @@
-"""What a command line may leave in the log: nothing of its arguments' text, which may hold secrets."""
+"""The job record of one command. Arguments may hold secrets, so they are stored only as keyed hashes."""
 
 import hashlib
 import os

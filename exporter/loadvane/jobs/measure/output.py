@@ -1,4 +1,4 @@
-"""Appending to a JSON Lines log that other runs may be appending to."""
+"""The files that `loadvane run` writes: a JSON Lines log that other runs may share, and a CSV file of samples."""
 
 import fcntl
 import json

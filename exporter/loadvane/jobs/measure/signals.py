@@ -18,53 +18,53 @@ class SignalForwarder:
     """Forwards the signals that were sent to this process alone.
 
     Ctrl-C, `kill %1` and a scheduler's cancel reach the command by themselves, and many programs take a second
-    interrupt as an order to skip their clean-up. A signal doesn't say whom else it went to, so an idle `cat` stands
-    by as a witness with every signal blocked: what is pending there went to the whole group.
+    interrupt as an order to skip their clean-up. A signal doesn't say whom else it went to, so an idle `cat` runs
+    as a sentinel with every signal blocked. A signal that is pending there was sent to the whole group.
 
-    Build it with CAUGHT blocked, for the witness to inherit.
+    Build it with CAUGHT blocked, for the sentinel to inherit.
     """
 
     def __init__(self) -> None:
-        self._witness: subprocess.Popen[bytes] | None = None
+        self._sentinel: subprocess.Popen[bytes] | None = None
         self._seen: set[int] = set()
-        self._call_witness()
+        self._start_sentinel()
 
     @property
-    def witness_pid(self) -> int | None:
-        return self._witness.pid if self._witness else None
+    def sentinel_pid(self) -> int | None:
+        return self._sentinel.pid if self._sentinel else None
 
-    def pass_on(self, number: int, pid: int) -> None:
+    def forward(self, number: int, pid: int) -> None:
         if not self._went_to_group(number) or os.getpgid(pid) != os.getpgrp():
             with suppress(PermissionError):  # the command has become another user's
                 os.kill(pid, number)
         if number in _STOPS:  # the shell waits for this process to stop, too
-            _suffer(number)
+            _raise_unblocked(number)
 
     def close(self) -> None:
-        if self._witness:
-            self._witness.kill()
-            self._witness.communicate()
-            self._witness = None
+        if self._sentinel:
+            self._sentinel.kill()
+            self._sentinel.communicate()
+            self._sentinel = None
 
-    def _call_witness(self) -> None:
+    def _start_sentinel(self) -> None:
         with suppress(OSError):  # an image without `cat` has every signal forwarded
-            self._witness = subprocess.Popen(
+            self._sentinel = subprocess.Popen(
                 ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )
 
     def _went_to_group(self, number: int) -> bool:
         time.sleep(_BROADCAST_SECONDS)
-        if pending := self._pending_at_witness():
+        if pending := self._pending_at_sentinel():
             self._seen |= pending
             self.close()  # a pending signal can't be cleared from outside
-            self._call_witness()
+            self._start_sentinel()
         seen = number in self._seen
         self._seen.discard(number)
         return seen
 
-    def _pending_at_witness(self) -> set[int]:
+    def _pending_at_sentinel(self) -> set[int]:
         try:
-            status = Path(f"/proc/{self.witness_pid}/status").read_bytes()
+            status = Path(f"/proc/{self.sentinel_pid}/status").read_bytes()
         except OSError:
             return set()
         return _signals_in(status, b"ShdPnd:")
@@ -92,10 +92,10 @@ def die_of(number: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core file would replace the command's
     if number in CAUGHT:
         signal.signal(number, signal.SIG_DFL)
-    _suffer(number)
+    _raise_unblocked(number)
 
 
-def _suffer(number: int) -> None:
+def _raise_unblocked(number: int) -> None:
     signal.raise_signal(number)
     mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)

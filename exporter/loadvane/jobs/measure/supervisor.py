@@ -16,9 +16,9 @@ from loadvane.jobs.measure.usage import KIB, TreeUsage, counters, descendants_us
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_FIRST_LOOK_SECONDS = 0.005
-_LOOK_SECONDS = 0.1
-_CPU_SHARE_FOR_LOOKING = 0.01
+_FIRST_POLL_SECONDS = 0.005
+_POLL_SECONDS = 0.1
+_POLLING_CPU_SHARE = 0.01
 _EXEC_SLACK_BYTES = 1024 * KIB
 _LOADED_BYTES = 256 * KIB  # with less, a process was caught before it had loaded
 
@@ -53,13 +53,13 @@ def supervise(command: Sequence[str], on_sample: OnSample | None = None) -> Comm
         signal.pthread_sigmask(signal.SIG_SETMASK, callers_mask)
 
     oom_kills = counters("/proc/vmstat")["oom_kill"]
-    with closing(SignalForwarder()) as relay:
-        tree = _ProcessTree(relay)
+    with closing(SignalForwarder()) as forwarder:
+        tree = _ProcessTree(forwarder)
         start_time, started = time.time(), time.monotonic()
         child = _start(command, prepare_child)
         child.returncode = tree.watch(child.pid, on_sample)
         run_time = time.monotonic() - started
-        totals = tree.look()
+        totals = tree.sample()
     out_of_memory = counters("/proc/vmstat")["oom_kill"] > oom_kills
     peak_memory = tree.peak_memory if tree.peak_memory >= _LOADED_BYTES else None
     return CommandResult(child.returncode, start_time, run_time, totals, peak_memory, out_of_memory)
@@ -78,38 +78,38 @@ def _start(command: Sequence[str], prepare_child: Callable[[], None]) -> subproc
 
 
 class _ProcessTree:
-    def __init__(self, relay: SignalForwarder) -> None:
+    def __init__(self, forwarder: SignalForwarder) -> None:
         self.peak_memory = 0
-        self._relay = relay
+        self._forwarder = forwarder
         self._reaped_user_time = self._reaped_system_time = 0.0
         # A child's ru_maxrss starts from the size of the process that forked it, and tells nothing below that.
         self._inherited_memory = KIB * counters("/proc/self/status")["VmHWM"] + _EXEC_SLACK_BYTES
-        self._before = descendants_usage(relay.witness_pid)
+        self._before = descendants_usage(forwarder.sentinel_pid)
 
     def watch(self, pid: int, on_sample: OnSample | None) -> int:
-        """Relay signals and look at the tree until `pid` ends; return its exit code."""
+        """Forward signals and sample the tree until `pid` ends; return its exit code."""
         started = time.monotonic()
-        next_look, next_sample = _FIRST_LOOK_SECONDS, 1 if on_sample else float("inf")
+        next_poll, next_sample = _FIRST_POLL_SECONDS, 1 if on_sample else float("inf")
         while True:
-            wait = min(next_look, next_sample) - (time.monotonic() - started)
+            wait = min(next_poll, next_sample) - (time.monotonic() - started)
             if received := signal.sigtimedwait(CAUGHT, max(wait, 0)):
                 if received.si_signo != signal.SIGCHLD:
-                    self._relay.pass_on(received.si_signo, pid)
+                    self._forwarder.forward(received.si_signo, pid)
                 elif pid in (exit_codes := dict(self._reap())):
                     return exit_codes[pid]
             age = time.monotonic() - started
-            if age < min(next_look, next_sample):
+            if age < min(next_poll, next_sample):
                 continue
             cpu_before = time.process_time()
-            usage = self.look()
-            affordable = (time.process_time() - cpu_before) / _CPU_SHARE_FOR_LOOKING
-            next_look = age + min(age, max(_LOOK_SECONDS, affordable))  # often at first, for short commands
+            usage = self.sample()
+            affordable = (time.process_time() - cpu_before) / _POLLING_CPU_SHARE
+            next_poll = age + min(age, max(_POLL_SECONDS, affordable))  # often at first, for short commands
             if on_sample and age >= next_sample:
                 on_sample(time.time(), usage)
                 next_sample = int(age) + 1
 
-    def look(self) -> TreeUsage:
-        usage = descendants_usage(self._relay.witness_pid)
+    def sample(self) -> TreeUsage:
+        usage = descendants_usage(self._forwarder.sentinel_pid)
         self.peak_memory = max(self.peak_memory, usage.memory, usage.largest_peak)
         return usage._replace(
             user_time=round(usage.user_time + self._reaped_user_time, 6),

@@ -1,4 +1,4 @@
-"""Knowing a file again by its content, since names move and inodes are reused."""
+"""How far each file has been read. Files are recognised by content, since names change and inodes are reused."""
 
 import io
 import itertools
@@ -22,7 +22,7 @@ def _digest(content: bytes) -> _Digest:
 
 
 class FileCursor(msgspec.Struct):
-    """Our place in one file."""
+    """A saved ReadPosition. Field names are stored in the history."""
 
     generation: int  # goes up whenever the log starts afresh; copies of a file share it
     inode: int = 0
@@ -36,14 +36,14 @@ class FileCursor(msgspec.Struct):
     ending: _Digest = (0, 0)
     # For jobs that lack an id or a time.
     has_rows: bool = False
-    first_seen: float | None = None  # None once it is too old to be an earlier file, edited or moved
-    modified_ns: int = 0  # never falls within a log, as it orders the jobs
+    first_seen: float | None = None  # None once we stop comparing it with earlier files
+    modified_ns: int = 0  # never decreases within a log, since undated jobs are sorted by it
     last_end: float | None = None
-    read_again: bool = False  # from the start, at the next look
+    read_again: bool = False  # from the start, at the next scan
     lines_read: int = 0  # the most so far: a file may be read again
 
     def place(self, piece: bytes) -> ReadPosition:
-        """`piece` is what lies between the last file with a whole line and this one."""
+        """`piece` is the content of the files just before this one that are too short to hold a whole line."""
         fragment = self.fragment if self.offset else (self.fragment + piece).rpartition(b"\n")[2]
         return ReadPosition(self.offset, self.line, self.header, fragment)
 
@@ -54,20 +54,22 @@ class FileCursor(msgspec.Struct):
             self.opening, self.ending = _digest(place.opening[: place.offset]), _digest(place.ending)
         self.offset, self.line, self.header, self.fragment = place.offset, place.line, place.header, place.fragment
 
-    def opens(self, path: Path) -> bool:
-        return self.offset > 0 and _holds(path, 0, self.opening)
+    def matches_start(self, path: Path) -> bool:
+        return self.offset > 0 and _has_bytes(path, 0, self.opening)
 
     def resumes_in(self, path: Path) -> bool:
-        return self.opens(path) and _holds(path, self.offset - self.ending[0], self.ending)
+        return self.matches_start(path) and _has_bytes(path, self.offset - self.ending[0], self.ending)
 
-    def is_telling(self) -> bool:
-        """Not if all that was read is a header or the end of a cut line, with which many files may start."""
+    def is_distinctive(self) -> bool:
+        """False if only a header or the end of a split line was read, since many files may start with that."""
         return self.line > 1 or not self.header
 
     def is_copied_in(self, path: Path, may_have_grown: bool) -> bool:
         if not self.resumes_in(path):
             return False
-        return self.is_telling() or _holds(path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown)
+        return self.is_distinctive() or _has_bytes(
+            path, self.offset, _digest(self.fragment), to_the_end=not may_have_grown
+        )
 
 
 class CursorIndex:
@@ -75,11 +77,11 @@ class CursorIndex:
 
     def __init__(self, cursors: Iterable[FileCursor]) -> None:
         self._all: dict[int, FileCursor] = {}  # by id
-        self._turns, self._turn = itertools.count(), dict[int, int]()
+        self._counter, self._order = itertools.count(), dict[int, int]()
         self._by_inode: dict[int, FileCursor] = {}
         # By the opening's length, its CRC, and then all else that tells one content from another.
         self._by_opening: dict[int, dict[int, dict[object, FileCursor]]] = defaultdict(lambda: defaultdict(dict))
-        self._leading: list[FileCursor] = []
+        self._latest: list[FileCursor] = []
         self.problems: set[str | None] = set()
         for cursor in cursors:
             self.begin(cursor)
@@ -92,9 +94,9 @@ class CursorIndex:
         return self._by_inode.get(inode)
 
     def begin(self, cursor: FileCursor) -> None:
-        """It is about to move."""
+        """Call this before reading at the cursor, and `end` afterwards."""
         self._all[id(cursor)] = self._all.pop(id(cursor), cursor)
-        self._turn[id(cursor)] = next(self._turns)
+        self._order[id(cursor)] = next(self._counter)
         if (other := self._by_inode.get(cursor.inode, cursor)) is not cursor:
             other.inode, other.finished_at = 0, None
         self._by_inode[cursor.inode] = cursor
@@ -102,20 +104,20 @@ class CursorIndex:
     def end(self, cursor: FileCursor) -> None:
         length, crc = cursor.opening
         self._by_opening[length][crc][cursor.generation, cursor.offset, cursor.ending, cursor.fragment] = cursor
-        self._leading = list(_newest_and_last_read(self._in_order([*self._leading, cursor])))
+        self._latest = list(_newest_and_last_read(self._in_order([*self._latest, cursor])))
         self.problems.add(cursor.problem)
 
     def of(self, path: Path, inode: int, rotated: bool, passed: FileCursor | None) -> FileCursor:
-        """One of these, or else a new one. `passed` is that of the file just read to its end."""
+        """The file's cursor, which may be a new one. `passed` is that of the file just read to its end."""
         head = b""
         with suppress(InputError), open_bytes(path) as stream:
             head = stream.read(OPENING_BYTES)
         alike = (group.get(_digest(head[:length])[1], {}) for length, group in self._by_opening.items() if length)
-        known = [*self._leading, *filter(None, [self.with_inode(inode)]), *(one for g in alike for one in g.values())]
+        known = [*self._latest, *filter(None, [self.with_inode(inode)]), *(one for g in alike for one in g.values())]
         return _cursor_for(path, inode, self._in_order(known), rotated, passed)
 
     def _in_order(self, cursors: list[FileCursor]) -> list[FileCursor]:
-        return sorted({id(cursor): cursor for cursor in cursors}.values(), key=lambda cursor: self._turn[id(cursor)])
+        return sorted({id(cursor): cursor for cursor in cursors}.values(), key=lambda cursor: self._order[id(cursor)])
 
 
 def _newest_and_last_read(known: Sequence[FileCursor]) -> tuple[FileCursor, FileCursor]:
@@ -142,7 +144,11 @@ def _cursor_for(
             return cursor if same_file else msgspec.structs.replace(cursor, inode=inode)
     # A copy made just before the last lines that we read. The opening is short if the file grew while it was read.
     for cursor in reversed(known if rotated else ()):
-        if cursor.is_telling() and cursor.opening[0] >= min(cursor.offset, OPENING_BYTES) and cursor.opens(path):
+        if (
+            cursor.is_distinctive()
+            and cursor.opening[0] >= min(cursor.offset, OPENING_BYTES)
+            and cursor.matches_start(path)
+        ):
             return FileCursor(cursor.generation, inode, modified_ns=cursor.modified_ns, lines_read=cursor.lines_read)
     return FileCursor(
         newest.generation + 1,
@@ -153,7 +159,7 @@ def _cursor_for(
     )
 
 
-def _holds(path: Path, offset: int, digest: _Digest, to_the_end: bool = False) -> bool:
+def _has_bytes(path: Path, offset: int, digest: _Digest, to_the_end: bool = False) -> bool:
     with suppress(InputError), open_bytes(path) as stream:  # a damaged archive, as reading it will say
         _advance(stream, offset)
         return _digest(stream.read(digest[0] + to_the_end)) == digest

@@ -16,6 +16,11 @@ from loadvane.jobs.sources.rotation import by_log, copies_of, has_inode, reopena
 from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 
+def logs_under(folder: Path) -> list[Path]:
+    """Leaves out our own database: closing a second handle on it would drop SQLite's locks."""
+    return [file for file in files_under(folder) if not file.name.startswith(FILE_NAME)]
+
+
 class FileSource(JobSource):
     def __init__(self, path: Path) -> None:
         super().__init__(printable(str(path)))
@@ -24,12 +29,12 @@ class FileSource(JobSource):
         self._logs: list[LogScan] = []  # the one being read, and those whose positions are yet to be taken
 
     def check(self, saved: SavedPosition) -> None:
-        """A file that is missing may yet appear."""
+        """A missing file is no error, since it may appear later."""
         if self.name == "-" or (self._path.exists() and not self._path.is_file() and not self._path.is_dir()):
             raise InputError(f"{self.name}: only files and folders can be followed, not pipes")
         if self._path.is_file() and not LogScan(self._path, self, saved, now=0).cursors:
             with open_bytes(self._path) as stream:
-                reader = LogReader(stream, Path(self.name), lambda _: None, still=0)
+                reader = LogReader(stream, Path(self.name), lambda _: None, idle=0)
                 next(reader.jobs(ReadPosition()), None)
 
     def follows(self, log: Path) -> bool:
@@ -58,8 +63,7 @@ class FileSource(JobSource):
 
     def _folder(self, saved: SavedPosition, now: float) -> Iterator[Entry]:
         unreadable = None
-        # Closing a second handle on the history would drop SQLite's locks.
-        for path, files in by_log(file for file in files_under(self._path) if not file.name.startswith(FILE_NAME)):
+        for path, files in by_log(logs_under(self._path)):
             try:
                 yield from self._open(path, saved, now).entries(files)
             except OSError as error:

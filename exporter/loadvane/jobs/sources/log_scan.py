@@ -1,4 +1,4 @@
-"""One look at a log: what is new in its rotated copies, and then in itself."""
+"""One pass over a log: the new records in its rotated copies, and then in the log itself."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from loadvane.common.files import GZIP_MAGIC, MAX_LINE, open_bytes
 from loadvane.common.text import printable
 from loadvane.jobs import order
 from loadvane.jobs.estimator.runs import ending
-from loadvane.jobs.formats.reader import LINE_SETTLES, RECORD_SETTLES, LogReader, ReadPosition
+from loadvane.jobs.formats.reader import LINE_WAIT, RECORD_WAIT, LogReader, ReadPosition
 from loadvane.jobs.history.file_rows import FileRow, NewFile
 from loadvane.jobs.record import Job
 from loadvane.jobs.sources.cursor import CursorIndex, FileCursor
@@ -23,7 +23,7 @@ from loadvane.jobs.sources.rotation import copies_of, in_order, reopenable
 from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 _CURSORS_KEPT = 20  # of files that are gone, in case a copy turns up
-_SAVING_SECONDS = 60  # for which a new file may be an earlier one that is only half saved
+_SAVING_SECONDS = 60  # a new file is compared with earlier ones for so long, as it may be only half written
 _decode_cursors = msgspec.msgpack.Decoder(list[FileCursor]).decode
 
 
@@ -32,13 +32,13 @@ class _OutOfOrderError(Exception):
 
 
 class LogScan:
-    """It has one position: a cursor for each of its files, the last read last."""
+    """A log's saved position is a list with a cursor for each of its files, in the order of reading."""
 
     def __init__(self, path: Path, source: JobSource, saved: SavedPosition, now: float) -> None:
         self._path, self._source, self._saved, self._now = path, source, saved, now
         self.key = printable(str(path))
         self._cursors = CursorIndex(_saved_cursors(saved, self.key))
-        self._present: set[int] = set()  # the generations that this look has found a file of
+        self._present: set[int] = set()  # the generations that this scan has found a file of
         self.moved = False
         self._place: ReadPosition | None = None  # in the file that is being read
         self._passed: FileCursor | None = None
@@ -61,7 +61,7 @@ class LogScan:
                 with path.open("rb") as file:
                     yield from self._file(path, file, files)
             except (FileNotFoundError, _OutOfOrderError):
-                break  # a rotation is under way, and the next look will find the files in order
+                break  # a rotation is under way, and the next scan will find the files in order
             except OSError as error:
                 unreadable = error
         if len(self.cursors) > len(files) + _CURSORS_KEPT:
@@ -71,22 +71,22 @@ class LogScan:
 
     def _file(self, path: Path, file: BinaryIO, listed: list[Path]) -> Iterator[Entry]:
         status, content, rotated = os.fstat(file.fileno()), reopenable(file), path != self._path
-        state, still = (status.st_size, status.st_mtime_ns), abs(self._now - status.st_mtime)
+        state, idle = (status.st_size, status.st_mtime_ns), abs(self._now - status.st_mtime)
         cursor = self._cursors.with_inode(status.st_ino)
         if cursor is None or cursor.finished_at != state:
-            packed = file.read(2) == GZIP_MAGIC
-            if packed and still < RECORD_SETTLES:
+            compressed = file.read(2) == GZIP_MAGIC
+            if compressed and idle < RECORD_WAIT:
                 raise _OutOfOrderError
             cursor = self._cursors.of(content, status.st_ino, rotated, self._passed)
             if not rotated and not cursor.offset and self.cursors and not set(copies_of(path)) <= set(listed):
                 raise _OutOfOrderError  # it was rotated since the files were listed
             # In a rotated file, a line without an end is one that the rotation cut.
-            patience = min(still, RECORD_SETTLES) if rotated else LINE_SETTLES if packed else still
+            assumed_idle = min(idle, RECORD_WAIT) if rotated else LINE_WAIT if compressed else idle
             # An edit that keeps the length shows only in the time of the last change.
             if cursor.has_rows and not rotated and status.st_size == cursor.offset:
                 cursor.read_again |= status.st_mtime_ns > cursor.modified_ns
-            yield from self._read(path, content, cursor, patience, status.st_mtime_ns)
-            settled = still >= (RECORD_SETTLES if rotated or packed else LINE_SETTLES)
+            yield from self._read(path, content, cursor, assumed_idle, status.st_mtime_ns)
+            settled = idle >= (RECORD_WAIT if rotated or compressed else LINE_WAIT)
             if settled or cursor.problem or cursor.offset == status.st_size:
                 cursor.finished_at = state
         if status.st_nlink:
@@ -97,7 +97,7 @@ class LogScan:
             self._add_piece(content)
 
     def _read(
-        self, path: Path, content: Path, cursor: FileCursor, patience: float, modified_ns: int
+        self, path: Path, content: Path, cursor: FileCursor, assumed_idle: float, modified_ns: int
     ) -> Iterator[Entry]:
         self._cursors.begin(cursor)
         cursor.finished_at = cursor.problem = None
@@ -114,7 +114,7 @@ class LogScan:
         try:
             with open_bytes(content) as stream:
                 name = path if path.parent == self._path.parent else self._path
-                jobs = LogReader(stream, name, self._source.skip, patience).jobs(place)
+                jobs = LogReader(stream, name, self._source.skip, assumed_idle).jobs(place)
                 for line, on_line in groupby(jobs, lambda _: place.line):
                     for index, job in enumerate(on_line):
                         yield self._identify(job, cursor, name, line, index), job
@@ -148,7 +148,7 @@ class LogScan:
         return FileRow(identity or f"{file} {line} {index}", file, line, place, again=line <= cursor.lines_read)
 
     def _is_gone(self, generation: int, earlier: str) -> bool:
-        """Whether this log's file of that generation may be the earlier one, which is then nowhere else to be seen."""
+        """Whether the file named `earlier` has disappeared, so that the file of this generation may replace it."""
         number, key = earlier.split(" ", 1)
         if key == self.key:
             between = any(int(number) < cursor.generation < generation and cursor.has_rows for cursor in self.cursors)

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from loadvane.jobs.sources.cursor import FileCursor
 
-# What logrotate and its kin add to a name: `.1`, `.2.gz`, `-20240131`, `.old`.
+# What logrotate and similar tools add to a name: `.1`, `.2.gz`, `-20240131`, `.old`.
 _ROTATION = re.compile(r"(\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d[\d_-]*|\.old)?(\.gz)?$")
 
 
@@ -35,7 +35,7 @@ def in_order(log: Path, files: Iterable[Path]) -> list[Path]:
 
 
 def reopenable(file: BinaryIO) -> Path:
-    """A name for the very file that is open, whatever has become of its own."""
+    """A path to this open file that works even if the file is renamed or deleted."""
     return Path(f"/dev/fd/{file.fileno()}")
 
 
@@ -51,7 +51,7 @@ def _is_copy(name: str, log_name: str) -> bool:
 
 def _is_renamed(entry: os.DirEntry[str], cursors: dict[int, FileCursor]) -> bool:
     with contextlib.suppress(OSError):
-        return entry.inode() in cursors and entry.is_file() and cursors[entry.inode()].opens(Path(entry.path))
+        return entry.inode() in cursors and entry.is_file() and cursors[entry.inode()].matches_start(Path(entry.path))
     return False
 
 

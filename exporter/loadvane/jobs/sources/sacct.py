@@ -1,4 +1,4 @@
-"""Asking `sacct` for the jobs that have ended since we last did."""
+"""Polling `sacct` for the jobs that have ended."""
 
 import logging
 import os
@@ -24,11 +24,11 @@ log = logging.getLogger(__name__)
 
 _DAY = 86_400  # the longest span of one query, since sites limit it
 _FIRST_REACH = 30 * _DAY
-_SETTLING = 5  # seconds that a job's steps get to reach the database
+_STEP_DELAY = 5  # seconds that a job's steps get to reach the database
 # Records can reach the database late, so each query overlaps the last, and now and then by much more.
 _OVERLAP, _DEEP_OVERLAP, _DEEP_EVERY = 600, _DAY, 3600
 _TIMEOUT = 300
-_LONGEST_COMPLAINT = 500
+_LONGEST_ERROR = 500
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
 
 
@@ -49,7 +49,7 @@ class SacctSource(JobSource):
         return moved
 
     def entries(self, saved: SavedPosition, now: float) -> Generator[Entry | None]:
-        until, deep = int(now) - _SETTLING, now >= self._next_deep
+        until, deep = int(now) - _STEP_DELAY, now >= self._next_deep
         if deep and self._all_users and slurm_site.hides_other_users_jobs():
             raise InputError(
                 "Slurm hides other users' jobs from this user (PrivateData=jobs): give it AdminLevel=Operator "
@@ -100,12 +100,12 @@ def _ask(whose: str, start: int, end: int, skip: Callable[[str], None]) -> Gener
     flags += [f"--format={COLUMNS}", f"--state={_ENDED}", "-S", since, "-E", until]
     with tempfile.TemporaryFile() as output:
         errors = yield from _run(flags, output)
-        # It exits with 0 after some failed queries. Its complaints about slurm.conf come with any flag, and do no harm.
+        # It exits with 0 after some failed queries. Errors about slurm.conf come with any flag, and are harmless.
         if errors and not os.fstat(output.fileno()).st_size:
             with tempfile.TemporaryFile() as version:
                 harmless = yield from _run(["--version"], version)
             if failures := [error for error in errors if error not in harmless]:
-                raise InputError("\n".join(failures)[:_LONGEST_COMPLAINT])
+                raise InputError("\n".join(failures)[:_LONGEST_ERROR])
         output.seek(0)
         yield from _jobs(output, delimiter, skip)
 
@@ -130,10 +130,10 @@ def _run(flags: list[str], output: IO[bytes]) -> Generator[None, None, list[str]
             process.kill()
             process.wait()
         errors.seek(0)
-        complaint = errors.read(2**16).decode(errors="replace").strip()
+        message = errors.read(2**16).decode(errors="replace").strip()
     if process.returncode:
-        raise InputError(complaint[-_LONGEST_COMPLAINT:] or f"sacct exited with {process.returncode}")
-    return [line for line in complaint.splitlines() if "error:" in line]
+        raise InputError(message[-_LONGEST_ERROR:] or f"sacct exited with {process.returncode}")
+    return [line for line in message.splitlines() if "error:" in line]
 
 
 def _rows(output: IO[bytes], delimiter: str, columns: int) -> Iterator[list[str]]:

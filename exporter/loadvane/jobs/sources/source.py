@@ -15,7 +15,7 @@ _EXPLAINED_PER_POLL = 5
 
 
 class JobSource:
-    """Has no memory of its own of what was read: positions are committed with the jobs, and looked up at each poll."""
+    """Keeps no position itself: positions are committed with the jobs, and looked up at each poll."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -25,7 +25,7 @@ class JobSource:
         self.last_job: float | None = None
         self._explained = 0
         self.new_files: list[NewFile] = []  # to be taken with the positions
-        self.followed: Callable[[Path], bool] = self.follows  # by this source or one beside it
+        self.followed: Callable[[Path], bool] = self.follows  # whether any of the sidecar's sources follows a log
 
     @property
     def up(self) -> bool:
@@ -36,14 +36,14 @@ class JobSource:
         raise NotImplementedError
 
     def entries(self, saved: SavedPosition, now: float) -> Generator[Entry | None]:
-        """What is new. None means that it is worth asking again in a moment. May raise OSError or InputError."""
+        """The new jobs. None means: ask again in a moment. May raise OSError or InputError."""
         raise NotImplementedError
 
     def follows(self, log: Path) -> bool:
         return False
 
     def positions(self) -> dict[str, bytes]:
-        """Those that have moved since the last call, as of the last entry taken."""
+        """The positions that changed since the last call, as of the last entry taken."""
         raise NotImplementedError
 
     def begin_poll(self) -> None:

@@ -99,7 +99,7 @@ def test_one_large_rank_needs_the_total_to_be_told(job_of):
     assert picture(job_of(step(400, tasks=8))) == ("task", 400, None, None)
     assert picture(job_of(step(400, tasks=8, total=480))) == ("node", 480, 400, 8)
     assert picture(job_of(step(400, tasks=8, nodes=2, total=480), nodes=2)) == ("node", 480, 400, 8)
-    assert picture(job_of(step(400, tasks=8), state="OUT_OF_MEMORY")) == ("node", 1000, 125, 8)
+    assert picture(job_of(step(400, tasks=8), state="OUT_OF_MEMORY")) == ("node", 1000, 400, 8)
 
 
 def test_a_script_alone_says_nothing_of_ranks(job_of):

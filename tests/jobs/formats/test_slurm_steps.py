@@ -102,6 +102,11 @@ def test_one_large_rank_needs_the_total_to_be_told(job_of):
     assert picture(job_of(step(400, tasks=8), state="OUT_OF_MEMORY")) == ("node", 1000, 400, 8)
 
 
+def test_a_step_with_far_more_nodes_than_tasks_still_has_a_task_on_one(job_of):
+    job = job_of(step(5, nodes=3_000_000), cpus=4_000_000, nodes=4_000_000)
+    assert job.memory == 5 * MIB
+
+
 def test_a_script_alone_says_nothing_of_ranks(job_of):
     assert picture(job_of(step(800, "batch", cpus=8), step(1, "extern", cpus=8))) == ("node", 800, 100, None)
     assert picture(job_of(step(0, "batch"))) == ("node", None, None, None)

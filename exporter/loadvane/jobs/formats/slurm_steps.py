@@ -170,7 +170,7 @@ class _NodeLayout:
         if tasks is None:
             return total, total < math.inf and self._nodes == 1
         share = self._largest_share if nodes == self._nodes else 1 / nodes
-        most_tasks = min(math.ceil(round(tasks * share, 6)), max(tasks - nodes + 1, 1))
+        most_tasks = max(min(math.ceil(round(tasks * share, 6)), tasks - nodes + 1), 1)
         if nodes > 1:  # Slurm 22.05 with cgroups measures only the tasks on a step's first node
             total *= max(self._other_cpus / self._first_cpus, 1)
         return min(largest * most_tasks, total), total < math.inf and nodes == 1

@@ -103,7 +103,7 @@ def test_one_large_rank_needs_the_total_to_be_told(job_of):
 
 
 def test_a_step_with_far_more_nodes_than_tasks_still_has_a_task_on_one(job_of):
-    job = job_of(step(5, nodes=3_000_000), cpus=4_000_000, nodes=4_000_000)
+    job = job_of(step(5, nodes=3_000_000), cpus=4_000_000, nodes=4_000_000, limit=10)
     assert job.memory == 5 * MIB
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from loadvane.cli.output import print_table
 from loadvane.jobs.estimator.estimator import Estimator, Replay
+from loadvane.jobs.estimator.model import load_prior
 from loadvane.jobs.estimator.runs import RUN_TIME, SHORT_RUN, Array, ending
 from loadvane.jobs.formats import read_logs
 from loadvane.jobs.resources import RESOURCES
@@ -69,9 +70,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", nargs="+", type=Path)
     parser.add_argument("--no-requests", action="store_true", help="hide the users' time and memory requests")
-    parser.add_argument("--prior", type=Path, help="weights from tools/fit_job_prior.py, fitted without these logs")
+    parser.add_argument("--prior", type=Path, help="weights from training.job_prior, fitted without these logs")
     args = parser.parse_args()
-    prior = np.load(args.prior) if args.prior else None
+    prior = load_prior(args.prior) if args.prior else None
     rows = [row for log in args.logs for row in measure(log, prior, args.no_requests)]
     head = "log", "resource", *METHODS, "auto's bound", "VPA", "KRR", "early miss", "answered", "jobs/s", "estimates/s"
     print("Errors are relative; a bound's figures are its miss rate and waste; speed is per second of CPU.")

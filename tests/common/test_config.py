@@ -6,7 +6,7 @@ from loadvane.common.config import load_config
 from loadvane.common.errors import InputError
 from loadvane.daemons.node.settings import read_settings
 from loadvane.daemons.web.settings import WebSettings
-from loadvane.jobs.config import load_jobs_config
+from loadvane.jobs.settings import load_jobs_config
 
 
 def read(tmp_path, content, **flags):

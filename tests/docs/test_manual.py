@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from loadvane.daemons.node.settings import read_settings
-from loadvane.jobs.config import load_jobs_config
+from loadvane.jobs.settings import load_jobs_config
 from tools import reference
 
 ROOT = Path(__file__).parents[2]

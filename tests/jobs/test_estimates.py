@@ -11,9 +11,9 @@ import pytest
 from loadvane.common.errors import InputError
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.learner import load_prior
-from loadvane.jobs.estimator.network import Network
-from loadvane.jobs.estimator.sqlite_store import SqliteStore
+from loadvane.jobs.estimator.model import load_prior
+from loadvane.jobs.estimator.network import DenseNetwork
+from loadvane.jobs.estimator.sqlite_store import SqliteRunStore
 from loadvane.jobs.estimator.store import LEARNER_KEY, PROGRESS_KEY, WEIGHTS_KEY
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.record import Job
@@ -231,7 +231,7 @@ def test_a_live_log_with_restarts_gives_a_replay_s_numbers():
     replay = whole.learn(busy_site(1200))
     database, parts = sqlite3.connect(":memory:"), []
     for start, stop in (0, 1), (1, 50), (50, 51), (51, 1100), (1100, 1200):
-        live = Estimator(store=SqliteStore(database))
+        live = Estimator(store=SqliteRunStore(database))
         parts.append(live.learn(replay.jobs[start:stop]))
     for name in "estimates", "upper":
         joined = np.concatenate([getattr(part, name) for part in parts])
@@ -258,7 +258,7 @@ def test_learning_without_scores_leads_to_the_same_answers():
 
 
 def test_old_runs_give_the_same_estimate_after_a_restart_and_none_once_forgotten():
-    store = SqliteStore(sqlite3.connect(":memory:"))
+    store = SqliteRunStore(sqlite3.connect(":memory:"))
     before = Estimator(store=store)
     before.learn([Job(application="align", memory=2 * GIB, end_time=1e6 + n) for n in range(40)] + busy_site(100))
     after = Estimator(store=store)
@@ -271,10 +271,10 @@ def test_old_runs_give_the_same_estimate_after_a_restart_and_none_once_forgotten
 
 def test_damaged_weights_are_refused():
     database = sqlite3.connect(":memory:")
-    Estimator(store=SqliteStore(database)).learn(runs(300))
+    Estimator(store=SqliteRunStore(database)).learn(runs(300))
     database.execute("UPDATE estimator_state SET value = substr(value, 1, 1000) WHERE length(value) > 100000")
     with pytest.raises(InputError, match="damaged"):
-        Estimator(store=SqliteStore(database))
+        Estimator(store=SqliteRunStore(database))
 
 
 def test_a_history_that_is_refused_is_closed(tmp_path):
@@ -289,16 +289,16 @@ def test_a_history_that_is_refused_is_closed(tmp_path):
 
 def test_weights_of_another_model_restart_from_the_prior_and_the_history_stays():
     database, jobs = sqlite3.connect(":memory:"), busy_site(1100)
-    Estimator(store=SqliteStore(database), prior=load_prior() * 0.5).learn(jobs[:600])
+    Estimator(store=SqliteRunStore(database), prior=load_prior() * 0.5).learn(jobs[:600])
     for table, key in ("state", LEARNER_KEY), ("recorded", WEIGHTS_KEY):
         database.execute(f"UPDATE estimator_{table} SET value = substr(value, 1, 1000) WHERE key = ?", (key,))
-    upgraded = Estimator(store=SqliteStore(database))
+    upgraded = Estimator(store=SqliteRunStore(database))
     name = jobs[0].application
     times = [job.run_time for job in jobs[:600] if job.application == name]
     assert upgraded.estimate(Job(application=name)).runs == len(times)
     assert min(times) <= need(upgraded, application=name).estimate <= max(times)
     upgraded.learn(jobs[600:])
-    assert need(Estimator(store=SqliteStore(database)), application=name) == need(upgraded, application=name)
+    assert need(Estimator(store=SqliteRunStore(database)), application=name) == need(upgraded, application=name)
 
 
 def test_extreme_figures_leave_later_estimates_sound():
@@ -313,7 +313,7 @@ def test_extreme_figures_leave_later_estimates_sound():
 
 
 def test_the_network_s_gradient_is_its_slope():
-    rng, network = np.random.default_rng(0), Network(4, 5, 3, 2)
+    rng, network = np.random.default_rng(0), DenseNetwork(4, 5, 3, 2)
     weights, inputs, slope = rng.normal(size=network.size), rng.normal(size=(3, 4, 6)), rng.normal(size=(3, 2, 6))
     losses = [(network.forward(w, inputs)[-1] * slope).sum() for w in (weights, *weights + np.eye(network.size) * 1e-6)]
     found = network.gradient(weights, network.forward(weights, inputs), slope)

@@ -11,7 +11,7 @@ from loadvane.cli.output import check_outputs, print_json, print_table
 from loadvane.common.errors import InputError
 
 if TYPE_CHECKING:
-    from loadvane.jobs.backtest import Report
+    from loadvane.jobs.backtest import JobBacktestReport
 
 
 @click.command("backtest", epilog="Example: loadvane jobs backtest sacct.txt --html savings.html")
@@ -36,7 +36,6 @@ def command(
     Each job is estimated from the jobs that had ended at its submission. LOG is anything that `jobs read` takes.
     """
     from loadvane.jobs import backtest
-    from loadvane.jobs.backtest_page import backtest_page
     from loadvane.jobs.settings import METHODS
 
     if unknown := [name for name in methods or () if name not in METHODS]:
@@ -53,14 +52,14 @@ def command(
             backtest.write_predictions(file, replay, chosen)
     if html:
         title = f"Job backtest of {logs[0].name}" + (f" and {len(logs) - 1} more" if logs[1:] else "")
-        html.write_text(backtest_page(title, report, replay), encoding="utf-8")
+        html.write_text(backtest.backtest_page(title, report, replay), encoding="utf-8")
     if as_json:
         print_json(report)
     else:
         _print(report, estimator.settings.min_runs)
 
 
-def _print(report: "Report", min_runs: int) -> None:
+def _print(report: "JobBacktestReport", min_runs: int) -> None:
     click.echo(f"{report.jobs:,} jobs, each estimated from those that had ended at its submission.")
     titles = f"Jobs after {min_runs} successful runs, without very short ones", "Every job that got an estimate"
     for title, scores in zip(titles, (report.errors, report.every_job), strict=True):

@@ -65,8 +65,8 @@ def learn_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | N
 def _new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estimator":
     import msgspec
 
-    from loadvane.jobs.config import load_jobs_config
     from loadvane.jobs.estimator.estimator import Estimator
+    from loadvane.jobs.settings import load_jobs_config
 
     settings = load_jobs_config(config_file).estimates
     return Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))

@@ -56,7 +56,7 @@ def command(
     from loadvane.daemons.sidecar.permissions import LogPermissions, PermissionTrackingSource
     from loadvane.daemons.sidecar.sidecar import Sidecar
     from loadvane.daemons.sidecar.slurm_table import SlurmTable
-    from loadvane.jobs.config import load_jobs_config
+    from loadvane.jobs.settings import load_jobs_config
     from loadvane.jobs.sources.sacct import SacctSource
 
     if all_users and allow_anyone:

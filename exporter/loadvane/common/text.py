@@ -24,3 +24,8 @@ def printable_json(text: bytes) -> bytes:
 def csv_text(text: str) -> str:
     """For a CSV cell: a spreadsheet would run text that starts like a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def counted(number: float, noun: str) -> str:
+    """Such as `1 run` and `2 runs`."""
+    return f"{number:.10g} {noun}" if number == 1 else f"{number:.10g} {noun}s"

@@ -20,7 +20,7 @@ from loadvane.demo.workloads import DAY, HOUR, INTERVAL, Workload, workloads
 from loadvane.forecast.trace import Trace
 from loadvane.host.sampler import Sampler
 from loadvane.host.signals import SIGNALS, Sample
-from loadvane.jobs.config import JobsConfig
+from loadvane.jobs.settings import JobsConfig
 from loadvane.jobs.sources.files import FileSource
 
 _SETTINGS = NodeSettings(interval=Duration(INTERVAL))

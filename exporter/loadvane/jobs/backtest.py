@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
@@ -12,10 +13,12 @@ from loadvane.jobs.estimator.estimator import Estimator, Replay
 from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array
 from loadvane.jobs.estimator.scores import BoundScore, ErrorScore
 from loadvane.jobs.record import memory_shares
-from loadvane.jobs.resources import RESOURCES
+from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import METHODS, Method
+from loadvane.pages import render_page
 
 _HOUR, _GIB = 3600, 2**30
+_PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
 
 
 class Saving(msgspec.Struct):
@@ -30,7 +33,7 @@ class Saving(msgspec.Struct):
     killed: int  # runs that fitted their own request, but not ours
 
 
-class Report(msgspec.Struct):
+class JobBacktestReport(msgspec.Struct):
     jobs: int
     miss_rate: float
     errors: list[dict[str, Any]]  # all methods, on the jobs that meet the paper's rules
@@ -39,9 +42,9 @@ class Report(msgspec.Struct):
     savings: list[Saving]
 
 
-def report(estimator: Estimator, replay: Replay, methods: Sequence[Method]) -> Report:
+def report(estimator: Estimator, replay: Replay, methods: Sequence[Method]) -> JobBacktestReport:
     scores = estimator.scores
-    return Report(
+    return JobBacktestReport(
         jobs=len(replay.jobs),
         miss_rate=estimator.settings.miss_rate,
         errors=[_error(score) for score in scores.errors() if score.method in methods],
@@ -106,3 +109,20 @@ def write_predictions(file: TextIO, replay: Replay, methods: Sequence[Method]) -
                 (safe_ids[row], resource, method, f"{estimate:.12g}", f"{upper:.12g}" if method == "auto" else "")
                 for row, estimate, upper in made
             )
+
+
+def backtest_page(title: str, report: JobBacktestReport, replay: Replay) -> str:
+    rows: dict[str, list[int]] = {}
+    for row, job in enumerate(replay.jobs):
+        if job.status == "completed":
+            rows.setdefault(job.application, []).append(row)
+    by_saving = [saving.application for saving in report.savings]
+    names = (by_saving or sorted(rows, key=lambda name: -len(rows[name])))[:_PLOTTED_APPLICATIONS]
+    amounts = {"used": replay.used, "estimate": replay.chosen, "upper": replay.upper, "requested": replay.requested}
+    plots = [
+        {"application": name, "runs": len(rows[name]), "memory_scope": replay.jobs[rows[name][-1]].memory_scope}
+        | {kind: np.round(values[rows[name][-_PLOTTED_RUNS:]].T, 2).tolist() for kind, values in amounts.items()}
+        for name in names
+    ]
+    data = {"report": report, "plots": plots, "resources": resource_facts()}
+    return render_page(title, Path(__file__).with_name("backtest_page.js"), data)

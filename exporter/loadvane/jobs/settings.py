@@ -1,10 +1,13 @@
-"""Which method estimates what, and how fast each node is."""
+"""The settings file that all `loadvane jobs` commands share."""
 
+import math
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 
+from loadvane.common.config import Duration, Section, load_config
 from loadvane.jobs.resources import RESOURCES
 
 Method = Literal["auto", "mean", "median", "max", "decayed_max", "confidence"]
@@ -25,7 +28,7 @@ class EstimateSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     miss_rate: Annotated[float, msgspec.Meta(ge=LOWEST_MISS_RATE, le=HIGHEST_MISS_RATE)] = 0.05
     node_speeds: dict[str, Annotated[float, msgspec.Meta(ge=0.001, le=1000)]] = {}
     sampling_interval: Annotated[float, msgspec.Meta(gt=0)] | None = None  # of memory, in seconds. None asks Slurm.
-    # The rest concern the paper's methods.
+    # The rest concern the methods other than `auto`.
     min_runs: Annotated[int, msgspec.Meta(ge=1)] = 15
     min_run_time: Annotated[float, msgspec.Meta(ge=0)] = 15
     decay_rate: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02
@@ -42,3 +45,34 @@ class EstimateSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
             return 1.0
         matches = (speed for pattern, speed in self.node_speeds.items() if fnmatchcase(host, pattern))
         return self.node_speeds.get(host) or next(matches, 1.0)
+
+
+class HistorySettings(Section, frozen=True):
+    retention: Duration = Duration(math.inf)
+    max_jobs: Annotated[int, msgspec.Meta(ge=1)] = 1_500_000
+
+    def __post_init__(self) -> None:
+        if self.retention < 3600:
+            raise ValueError(
+                "retention must be at least 1h: write it like 180d, since m is minutes and a bare number seconds"
+            )
+
+
+class PublishSettings(Section, frozen=True):
+    applications: frozenset[str] | None = None
+    max_applications: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 500
+    expiry: Duration = Duration(30 * 86_400)
+
+    def __post_init__(self) -> None:
+        if self.expiry <= 0:
+            raise ValueError("expiry must be above 0")
+
+
+class JobsConfig(Section, frozen=True):
+    estimates: EstimateSettings = EstimateSettings()
+    history: HistorySettings = HistorySettings()
+    publish: PublishSettings = PublishSettings()
+
+
+def load_jobs_config(path: Path | None) -> JobsConfig:
+    return load_config(path, JobsConfig) if path else JobsConfig()

@@ -7,7 +7,7 @@ import pytest
 from harness.processes import parse_metrics
 from loadvane.daemons.sidecar.sidecar import Sidecar
 from loadvane.daemons.sidecar.slurm_table import SlurmTable
-from loadvane.jobs.config import JobsConfig
+from loadvane.jobs.settings import JobsConfig
 from loadvane.jobs.sources.files import FileSource
 
 

@@ -9,12 +9,11 @@ from harness.sidecar import append, line
 from loadvane.common.config import Duration
 from loadvane.common.errors import InputError
 from loadvane.common.state import StateLock
-from loadvane.jobs.config import HistorySettings, JobsConfig, PublishSettings
 from loadvane.jobs.history.database import VERSION
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.history.summaries import SummaryFilter
 from loadvane.jobs.record import Job
-from loadvane.jobs.settings import EstimateSettings
+from loadvane.jobs.settings import EstimateSettings, HistorySettings, JobsConfig, PublishSettings
 
 GIB = 2**30
 DAY = 86_400

@@ -22,7 +22,7 @@ from loadvane.daemons.sidecar.permissions import LogPermissions, PermissionTrack
 from loadvane.daemons.sidecar.sidecar import Sidecar
 from loadvane.daemons.web.client import Client, Peer, is_foreign
 from loadvane.daemons.web.replies import ForbiddenError
-from loadvane.jobs.config import JobsConfig, PublishSettings
+from loadvane.jobs.settings import JobsConfig, PublishSettings
 from loadvane.jobs.sources.sacct import SacctSource
 from tests.daemons.sidecar.conftest import Rig
 from tests.daemons.test_web import has_ipv6

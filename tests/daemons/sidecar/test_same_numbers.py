@@ -12,14 +12,13 @@ import pytest
 from harness.sidecar import append, line
 from loadvane.common.config import Duration
 from loadvane.daemons.sidecar import publisher
-from loadvane.jobs.config import HistorySettings, JobsConfig
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.sqlite_store import SqliteStore
+from loadvane.jobs.estimator.sqlite_store import SqliteRunStore
 from loadvane.jobs.formats import Skipped
 from loadvane.jobs.formats.ordered import read_in_order
 from loadvane.jobs.history import learning
 from loadvane.jobs.record import Job
-from loadvane.jobs.settings import EstimateSettings
+from loadvane.jobs.settings import EstimateSettings, HistorySettings, JobsConfig
 from loadvane.jobs.sources import cursor
 from loadvane.jobs.sources.files import FileSource
 
@@ -142,7 +141,7 @@ def test_new_jobs_are_learned_while_learning_again_keeps_failing(rig, monkeypatc
     def full_disk(*_):
         raise OSError("no space")
 
-    monkeypatch.setattr(SqliteStore, "rewind", full_disk)
+    monkeypatch.setattr(SqliteRunStore, "rewind", full_disk)
     append(rig.log, line(5))
     rig.jobs()
     append(rig.log, line(1), line(9))

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from loadvane.daemons.sidecar.summary import ApplicationSummary
-from loadvane.jobs.estimator.scores import BoundScore, ErrorScore, Scores
+from loadvane.jobs.estimator.scores import BoundScore, ErrorScore, ScoreTotals
 from loadvane.jobs.sources.source import JobSource
 from loadvane.prometheus.exposition import Family, Labels
 
@@ -90,7 +90,7 @@ def health_families(sources: Sequence[JobSource], history_up: Callable[[], bool]
     return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
 
 
-def history_families(snapshot: HistorySnapshot, counters: Scores) -> list[Family[None]]:
+def history_families(snapshot: HistorySnapshot, counters: ScoreTotals) -> list[Family[None]]:
     applications = sorted(snapshot.applications, key=attrgetter("application"))
     figures = (
         ({"application": summary.application, "resource": resource}, one)

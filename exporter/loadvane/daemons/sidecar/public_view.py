@@ -17,11 +17,11 @@ from loadvane.daemons.sidecar.api import PLOTTED_RUNS
 from loadvane.daemons.sidecar.metrics import HistorySnapshot, history_families
 from loadvane.daemons.sidecar.summary import ApplicationSummary, summarise
 from loadvane.daemons.web.replies import Reply, json_reply, metrics_reply
-from loadvane.jobs.config import JobsConfig
-from loadvane.jobs.estimator.scores import Scores
+from loadvane.jobs.estimator.scores import ScoreTotals
 from loadvane.jobs.history.database import FILE_NAME
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.history.job_table import StoredJob
+from loadvane.jobs.settings import JobsConfig
 from loadvane.prometheus.exposition import Exposition
 
 PERSONAL = ("user", "group", "queue", "host", "arguments")  # left out of the runs, and of the questions
@@ -66,7 +66,7 @@ class PublicView:
             complete = self._update_summaries(runs)
             shown = [replace(self._summaries[name][1], runs=runs[name]) for name in runs if name in self._summaries]
             snapshot = HistorySnapshot(shown, 0, sum(one.runs for one in shown), self._settings.miss_rate, [], [])
-            metrics = metrics_reply(Exposition().render(history_families(snapshot, Scores()), None))
+            metrics = metrics_reply(Exposition().render(history_families(snapshot, ScoreTotals()), None))
             overview = json_reply({**vars(snapshot), "logs": []})
             self._rendered = (private, metrics, overview) if complete else None
             return metrics, overview

@@ -11,9 +11,9 @@ from loadvane.daemons.sidecar import slurm_table
 from loadvane.daemons.sidecar.metrics import HistorySnapshot, health_families, history_families
 from loadvane.daemons.sidecar.summary import ApplicationSummary, summarise
 from loadvane.daemons.web.replies import Reply, json_reply, metrics_reply
-from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.history.summaries import SummaryFilter
+from loadvane.jobs.settings import JobsConfig
 from loadvane.jobs.sources.source import JobSource
 from loadvane.prometheus.exposition import Exposition
 

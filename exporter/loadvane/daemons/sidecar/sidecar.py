@@ -20,9 +20,9 @@ from loadvane.daemons.sidecar.publisher import Publisher
 from loadvane.daemons.sidecar.slurm_table import SlurmTable
 from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
-from loadvane.jobs.config import JobsConfig
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.resources import resource_facts
+from loadvane.jobs.settings import JobsConfig
 from loadvane.jobs.sources.source import JobSource
 from loadvane.pages import render_page
 

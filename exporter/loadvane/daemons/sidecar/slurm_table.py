@@ -15,7 +15,7 @@ from loadvane.jobs.advice.precedents import ENOUGH
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.names import name_labels
+from loadvane.jobs.estimator.names import name_hashes
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history.summaries import SummaryKey
 from loadvane.jobs.record import Job
@@ -43,7 +43,7 @@ def _row(key: SummaryKey, advice: Answer, for_filling: Answer) -> bytes:
     """
     flag = sbatch.usual_memory_flag(advice)
     figures = [*_request(advice, flag, ENOUGH, granted=False), *_request(for_filling, flag, FILL_RUNS, granted=True)]
-    family, (*_, generic) = family_of(key.application), name_labels(key.application)
+    family, (*_, generic) = family_of(key.application), name_hashes(key.application)
     if generic or family == "*":  # a name such as `wrap` says nothing about the job
         return b""
     # The script uses a family's row for names without a row. So a family needs runs under several names, and an

@@ -14,8 +14,7 @@ from loadvane.jobs.advice.precedents import RECENT, precedents_for
 from loadvane.jobs.advice.rules import Case, Ruling
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.evidence import killed
-from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, SCOPES, Array, as_runs
+from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, SCOPES, Array, as_runs, killed
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES
 

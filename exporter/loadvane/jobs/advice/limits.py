@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.jobs.advice.precedents import ENOUGH
-from loadvane.jobs.estimator.evidence import KILL_HEADROOM, killed
-from loadvane.jobs.estimator.runs import COMPLETED, MEMORY, RUN_TIME, TIMEOUT, Array
+from loadvane.jobs.estimator.neighbours import KILL_HEADROOM
+from loadvane.jobs.estimator.runs import COMPLETED, MEMORY, RUN_TIME, TIMEOUT, Array, killed
 
 _AFTER_ONE_KILL, _AFTER_MORE_KILLS = 2, 4
 _SHARED_PAGES = 1.1  # they count for each process, so memory can seem this far above a limit that held

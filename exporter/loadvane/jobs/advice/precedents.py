@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loadvane.jobs.estimator import neighbours as kin
+from loadvane.jobs.estimator import neighbours
 from loadvane.jobs.estimator.runs import COMPLETED, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
-from loadvane.jobs.estimator.store import Store
+from loadvane.jobs.estimator.store import RunStore
 
 ENOUGH = 3  # runs, or names of a family
 RECENT = 20
@@ -27,14 +27,18 @@ class Precedents:
     doubt: str  # why they may say nothing of the job
 
 
-def precedents_for(store: Store, job: Array, recent: int) -> Precedents:
-    """`job` is one row of runs. Takes the closest kind of kin that has enough runs, and those closer still."""
-    keys = kin.keys_of(job.reshape(1))[0].tolist()
+def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
+    """`job` is one row of runs. Looks at ever less similar runs, until enough of them have completed."""
+    keys = neighbours.keys_of(job.reshape(1))[0].tolist()
     runs, closer = np.zeros(0, job.dtype), 0
     for kind in (
-        (kin.OWN, kin.APPLICATION, kin.OWN_FAMILY, kin.FAMILY) if job["user"] else (kin.APPLICATION, kin.FAMILY)
+        (neighbours.OWN, neighbours.APPLICATION, neighbours.OWN_FAMILY, neighbours.FAMILY)
+        if job["user"]
+        else (neighbours.APPLICATION, neighbours.FAMILY)
     ):
-        if kind in (kin.OWN_FAMILY, kin.FAMILY) and (len(runs) >= ENOUGH or not store.count(keys[kin.FAMILY])):
+        if kind in (neighbours.OWN_FAMILY, neighbours.FAMILY) and (
+            len(runs) >= ENOUGH or not store.count(keys[neighbours.FAMILY])
+        ):
             break
         found, closer = _latest(store, keys[kind], recent), len(runs)
         runs = np.concatenate([runs, found[~np.isin(found["number"], runs["number"])]])
@@ -50,7 +54,9 @@ def precedents_for(store: Store, job: Array, recent: int) -> Precedents:
     older, runs = runs[~is_recent], runs[is_recent]
     runs = runs[np.argsort(-runs["end"], kind="stable")]
     alike = runs[runs["cpus"] == job["cpus"]]
-    failed = kin.latest_runs(store, keys[kin.OWN_FAILED if job["user"] else kin.APPLICATION_FAILED], RECENT)
+    failed = neighbours.latest_runs(
+        store, keys[neighbours.OWN_FAILED if job["user"] else neighbours.APPLICATION_FAILED], RECENT
+    )
     failed = failed[failed["end"] >= runs["end"].min(initial=np.inf)]
     alike = alike if _completed(alike) >= ENOUGH else runs
     return Precedents(runs, older, alike, failed, untried_cpus, _whose(job, runs), doubt)
@@ -63,10 +69,10 @@ def with_their_arrays(runs: Array, count: int) -> Array:
     return marked
 
 
-def _latest(store: Store, key: int, recent: int) -> Array:
+def _latest(store: RunStore, key: int, recent: int) -> Array:
     count = max(2 * recent, _LOOKED_AT)
     while True:
-        runs = kin.latest_runs(store, key, count)
+        runs = neighbours.latest_runs(store, key, count)
         if len(runs) < count or count >= _LARGEST_ARRAY or not with_their_arrays(runs, recent).all():
             return runs
         count *= 10

@@ -45,7 +45,7 @@ class Answer(msgspec.Struct, kw_only=True):
     miss_rate: float
     runs: int = 0  # of the application, in the whole history
     user_runs: int = 0
-    # The job's shape: as asked, or else the usual one of its recent runs.
+    # The job's layout: as asked, or else the usual one of its recent runs.
     cpus: float | None = None
     tasks: int | None = None
     nodes: int | None = None

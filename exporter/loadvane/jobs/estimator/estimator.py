@@ -11,11 +11,9 @@ import numpy as np
 from loadvane.common.errors import DamagedStateError, InputError
 from loadvane.jobs.estimator import neighbours
 from loadvane.jobs.estimator.answer import Answer
-from loadvane.jobs.estimator.auto import Auto
-from loadvane.jobs.estimator.evidence import kinship
-from loadvane.jobs.estimator.explain import explain
-from loadvane.jobs.estimator.learner import load_prior
-from loadvane.jobs.estimator.paper import counts_for_paper, learn_paper, paper_estimates
+from loadvane.jobs.estimator.auto import AutoMethod
+from loadvane.jobs.estimator.explain import blank_answers, explain
+from loadvane.jobs.estimator.model import load_prior
 from loadvane.jobs.estimator.runs import (
     COMPLETED,
     RUN,
@@ -25,9 +23,9 @@ from loadvane.jobs.estimator.runs import (
     as_runs,
     in_order_of_ending,
 )
-from loadvane.jobs.estimator.scores import Scores
-from loadvane.jobs.estimator.shapes import complete_shapes
-from loadvane.jobs.estimator.store import PROGRESS_KEY, MemoryStore, Store
+from loadvane.jobs.estimator.scores import ScoreTotals
+from loadvane.jobs.estimator.simple_methods import counts_for_simple_methods, learn_simple_methods, simple_estimates
+from loadvane.jobs.estimator.store import PROGRESS_KEY, MemoryRunStore, RunStore
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE, METHODS, EstimateSettings
@@ -38,10 +36,10 @@ _CHUNK, _ANSWERS_AT_ONCE = 2048, 128
 _AUTO, _MEDIAN, _MAX = map(METHODS.index, ("auto", "median", "max"))
 
 
-class _Progress(msgspec.Struct, array_like=True):
+class _EstimatorProgress(msgspec.Struct, array_like=True):
     learned: int = 0
     clock: float = 0  # the latest end
-    totals: bytes = Scores().totals.tobytes()
+    totals: bytes = ScoreTotals().totals.tobytes()
 
 
 @dataclass
@@ -71,8 +69,8 @@ def layout() -> str:
         _REVISION,
         runs.dtype.descr,
         [runs[name].tolist() for name in RUN.names or ()],
-        neighbours.filing_keys(runs).tolist(),
-        Scores.SHAPE,
+        neighbours.index_keys(runs).tolist(),
+        ScoreTotals.SHAPE,
         METHODS,
         [(name, facts | {"title": ""}) for name, facts in resource_facts().items()],
     )
@@ -81,14 +79,15 @@ def layout() -> str:
 
 class Estimator:
     def __init__(
-        self, settings: EstimateSettings | None = None, store: Store | None = None, prior: Array | None = None
+        self, settings: EstimateSettings | None = None, store: RunStore | None = None, prior: Array | None = None
     ) -> None:
         self.settings = settings or EstimateSettings()
-        self.store = store or MemoryStore()
+        self.store = store or MemoryRunStore()
+        prior = load_prior() if prior is None else prior
         try:
             self._progress = self._saved_progress()
-            self.scores = Scores(np.frombuffer(self._progress.totals, "<f8").reshape(Scores.SHAPE))
-            self._auto = Auto(self.store, prior)
+            self.scores = ScoreTotals(np.frombuffer(self._progress.totals, "<f8").reshape(ScoreTotals.SHAPE))
+            self._auto = AutoMethod(self.store, prior)
         except (msgspec.DecodeError, ValueError) as error:
             raise DamagedStateError(f"the estimator's saved state is damaged: {error}") from error
 
@@ -96,37 +95,39 @@ class Estimator:
     def learned(self) -> int:
         return self._progress.learned
 
-    def _saved_progress(self) -> _Progress:
+    def _saved_progress(self) -> _EstimatorProgress:
         saved = self.store.get(PROGRESS_KEY)
-        return _Progress() if saved is None else msgspec.msgpack.decode(saved, type=_Progress)
+        return _EstimatorProgress() if saved is None else msgspec.msgpack.decode(saved, type=_EstimatorProgress)
 
     def learn(self, jobs: Iterable[Job], advance: Advance | None = None) -> Replay:
         """Score finished jobs against what was known at their submission, and learn them. `advance` shows progress."""
         ordered = in_order_of_ending(jobs)
         used, requested, chosen, upper = np.empty((4, len(ordered), len(RESOURCES)))
         estimates = np.empty((len(ordered), len(RESOURCES), len(METHODS)))
-        for part, runs, auto in self._take_in(ordered, advance, every=True):
+        for part, runs, auto in self._learn_chunks(ordered, advance, every=True):
             estimates[part], upper[part] = self._all_methods(runs, *auto)
             used[part], requested[part] = _on_own_node(runs, runs["used"]), _on_own_node(runs, runs["requested"])
             chosen[part] = self._choose(ordered[part], estimates[part])
             scored = np.where((runs["status"] == COMPLETED)[:, None], used[part], np.nan)
-            comparable = counts_for_paper(runs, self.settings)
+            comparable = counts_for_simple_methods(runs, self.settings)
             self.scores.add(scored, comparable, estimates[part], upper[part], requested[part])
         return Replay(ordered, used, requested, estimates, chosen, upper)
 
     def learn_unscored(self, jobs: Iterable[Job], advance: Advance | None = None) -> None:
         """Quicker than `learn`, and leads to the same answers."""
-        for _ in self._take_in(in_order_of_ending(jobs), advance, every=False):
+        for _ in self._learn_chunks(in_order_of_ending(jobs), advance, every=False):
             pass
 
-    def _take_in(self, jobs: list[Job], advance: Advance | None, every: bool) -> Iterator[tuple[slice, Array, Array]]:
+    def _learn_chunks(
+        self, jobs: list[Job], advance: Advance | None, every: bool
+    ) -> Iterator[tuple[slice, Array, Array]]:
         """Each part once it is learned, with its runs and what `auto` said of them. It is saved after the yield."""
         progress = self._progress
         for start in range(0, len(jobs), _CHUNK):
             part = slice(start, start + _CHUNK)
             runs = as_runs(jobs[part], self.settings, progress.learned + 1, progress.clock)
-            self.store.add(runs, neighbours.filing_keys(runs))
-            learn_paper(self.store, runs, self.settings)
+            self.store.add(runs, neighbours.index_keys(runs))
+            learn_simple_methods(self.store, runs, self.settings)
             yield part, runs, self._auto.learn(runs, self.settings.miss_rate, progress.clock, every)
             progress.learned += len(runs)
             progress.clock = max(progress.clock, float(runs["end"].max()))
@@ -153,24 +154,24 @@ class Estimator:
         # Without a time a job comes right after all that were learned, so that its answer does not depend on the clock.
         untimed, runs["number"] = runs["timed"] == 0, progress.learned + 1
         runs["submit"][untimed] = runs["end"][untimed] = progress.clock
-        answers = complete_shapes(self.store, jobs, runs, miss_rate)
+        answers = blank_answers(self.store, jobs, runs, miss_rate)
         past = neighbours.fetch_neighbours(self.store, runs)
         estimates, upper = self._all_methods(runs, *self._auto.estimate(runs, past, miss_rate))
         chosen, given = self._choose(jobs, estimates), _on_own_node(runs, runs["requested"])
         for row, answer in enumerate(answers):
             run, its_past = runs[row : row + 1], past[row : row + 1]
-            kin = kinship(run, its_past)
+            relation = neighbours.relations(run, its_past)
             for index, resource in enumerate(RESOURCES):
                 method = self.settings.method_for(answer.application, resource)
                 figures = float(chosen[row, index]), float(upper[row, index])
-                need = explain(run, its_past, kin, index, method, *figures, self.settings.min_runs)
+                need = explain(run, its_past, relation, index, method, *figures, self.settings.min_runs)
                 need.given = None if np.isnan(given[row, index]) else float(given[row, index])
                 if need.basis != "none" or need.given:
                     answer.needs[resource] = need
         return answers
 
     def _all_methods(self, runs: Array, auto: Array, upper: Array) -> tuple[Array, Array]:
-        estimates = np.dstack([auto, paper_estimates(self.store, runs)])
+        estimates = np.dstack([auto, simple_estimates(self.store, runs)])
         # Where no recent run recorded a resource, older ones may have.
         unseen = np.isnan(auto) & (runs["generic"] == 0)[:, None]
         estimates[unseen, _AUTO], upper[unseen] = estimates[unseen, _MEDIAN], estimates[unseen, _MAX]

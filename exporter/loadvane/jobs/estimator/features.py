@@ -1,168 +1,287 @@
-"""How a job compares with each of its neighbours, as the numbers that the networks read.
+"""The model's inputs: how a job compares with each of its neighbours.
 
-Arrays are laid out (job, neighbour). Amounts are compared as levels: logarithms that are 0 at 0. The constants here
-only bring each feature near the range -1 to 1. A change to any feature needs a new prior.
+Arrays are laid out (job, neighbour), newest neighbour first. An amount is compared as its level,
+log(1 + amount / resolution). The constants here only bring each feature near the range -1 to 1. A change to any
+feature needs a new prior: see training/job_prior.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from loadvane.jobs.estimator import evidence
-from loadvane.jobs.estimator.rowwise import (
-    agreement,
-    crowding,
-    first_of,
-    fit_line,
-    known,
-    predecessors,
-    recency,
-    stacked,
-    weighted_mean,
-    weighted_spread,
+from loadvane.jobs.estimator.neighbours import SAME_APPLICATION, UNRELATED, own_runs, relations
+from loadvane.jobs.estimator.runs import (
+    COMPLETED,
+    CPU,
+    MEMORY,
+    RESOURCE_AT,
+    RUN,
+    RUN_TIME,
+    SHORT_RUN,
+    Array,
+    is_short,
+    killed,
+    needed,
 )
-from loadvane.jobs.estimator.runs import COMPLETED, CPU, MEMORY, RESOURCE_AT, RUN_TIME, SHORT_RUN, Array, is_short
 
-UNITS = np.array([resource.resolution for resource in RESOURCE_AT])
-PAIR_FEATURES, SCALINGS = 58, 3
-_INPUT = len(RESOURCE_AT)  # follows the requests among a job's sizes
+RESOLUTIONS = np.array([resource.resolution for resource in RESOURCE_AT])
+SCALINGS = "request", "input", "cpus"
+_INPUT = len(RESOURCE_AT)  # a job's sizes are its requests, and then its input
+_SIZES = {"time_request": RUN_TIME, "memory_request": MEMORY, "cpus": CPU, "input": _INPUT}
 _LONG_RUN, _DAY = 120, 86_400
+_CUT, _TRIALS, _ALIKE_RUNS = 1.5, 10, 5
 
 
 def level(amounts: Array, resource: int) -> Array:
-    levels: Array = np.log1p(amounts / UNITS[resource])
+    levels: Array = np.log1p(amounts / RESOLUTIONS[resource])
     return levels
 
 
 @dataclass
-class Case:
+class ModelInputs:
     """All that the model reads for one resource, for the jobs at `rows`."""
 
     rows: Array
-    pairs: Array  # (job, feature, neighbour)
+    names: tuple[str, ...]  # of the features
+    features: Array  # (job, feature, neighbour)
     levels: Array  # what each neighbour needed
-    usable: Array
-    scalings: Array  # (job, kind, neighbour): how much larger the job is, by request, input and CPUs
-    request: Array  # a level, or NaN
+    usable: Array  # whether it shows that
+    scalings: Array  # (job, SCALINGS, neighbour): how much larger the job is, as a difference of levels
+    request: Array  # the job's own, as a level, or NaN
     overrun: Array  # the most by which any neighbour exceeded its own request, as a difference of levels
 
 
-class Comparison:
-    """Does once the part that is the same for every resource."""
+class NeighbourFeatures:
+    """Jobs beside their neighbours, `past`. The features that all resources share are computed once."""
 
     def __init__(self, jobs: Array, past: Array) -> None:
-        self.own = evidence.own_runs(jobs, past, kin := evidence.kinship(jobs, past))
-        self.jobs, self.past = evidence.without_untried_cuts(jobs, past, self.own), past
-        self.kin = kin if self.jobs is jobs else evidence.kinship(self.jobs, past)
+        self.own = own_runs(jobs, past, relation := relations(jobs, past))
+        self.jobs, self.past = _without_untried_cuts(jobs, past, self.own), past
+        self._relation = relation if self.jobs is jobs else relations(self.jobs, past)
+        self.same_application = self._relation == SAME_APPLICATION
         job = self.jobs[:, None]
-        self.same_application = self.kin == evidence.SAME_APPLICATION
-        stem, user, group, queue, arguments = (
-            agreement(past[name] == job[name], job[name] != 0)
+        same = {
+            f"same_{name}": _agreement(past[name] == job[name], job[name] != 0)
             for name in ("stem", "user", "group", "queue", "arguments")
-        )
-        shared, either = np.bitwise_count([past["words"] & job["words"], past["words"] | job["words"]])
-        overlap = shared / np.maximum(either, 1, dtype=np.float32)
+        }
         self._sizes, self._past_sizes = _sizes(job), _sizes(past)
         larger = self._sizes - self._past_sizes
-        self._same_size = agreement(np.abs(larger) < 1e-3, ~np.isnan(self._sizes))
-        self._larger = known(larger).clip(-8, 8)
-        self._same_user = user > 0
-        self._twin = self.own & (self._same_size[:_INPUT].min(axis=0) >= 0) & (arguments >= 0) & (queue >= 0)
+        self._same_size = _agreement(np.abs(larger) < 1e-3, ~np.isnan(self._sizes))
+        self._larger = _or_zero(larger).clip(-8, 8)
+        self._same_user = same["same_user"] > 0
+        same_requests = self._same_size[:_INPUT].min(axis=0) >= 0
+        self._twin = self.own & same_requests & (same["same_arguments"] >= 0) & (same["same_queue"] >= 0)
 
-        own_times = known(evidence.needed(past, RUN_TIME)) * self.own
+        own_times = _or_zero(needed(past, RUN_TIME)) * self.own
         self.usual_time = own_times.sum(axis=1) / np.maximum(np.count_nonzero(own_times, axis=1), 1)
         # Nobody sizes a request for a false start, unless the arguments or the input can tell it from a real run.
         unexplained = (job["arguments"] == 0) & np.isnan(job["input_size"])
         self._false_start = is_short(past) & unexplained & (self.usual_time[:, None] > _LONG_RUN)
 
-        timed = (job["timed"] & past["timed"]).astype(np.float32)
-        since_submit, since_end = ((job["submit"] - past[name]).astype(np.float32) for name in ("submit", "end"))
-        ages = [(np.log1p(since.clip(0, 1e9)) - 9) / 3 * timed for since in (since_submit, since_end)]
-        hour = (job["submit"] % _DAY * (2 * np.pi / _DAY)).astype(np.float32)
-        mine = self._same_user | self.own
-        self._shared = stacked(
-            past.shape,
-            self.same_application, self._twin, stem, user, group, queue, arguments,
-            overlap, np.tanh((overlap - (overlap * self.own).max(axis=1, keepdims=True)) * 5),
-            *self._same_size[[RUN_TIME, MEMORY, CPU, _INPUT]],
-            *np.sqrt(np.abs(self._larger[[RUN_TIME, MEMORY, CPU, _INPUT]])),
-            self._larger[CPU] / 2,
-            *ages,
-            np.cos(since_submit.clip(0, 1e9) * np.float32(2 * np.pi / _DAY)) * timed,
-            recency(mine),
-            # Of the job alone.
-            np.where(mine, ages[1], 2).min(axis=1, keepdims=True) * job["timed"],
-            (first_of(self.own) & (past["status"] != COMPLETED)).any(axis=1, keepdims=True),
-            (first_of(mine) & self._twin).any(axis=1, keepdims=True),
-            job["generic"], job["timed"], np.sin(hour) * job["timed"], np.cos(hour) * job["timed"],
-            known(self._sizes[CPU] - 5) / 3,
-        )  # fmt: skip
+        shared = {"same_application": self.same_application, "twin": self._twin} | same | self._of_any_resource()
+        self._shared_names, self._shared = tuple(shared), _stack(past.shape, shared)
 
-    def case(self, resource: int) -> Case | None:
+    def inputs(self, resource: int) -> ModelInputs | None:
         """None if no job has a neighbour that shows its need of this resource."""
-        needed = evidence.needed(self.past, resource)
-        usable = ~np.isnan(needed) & (self.kin != evidence.UNRELATED) & ~self._false_start
+        needs = needed(self.past, resource)
+        usable = ~np.isnan(needs) & (self._relation != UNRELATED) & ~self._false_start
         if RESOURCE_AT[resource].follows_memory_scope:
             usable &= self.past["scope"] == self.jobs["scope"][:, None]
         rows = np.flatnonzero(usable.any(axis=1))
         if not len(rows):
             return None
-        levels = level(np.where(usable, needed, 0), resource)
-        overrun = (known(levels - self._past_sizes[resource]) * usable).max(axis=1).clip(min=0)
+        levels = level(np.where(usable, needs, 0), resource)
+        overrun = (_or_zero(levels - self._past_sizes[resource]) * usable).max(axis=1).clip(min=0)
         scalings = self._larger[[resource, _INPUT, CPU]].swapaxes(0, 1)
-        if scalings[:, 1].any():
+        larger_input = scalings[:, SCALINGS.index("input")]
+        if larger_input.any():
             # Where input size plainly explains an application's need, its runs are first brought to the job's size.
             runs = self.same_application & usable & ~np.isnan(self._past_sizes[_INPUT])
-            power, plain = fit_line(-scalings[:, 1], levels, runs)
-            levels = (levels + power * scalings[:, 1] * (runs & plain)).clip(0, 50)
-            scalings[:, 1] *= ~(runs & plain)
-        features = self._of_resource(levels.astype(np.float32), usable, resource, scalings[:, 1])
-        pairs = stacked(usable.shape, *features, self._shared)
-        parts = pairs, levels, usable, scalings, level(self.jobs["requested"][:, resource], resource), overrun
-        return Case(rows, *(parts if len(rows) == len(usable) else (part[rows] for part in parts)))
+            power, fits = _fit_line(-larger_input, levels, runs)
+            levels = (levels + power * larger_input * (runs & fits)).clip(0, 50)
+            larger_input *= ~(runs & fits)
+        own = self._of_resource(levels.astype(np.float32), usable, resource, larger_input)
+        features = np.concatenate([_stack(usable.shape, own), self._shared], axis=1)
+        parts = features, levels, usable, scalings, level(self.jobs["requested"][:, resource], resource), overrun
+        names = (*own, *self._shared_names)
+        return ModelInputs(rows, names, *(parts if len(rows) == len(usable) else (part[rows] for part in parts)))
 
-    def _of_resource(self, value: Array, usable: Array, resource: int, larger_input: Array) -> list[Array]:
+    def _of_any_resource(self) -> dict[str, Array]:
+        """A name that starts with `job_` has one value for all of a job's neighbours."""
+        job, past, mine = self.jobs[:, None], self.past, self._same_user | self.own
+        both, either = np.bitwise_count([past["words"] & job["words"], past["words"] | job["words"]])
+        overlap = both / np.maximum(either, 1, dtype=np.float32)
+        timed = (job["timed"] & past["timed"]).astype(np.float32)
+        since = {name: (job["submit"] - past[name]).astype(np.float32).clip(0, 1e9) for name in ("submit", "end")}
+        ages = {f"age_of_{name}": (np.log1p(seconds) - 9) / 3 * timed for name, seconds in since.items()}
+        hour = (job["submit"] % _DAY * (2 * np.pi / _DAY)).astype(np.float32)
+        return {
+            "argument_overlap": overlap,
+            "argument_overlap_below_best": np.tanh((overlap - (overlap * self.own).max(axis=1, keepdims=True)) * 5),
+            **{f"same_{name}": self._same_size[size] for name, size in _SIZES.items()},
+            **{f"distance_in_{name}": np.sqrt(np.abs(self._larger[size])) for name, size in _SIZES.items()},
+            "more_cpus": self._larger[CPU] / 2,
+            **ages,
+            "same_time_of_day": np.cos(since["submit"] * np.float32(2 * np.pi / _DAY)) * timed,
+            "user_recency": _recency(mine),
+            "job_user_idle_time": np.where(mine, ages["age_of_end"], 2).min(axis=1, keepdims=True) * job["timed"],
+            "job_follows_failure": (_first_of(self.own) & (past["status"] != COMPLETED)).any(axis=1, keepdims=True),
+            "job_follows_twin": (_first_of(mine) & self._twin).any(axis=1, keepdims=True),
+            "job_has_generic_name": job["generic"],
+            "job_has_times": job["timed"],
+            "job_hour_sine": np.sin(hour) * job["timed"],
+            "job_hour_cosine": np.cos(hour) * job["timed"],
+            "job_cpus": _or_zero(self._sizes[CPU] - 5) / 3,
+        }
+
+    def _of_resource(self, value: Array, usable: Array, resource: int, larger_input: Array) -> dict[str, Array]:
         same_request = self._same_user & (self._same_size[resource] > 0)
         groups = np.array([self._twin, self.own, self.same_application, self._same_user, same_request])
-        twin, own, application, user, same_request = recency(groups & usable)
-        # Rough first weights, so that each neighbour can be seen beside the others.
+        twin, own, application, user, same_request = _recency(groups & usable)
+        # Fixed weights, only to compare each neighbour with the likeliest ones.
         rough = 8 * twin + 2 * own + application + 0.3 * user + np.float32(0.02) * usable
-        deviation = value - weighted_mean(value, rough**2)
-        from_latest = value - np.take_along_axis(value, rough.argmax(axis=1)[:, None], axis=1)
-        request = self._sizes[resource]
-        over_request, over_its_request = known(value - request), known(value - self._past_sizes[resource])
+        deviation = value - _weighted_mean(value, rough**2)
+        closest = np.take_along_axis(value, rough.argmax(axis=1)[:, None], axis=1)
+        request, prior = self._sizes[resource], RESOURCE_AT[resource].prior
+        over_request, over_its_request = _or_zero(value - request), _or_zero(value - self._past_sizes[resource])
         series = np.where(twin.sum(axis=1, keepdims=True) > 2.5, twin, own)
-        before, latest = predecessors(value, series > 0)
-        # Does the application drift or jump about, and does its request or its input explain that?
-        spreads = [
-            weighted_mean(np.abs(value - before), series),
-            weighted_mean(np.abs(deviation), rough**2),
-            *weighted_spread(np.array([value, over_its_request, value + larger_input]), own),
-        ]
-        return [
-            twin, own, application, same_request,
-            (value - 6) / 3,
-            (value < np.log1p(SHORT_RUN - 0.01)) & (RESOURCE_AT[resource].prior == "run_time"),
-            evidence.killed(self.past, resource),
-            deviation / 2,
-            np.sqrt(np.abs(from_latest)),
-            np.sqrt(np.abs(before - latest)) * (series > 0),
-            np.log(crowding(value, rough) + 0.01) / 2,
-            over_request / 3, np.tanh(over_request * 8), np.tanh(over_its_request * 2),
-            self._larger[resource] / 2, self._same_size[resource],
-            # Of the job alone.
-            *np.log(np.array(spreads) + 0.02) / 2,
-            *(np.log1p(among.sum(axis=1, keepdims=True)) - 1 for among in (twin, application)),
-            np.isnan(request), known(request - 8) / 2,
-            weighted_mean(self._larger[resource], rough**2),
-            *(np.array(RESOURCE_AT[resource].prior == name) for name in ("memory", "cpu")),
-        ]  # fmt: skip
+        before, latest = _predecessors(value, series > 0)
+        # These show whether the application drifts or jumps, and whether its request or its input explains that.
+        spreads = {
+            "job_step_between_runs": _weighted_mean(np.abs(value - before), series),
+            "job_spread": _weighted_mean(np.abs(deviation), rough**2),
+            "job_own_spread": _weighted_spread(value, own),
+            "job_own_spread_given_request": _weighted_spread(over_its_request, own),
+            "job_own_spread_given_input": _weighted_spread(value + larger_input, own),
+        }
+        return {
+            "twin_recency": twin,
+            "own_recency": own,
+            "application_recency": application,
+            "same_request_recency": same_request,
+            "level": (value - 6) / 3,
+            "very_short": (value < np.log1p(SHORT_RUN - 0.01)) & (prior == "run_time"),
+            "killed": killed(self.past, resource),
+            "deviation": deviation / 2,
+            "distance_from_closest": np.sqrt(np.abs(value - closest)),
+            "predecessor_distance_from_latest": np.sqrt(np.abs(before - latest)) * (series > 0),
+            "density": np.log(_density(value, rough) + 0.01) / 2,
+            "over_request": over_request / 3,
+            "over_request_sign": np.tanh(over_request * 8),
+            "over_its_own_request": np.tanh(over_its_request * 2),
+            "larger_request": self._larger[resource] / 2,
+            "same_request": self._same_size[resource],
+            **{name: np.log(spread + 0.02) / 2 for name, spread in spreads.items()},
+            "job_twins": np.log1p(twin.sum(axis=1, keepdims=True)) - 1,
+            "job_application_runs": np.log1p(application.sum(axis=1, keepdims=True)) - 1,
+            "job_has_no_request": np.isnan(request),
+            "job_request": _or_zero(request - 8) / 2,
+            "job_larger_request": _weighted_mean(self._larger[resource], rough**2),
+            "job_resource_is_memory": np.array(prior == "memory"),
+            "job_resource_is_cpu": np.array(prior == "cpu"),
+        }
+
+
+def feature_names() -> tuple[str, ...]:
+    """In the order that the model reads them, which one job beside one neighbour shows."""
+    run = np.zeros(1, RUN)
+    run["number"] = 1
+    inputs = NeighbourFeatures(run, run[None]).inputs(RUN_TIME)
+    return inputs.names if inputs else ()
+
+
+def _without_untried_cuts(jobs: Array, past: Array, own: Array) -> Array:
+    """The jobs, less the requests that are far below their application's usual ones for no sign of a smaller job.
+
+    A lower request usually means a smaller job. But one that is still enough for 80% of the past runs may only be
+    our own advice, applied. So may one that is near runs that were all alike. These are ignored until runs have
+    tried them.
+    """
+    own = own & ~is_short(past)
+    higher = (past["requested"] > _CUT * jobs["requested"][:, None]) & own[..., None]
+    counts = higher.sum(axis=1)
+    tried = own.sum(axis=1)[:, None] - counts
+    if not (untried := (tried < _TRIALS) & (tried < counts)).any():
+        return jobs
+    jobs = jobs.copy()
+    for row, resource in np.argwhere(untried).tolist():
+        needs = np.sort(needed(past[row, own[row]], resource))
+        if count := np.count_nonzero(~np.isnan(needs)):
+            low, high = needs[count // 5], needs[count * 4 // 5]
+            alike = RESOURCE_AT[resource].kill_status and count >= _ALIKE_RUNS and high < 1.5 * low
+            if jobs["requested"][row, resource] >= (0.8 * low if alike else high):
+                jobs["requested"][row, resource] = np.nan
+    return jobs
 
 
 def _sizes(runs: Array) -> Array:
     """The levels of the requests and of the input, on the first axis."""
     sizes = np.empty((_INPUT + 1, *runs.shape), np.float32)
-    for resource, unit in enumerate(UNITS):
-        sizes[resource] = runs["requested"][..., resource] / unit
+    for resource, resolution in enumerate(RESOLUTIONS):
+        sizes[resource] = runs["requested"][..., resource] / resolution
     sizes[_INPUT] = runs["input_size"]
     return np.log1p(sizes, out=sizes)
+
+
+def _stack(shape: tuple[int, ...], features: dict[str, Array]) -> Array:
+    stack = np.empty((shape[0], len(features), shape[1]), np.float32)
+    for index, feature in enumerate(features.values()):
+        stack[:, index] = feature
+    return stack
+
+
+def _agreement(same: Array, known: Array) -> Array:
+    """1 for the same, -1 for different, and 0 where the job does not say."""
+    signs: Array = (same * np.float32(2) - 1) * known
+    return signs
+
+
+def _or_zero(values: Array) -> Array:
+    return np.where(np.isnan(values), 0, values)
+
+
+def _first_of(among: Array) -> Array:
+    first: Array = among & (np.arange(among.shape[1]) == among.argmax(axis=1)[:, None])
+    return first
+
+
+def _recency(among: Array) -> Array:
+    """1 for the newest of some neighbours, falling slowly for older ones, and 0 for the rest."""
+    weights: Array = among / np.sqrt(np.maximum(among.cumsum(axis=-1, dtype=np.uint8), 1, dtype=np.float32))
+    return weights
+
+
+def _weighted_mean(values: Array, weights: Array) -> Array:
+    mean: Array = (np.vecdot(values, weights) / (np.add.reduce(weights, axis=-1) + 1e-9))[..., None]
+    return mean
+
+
+def _weighted_spread(values: Array, weights: Array) -> Array:
+    return _weighted_mean(np.abs(values - _weighted_mean(values, weights)), weights)
+
+
+def _fit_line(x: Array, y: Array, among: Array) -> tuple[Array, Array]:
+    """The least-squares slope through some neighbours, and whether five or more of them keep close to that line."""
+    x, y = x - _weighted_mean(x, among), y - _weighted_mean(y, among)
+    xx, xy, yy = (_weighted_mean(product, among) for product in (x * x, x * y, y * y))
+    fits = (among.sum(axis=1, keepdims=True) >= 5) & (xx > 0.01) & (xy > 0.9 * np.sqrt(xx * yy))
+    return (xy / (xx + 1e-9)).clip(0, 3), fits
+
+
+def _predecessors(values: Array, series: Array) -> tuple[Array, Array]:
+    """The value that came before each neighbour's in a series, and the series' latest. The oldest has its own."""
+    places = np.arange(values.shape[1], dtype=np.int8)
+    marked = np.where(series, places, len(places))
+    onward = np.minimum.accumulate(marked[:, ::-1], axis=1)[:, ::-1]
+    older = np.column_stack([onward[:, 1:], np.full(len(values), len(places))])
+    starts = np.arange(len(values))[:, None] * len(places)
+    before = values.take(np.where(older < len(places), older, places) + starts)
+    return before, values.take(series.argmax(axis=1)[:, None] + starts)
+
+
+def _density(values: Array, weights: Array) -> Array:
+    """How much weight lies within about 10% of each value."""
+    bins = (values * 12).astype(np.intp).clip(1, 254) + np.arange(len(values))[:, None] * 256
+    totals = np.bincount(bins.ravel(), weights.ravel(), len(values) * 256).astype(np.float32)
+    nearby: Array = totals.take(bins) + 0.5 * (totals.take(bins - 1) + totals.take(bins + 1))
+    return nearby

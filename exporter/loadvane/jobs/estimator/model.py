@@ -1,118 +1,154 @@
-"""From a job's neighbours to quantiles of its need, in two learned steps.
+"""The model of `auto`: quantile regression on attention-weighted nearest neighbours, in two small networks.
 
-The first network weighs each neighbour, and scales its value by how much larger the job is. That gives a
-distribution. The second looks at that distribution and at how much stands behind it, and places each quantile.
+1. The weighing network reads the features of neighbour i, and gives a score a_i and slopes b_i. The neighbour gets
+   the weight softmax(a)_i and the level l_i + b_i · s_i, where s_i is how much larger the job is (SCALINGS). This is
+   Nadaraya-Watson regression (1964) with a learned kernel. Its loss is the continuous ranked probability score,
+   CRPS = E|X - y| - E|X - X'| / 2 (Gneiting and Raftery, 2007).
+2. The quantile network reads that distribution's quantiles, the job's request and the weighted mean features. For
+   each miss rate m it gives q = softmax(c) · anchors + softplus(h), where the anchors are those quantiles and the
+   request. The median has no h. Its loss is the pinball loss, (m - [y > q]) (q - y) / √m (Koenker and Bassett, 1978).
+
+Each loss trains only its own network. Sites learn without an autograd library, so the gradients are written out.
 """
+
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from loadvane.common.arrays import softmax
-from loadvane.jobs.estimator.features import PAIR_FEATURES, SCALINGS, Case
-from loadvane.jobs.estimator.network import Network
-from loadvane.jobs.estimator.runs import Array
+from loadvane.common.errors import InputError
+from loadvane.jobs.estimator.features import SCALINGS, ModelInputs, feature_names
+from loadvane.jobs.estimator.network import DenseNetwork
+from loadvane.jobs.estimator.runs import RESOURCE_AT, Array
 
+PRIOR = Path(__file__).with_name("prior.npz")
 MISS_RATES = np.array([0.5, 0.15, 0.05, 0.01])
 _ANCHORS = np.array([0.15, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99])
-_MEDIAN = 2
-_CHOICES = len(_ANCHORS) + 1  # the job's own request is one more
-WEIGHER = Network(PAIR_FEATURES, 32, 16, 1 + SCALINGS)
-PLACER = Network(PAIR_FEATURES + _CHOICES + 4, 32, len(MISS_RATES) * (_CHOICES + 1))
-WEIGHTS = WEIGHER.size + PLACER.size
-# Errors are weighed on a scale between the logarithm of an amount (power 0) and the amount itself (power 1).
+_P15, _P50, _P80, _P90, _P99 = map(_ANCHORS.tolist().index, (0.15, 0.5, 0.8, 0.9, 0.99))
+_WEIGHING_INPUTS = feature_names()
+_QUANTILE_INPUTS = (
+    *(f"mean_{name}" for name in _WEIGHING_INPUTS),
+    *(f"{anchor}_over_median" for anchor in (*_ANCHORS, "request")),
+    *(_SUMMARY := ("concentration", "request_over_0.96", "median", "spread")),
+)
+WEIGHING = DenseNetwork(len(_WEIGHING_INPUTS), 32, 16, 1 + len(SCALINGS))
+QUANTILE = DenseNetwork(len(_QUANTILE_INPUTS), 32, len(MISS_RATES) * (len(_ANCHORS) + 2))
+WEIGHTS = WEIGHING.size + QUANTILE.size
+INPUT_NAMES = {"weighing.inputs": _WEIGHING_INPUTS, "quantile.inputs": _QUANTILE_INPUTS}
+# Losses are measured on amounts raised to a power: near 0 that is like their logarithm, and 1 is the amount itself.
 _POWER = 0.85
 _QUANTILE_POWERS = np.array([_POWER, 0.2, 0.2, 0.2])
 
 
-class Prediction:
+def named_weights(weights: Array) -> dict[str, Array]:
+    """Views of each layer, in an array whose last axis holds all weights."""
+    parts = {
+        "weighing": WEIGHING.layers(weights[..., : WEIGHING.size]),
+        "quantile": QUANTILE.layers(weights[..., WEIGHING.size :]),
+    }
+    return {
+        f"{network}.layer{number}.{kind}": view
+        for network, layers in parts.items()
+        for number, (matrix, bias) in enumerate(layers, 1)
+        for kind, view in (("weight", matrix), ("bias", bias[..., 0]))
+    }
+
+
+@cache
+def load_prior(path: Path = PRIOR) -> Array:
+    """Laid out (resource, 2, weight): the fitted weights, and then Adam's second moments."""
+    prior = np.empty((len(RESOURCE_AT), 2, WEIGHTS), np.float32)
+    with np.load(path) as stored:
+        if any(tuple(stored[key]) != names for key, names in INPUT_NAMES.items()):
+            raise InputError(f"{path} was fitted to other features: fit it again with training/job_prior")
+        rows = [stored["resources"].tolist().index(resource.prior) for resource in RESOURCE_AT]
+        for name, view in named_weights(prior).items():
+            view[:] = stored[name][rows]
+    return prior
+
+
+class QuantilePrediction:
     """`quantiles` has a level for each job and each of MISS_RATES. `weights` is one row, or a row for each job."""
 
-    def __init__(self, weights: Array, case: Case) -> None:
-        self._case = case
-        self._weights = weights[..., : WEIGHER.size], weights[..., WEIGHER.size :]
-        self._weigh()
-        self._place()
+    def __init__(self, weights: Array, inputs: ModelInputs) -> None:
+        self._inputs = inputs
+        self._weighing, self._quantile = weights[..., : WEIGHING.size], weights[..., WEIGHING.size :]
+        self._weigh_neighbours()
+        self._place_quantiles()
 
-    def _weigh(self) -> None:
-        case = self._case
-        self._weighed = WEIGHER.forward(self._weights[0], case.pairs)
-        outputs = self._weighed[-1]
-        self._shares = softmax(np.where(case.usable, outputs[:, 0], -1e9))
-        levels = (case.levels + (outputs[:, 1:] * case.scalings).sum(axis=1)).clip(0, 50)
+    def _weigh_neighbours(self) -> None:
+        inputs = self._inputs
+        self._weighing_layers = WEIGHING.forward(self._weighing, inputs.features)
+        outputs = self._weighing_layers[-1]
+        self._shares = softmax(np.where(inputs.usable, outputs[:, 0], -1e9))
+        levels = (inputs.levels + (outputs[:, 1:] * inputs.scalings).sum(axis=1)).clip(0, 50)
         self._order = np.argsort(levels, axis=1) + np.arange(len(levels))[:, None] * levels.shape[1]
         self._sorted_levels, self._sorted_shares = levels.take(self._order), self._shares.take(self._order)
-        self._below = np.cumsum(self._sorted_shares, axis=1)
+        self._cdf = np.cumsum(self._sorted_shares, axis=1)
 
-    def _place(self) -> None:
-        case, shares = self._case, self._shares
-        places = (self._below[:, None, :] >= _ANCHORS[:, None].astype(np.float32)).argmax(axis=2)
+    def _place_quantiles(self) -> None:
+        inputs, shares = self._inputs, self._shares
+        places = (self._cdf[:, None, :] >= _ANCHORS[:, None].astype(np.float32)).argmax(axis=2)
         anchors = np.take_along_axis(self._sorted_levels, places, axis=1)
-        median = anchors[:, _MEDIAN, None]
-        self._anchors = np.column_stack([anchors, np.where(np.isnan(case.request), anchors[:, -1], case.request)])
+        median, request = anchors[:, _P50, None], np.where(np.isnan(inputs.request), anchors[:, _P99], inputs.request)
+        self._anchors = np.column_stack([anchors, request])
         gaps = self._anchors - median
-        inputs = np.column_stack(
-            [
-                (case.pairs @ shares[..., None])[..., 0],
-                np.arcsinh(gaps * 4) / 2,
-                np.log((shares**2).sum(axis=1)) / 2 + 1,
-                np.tanh((self._anchors[:, -1] - anchors[:, -2]) * 4),
-                (median - 6) / 3,
-                np.log(anchors[:, -3] - anchors[:, 0] + 0.01) / 2,
-            ]
-        ).astype(np.float32)
+        summary = {
+            "concentration": np.log((shares**2).sum(axis=1)) / 2 + 1,
+            "request_over_0.96": np.tanh((request - anchors[:, _P99 - 1]) * 4),
+            "median": (median - 6) / 3,
+            "spread": np.log(anchors[:, _P90] - anchors[:, _P15] + 0.01) / 2,
+        }
+        means = (inputs.features @ shares[..., None])[..., 0]
+        given = np.column_stack([means, np.arcsinh(gaps * 4) / 2, *(summary[name] for name in _SUMMARY)])
         # With one row of weights, all jobs make one block.
-        self._placed = PLACER.forward(
-            self._weights[1], inputs.T[None] if self._weights[1].ndim == 1 else inputs[..., None]
-        )
-        outputs = self._placed[-1].swapaxes(1, 2).reshape(len(inputs), len(MISS_RATES), -1)
+        blocks = given.astype(np.float32).T[None] if self._quantile.ndim == 1 else given.astype(np.float32)[..., None]
+        self._quantile_layers = QUANTILE.forward(self._quantile, blocks)
+        outputs = self._quantile_layers[-1].swapaxes(1, 2).reshape(len(given), len(MISS_RATES), -1)
         self._mix = softmax(outputs[..., :-1])
         self._mixed = median + (self._mix * gaps[:, None]).sum(axis=2)
         self._headroom = np.logaddexp(0, outputs[..., -1]) * (MISS_RATES < 0.5)
         self.quantiles = self._mixed + self._headroom
         # The estimate stays among the likely values, so that runs which are all alike give exactly their own.
-        self.quantiles[:, 0] = self.quantiles[:, 0].clip(anchors[:, 0], anchors[:, _MEDIAN + 2])
-        # Where jobs keep to their requests, a bound far above both the request and the likely values is plain waste.
-        self._ceiling = np.maximum(case.request + case.overrun, anchors[:, -3]) + 0.1
+        self.quantiles[:, 0] = self.quantiles[:, 0].clip(anchors[:, _P15], anchors[:, _P80])
+        # Where jobs keep to their requests, a bound far above both the request and the likely values is waste.
+        self._ceiling = np.maximum(inputs.request + inputs.overrun, anchors[:, _P90]) + 0.1
 
-    def stretched(self, stretch: Array, unproven: Array) -> Array:
+    def calibrated(self, stretch: Array, few_runs: Array) -> Array:
         """The quantiles in order, each raised by a share of its height above the estimate, or of 1 if that is less."""
         raised = self.quantiles + stretch * np.tanh(self.quantiles - self.quantiles[:, :1])
         # Many jobs run right up to their limit, so a bound from few runs does not stop just short of it.
-        limit = self._case.request[:, None] + 0.02
-        near = unproven[:, None] & (raised > limit - 0.5) & (MISS_RATES < 0.1)
+        limit = self._inputs.request[:, None] + 0.02
+        near = few_runs[:, None] & (raised > limit - 0.5) & (MISS_RATES < 0.1)
         raised = np.where(near, np.maximum(raised, limit), raised)
         raised[:, :-1] = np.fmin(raised[:, :-1], self._ceiling[:, None])
         return np.maximum.accumulate(raised, axis=1)
 
-    def gradient(self, actual: Array, importance: Array, usual: float) -> Array:
-        """The slope of the loss by the weights. `actual` and `usual` are levels."""
-        weigher = WEIGHER.gradient(self._weights[0], self._weighed, self._weigher_slope(actual, importance, usual))
-        placer = PLACER.gradient(self._weights[1], self._placed, self._placer_slope(actual, importance, usual))
-        return np.concatenate([weigher, placer])
-
-    def _weigher_slope(self, actual: Array, importance: Array, usual: float) -> Array:
-        """Of the continuous ranked probability score of the weighed neighbours."""
+    def crps(self, actual: Array, importance: Array, usual: float) -> tuple[float, Array]:
+        """The loss, and its gradient by the weighing network's weights. `actual` and `usual` are levels."""
         values = np.exp(_POWER * (self._sorted_levels - usual).clip(max=6)).astype(np.float32)
         error = values - np.exp(_POWER * (actual - usual).clip(max=6)).astype(np.float32)[:, None]
-        shares, below = self._sorted_shares, self._below
+        shares, cdf = self._sorted_shares, self._cdf
         mass = np.cumsum(shares * values, axis=1)
-        cost = np.abs(error) - (values * (2 * below - 1) + mass[:, -1:] - 2 * mass)
+        by_share = np.abs(error) - (values * (2 * cdf - 1) + mass[:, -1:] - 2 * mass)  # |x - y| - E|x - X|
         by_score, by_level = np.empty((2, *values.shape), np.float32)
-        by_score.put(self._order, shares * (cost - (shares * cost).sum(axis=1, keepdims=True)))
-        by_level.put(self._order, shares * (np.sign(error) - (2 * below - shares - 1)) * values * _POWER)
-        slope = np.concatenate([by_score[:, None], by_level[:, None] * self._case.scalings], axis=1)
+        by_score.put(self._order, shares * (by_share - (shares * by_share).sum(axis=1, keepdims=True)))
+        by_level.put(self._order, shares * (np.sign(error) - (2 * cdf - shares - 1)) * values * _POWER)
+        slope = np.concatenate([by_score[:, None], by_level[:, None] * self._inputs.scalings], axis=1)
         slope *= importance[:, None, None]
-        return slope
+        loss = (shares * (np.abs(error) + by_share)).sum(axis=1) @ importance / 2
+        return float(loss), WEIGHING.gradient(self._weighing, self._weighing_layers, slope)
 
-    def _placer_slope(self, actual: Array, importance: Array, usual: float) -> Array:
-        """Of each quantile's pinball loss."""
-        slope = (
-            (MISS_RATES - (actual[:, None] > self._mixed + self._headroom)) / np.sqrt(MISS_RATES) * importance[:, None]
-        )
-        slope *= np.exp(_QUANTILE_POWERS * (self.quantiles - usual).clip(max=3))
+    def pinball(self, actual: Array, importance: Array, usual: float) -> tuple[float, Array]:
+        """The same for the quantile network. The gradient passes through the clips, so that it never stops there."""
+        missed = actual[:, None] > self._mixed + self._headroom
+        side = (MISS_RATES - missed) / np.sqrt(MISS_RATES) * importance[:, None]
+        ours, theirs = (np.exp(_QUANTILE_POWERS * (at - usual).clip(max=3)) for at in (self.quantiles, actual[:, None]))
         by_mix = self._mix * (self._anchors[:, None] - self._mixed[..., None])
-        by_headroom = -np.expm1(-self._headroom)
-        outputs: Array = np.dstack([by_mix, by_headroom]) * slope[..., None]
-        return outputs.reshape(len(slope), -1).T[None]
+        slope = np.dstack([by_mix, -np.expm1(-self._headroom)]) * (side * ours)[..., None]
+        gradient = QUANTILE.gradient(self._quantile, self._quantile_layers, slope.reshape(len(side), -1).T[None])
+        return float((side * (ours - theirs) / _QUANTILE_POWERS).sum()), gradient
 
 
 def bound_for(quantiles: Array, miss_rate: float) -> Array:

@@ -1,4 +1,4 @@
-"""Names as numbers, and what a job's name says of its kin."""
+"""Hashes of names and arguments, and which names count as similar."""
 
 import re
 from functools import lru_cache
@@ -21,7 +21,7 @@ _MOST_WORDS = 64
 
 
 @lru_cache(maxsize=4096)
-def label(text: str | None) -> int:
+def name_hash(text: str | None) -> int:
     """A number that is the same in every process. 0 is unknown."""
     return 0 if text is None else _digest(text)
 
@@ -31,23 +31,23 @@ def _digest(text: str) -> int:
 
 
 @lru_cache(maxsize=4096)
-def name_labels(name: str) -> tuple[int, int, int, bool]:
-    """The labels of a name, its family and its stem (`vasp` for `VASP4` too), and whether the name says nothing."""
+def name_hashes(name: str) -> tuple[int, int, int, bool]:
+    """The hashes of a name, its family and its stem (`vasp` for `VASP4` too), and whether the name says nothing."""
     generic = _GENERIC.fullmatch(name) is not None
     stem = _SERIAL.sub("", name.lower()).strip("_-. ")
     telling = not generic and any(map(str.isalpha, stem)) and not _GENERIC.fullmatch(stem)
     family = family_of(name)
     return (
-        label(name),
-        label(family),
-        label(stem if telling else family if "*" in family and not generic else None),
+        name_hash(name),
+        name_hash(family),
+        name_hash(stem if telling else family if "*" in family and not generic else None),
         generic,
     )
 
 
 @lru_cache(maxsize=256)
-def argument_labels(arguments: tuple[str, ...] | None) -> tuple[int, int]:
-    """The label of the arguments in any order, and a bit of 64 for each of their words, to show what two share."""
+def argument_hashes(arguments: tuple[str, ...] | None) -> tuple[int, int]:
+    """The hash of the arguments in any order, and a 64-bit set of their words, to show what two jobs share."""
     if not arguments:
         return 0, 0
     text = "\0".join(sorted(arguments))

@@ -1,13 +1,27 @@
-"""Finds the few dozen past runs that a job is compared with, at a cost that does not grow with the history."""
+"""A job's nearest neighbours: the few dozen past runs that it is compared with, and how each is related to it.
+
+They are found by key, so the cost does not grow with the history.
+"""
 
 import numpy as np
 
-from loadvane.jobs.estimator.runs import CANCELLED, FAILED, MEMORY, RUN_TIME, Array, is_short
-from loadvane.jobs.estimator.store import Store
+from loadvane.jobs.estimator.answer import Basis
+from loadvane.jobs.estimator.runs import (
+    CANCELLED,
+    FAILED,
+    KILLED_NEEDED,
+    MEMORY,
+    RUN_TIME,
+    Array,
+    is_short,
+    killed,
+    needed,
+)
+from loadvane.jobs.estimator.store import RunStore
 
 NEIGHBOURS = 56
-# Kinds of kin, in the order that they are served. A twin has the job's application, user, arguments and requests;
-# "own" runs have its application and user.
+# Each run is indexed under one key of each kind, and neighbours are taken in this order. A "twin" has the job's
+# application, user, arguments and requests. "Own" runs have its application and user.
 (
     OWN_FAILED,
     LONG_TWIN,
@@ -27,66 +41,71 @@ NEIGHBOURS = 56
     FAMILY,
     FAMILY_FAILED,
 ) = range(17)
-# How many of its latest runs each kind offers.
-_OFFERS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0, 0, 0, 0
-# These kinds file only one run in so many, so that no burst of jobs can hide all that came before it.
+# How many of its latest runs each kind gives.
+_QUOTAS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0, 0, 0, 0
+# These kinds index only one run in so many, so that no burst of jobs can hide all that came before it.
 _SPARSENESS = {OWN_SPARSE: 8, OWN_SPARSER: 64, OWN_SPARSEST: 512}
 _SCATTER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
+# How a neighbour is related to the job, closest first.
+BASES: tuple[Basis, ...] = "application", "similar_name", "user", "site", "none"
+SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE, UNRELATED = range(len(BASES))
+# The safe request stays this far above a kill until so many more runs of the application have ended.
+KILL_HEADROOM, KILL_MEMORY_RUNS = 1.5, 10
 
 
 def keys_of(jobs: Array) -> Array:
-    """Where to look for each kind of kin: one number made of several labels, or 0 if the first is unknown."""
+    """Each job's key of each kind: a hash of several fields, or 0 if the first of them is unknown."""
     application, user, anyone = jobs["application"], jobs["user"], np.ones(len(jobs), np.int64)
     requested = np.minimum(np.fmax(jobs["requested"], 0), 2.0**62)
     time_limit, memory_limit = np.rint(requested[:, RUN_TIME] / jobs["speed"]), np.rint(requested[:, MEMORY])
-    shape = _mixed(anyone, np.rint(jobs["cpus"] * 1000), time_limit, memory_limit, jobs["queue"])
-    own = _mixed(application, user)
-    twin = _mixed(application, user, jobs["arguments"], shape)
-    limit, stem, family = _mixed(anyone, user, time_limit), jobs["stem"], jobs["family"]
-    kin = own, twin, twin, own, own, own, own, limit, application, user, stem, shape, anyone, application
-    keys = _mixed(np.column_stack([*kin, _mixed(family, user), family, family]), np.arange(len(_OFFERS)))
+    shape = _hash(anyone, np.rint(jobs["cpus"] * 1000), time_limit, memory_limit, jobs["queue"])
+    own = _hash(application, user)
+    twin = _hash(application, user, jobs["arguments"], shape)
+    limit, stem, family = _hash(anyone, user, time_limit), jobs["stem"], jobs["family"]
+    fields = own, twin, twin, own, own, own, own, limit, application, user, stem, shape, anyone, application
+    keys = _hash(np.column_stack([*fields, _hash(family, user), family, family]), np.arange(len(_QUOTAS)))
     keys[:, APPLICATION] = application
     return keys
 
 
-def _mixed(first: Array, *others: Array) -> Array:
-    mixed = np.zeros(first.shape, np.uint64)
+def _hash(first: Array, *others: Array) -> Array:
+    hashed = np.zeros(first.shape, np.uint64)
     for part in first, *others:
-        mixed = (mixed ^ part.astype(np.uint64)) * _SCATTER
-        mixed ^= mixed >> _FOLD
-    return np.where(first != 0, mixed.view(np.int64) | 1, 0)
+        hashed = (hashed ^ part.astype(np.uint64)) * _SCATTER
+        hashed ^= hashed >> _FOLD
+    return np.where(first != 0, hashed.view(np.int64) | 1, 0)
 
 
-def filing_keys(runs: Array) -> Array:
-    """The keys that finished runs are filed under. Failures and very short runs are kept from crowding out the rest."""
+def index_keys(runs: Array) -> Array:
+    """The keys that finished runs are indexed under. Failed and very short runs have their own, so hide no others."""
     failed, short = (runs["status"] == FAILED) | (runs["status"] == CANCELLED), is_short(runs)
-    filed = np.repeat(~failed[:, None], len(_OFFERS), axis=1)
-    filed[:, [OWN_FAILED, APPLICATION_FAILED, FAMILY_FAILED]] = failed[:, None]
-    filed[:, [OWN_FAMILY, FAMILY, FAMILY_FAILED]] &= (runs["family"] != runs["application"])[:, None]
-    filed[:, [LONG_TWIN, USER_LIMIT, *_SPARSENESS]] &= ~short[:, None]
-    filed[:, SHORT_TWIN] &= short
-    filed[:, list(_SPARSENESS)] &= runs["number"][:, None] % list(_SPARSENESS.values()) == 0
-    keys: Array = keys_of(runs) * filed
+    indexed = np.repeat(~failed[:, None], len(_QUOTAS), axis=1)
+    indexed[:, [OWN_FAILED, APPLICATION_FAILED, FAMILY_FAILED]] = failed[:, None]
+    indexed[:, [OWN_FAMILY, FAMILY, FAMILY_FAILED]] &= (runs["family"] != runs["application"])[:, None]
+    indexed[:, [LONG_TWIN, USER_LIMIT, *_SPARSENESS]] &= ~short[:, None]
+    indexed[:, SHORT_TWIN] &= short
+    indexed[:, list(_SPARSENESS)] &= runs["number"][:, None] % list(_SPARSENESS.values()) == 0
+    keys: Array = keys_of(runs) * indexed
     return keys
 
 
-def latest_runs(store: Store, key: int, count: int) -> Array:
-    """Those that are filed under a key, newest first."""
+def latest_runs(store: RunStore, key: int, count: int) -> Array:
+    """The runs that are indexed under a key, newest first."""
     return store.runs(np.array(store.recent(key, (np.inf, 0), count), np.int64))
 
 
-def find_neighbours(store: Store, jobs: Array) -> Array:
+def find_neighbours(store: RunStore, jobs: Array) -> Array:
     """For each job, the numbers of runs that had ended at its submission: newest first, then zeros."""
     rows: list[int] = []
     moments = zip(jobs["submit"].tolist(), jobs["number"].tolist(), strict=True)
     for keys, moment in zip(keys_of(jobs).tolist(), moments, strict=True):
         found: set[int] = set()
-        for key, offer in zip(keys, _OFFERS, strict=True):
-            if key and offer:
-                offered = store.recent(key, moment, offer)
-                if len(found) + len(offered) > NEIGHBOURS:
-                    offered = [number for number in offered if number not in found][: NEIGHBOURS - len(found)]
-                found.update(offered)
+        for key, quota in zip(keys, _QUOTAS, strict=True):
+            if key and quota:
+                latest = store.recent(key, moment, quota)
+                if len(found) + len(latest) > NEIGHBOURS:
+                    latest = [number for number in latest if number not in found][: NEIGHBOURS - len(found)]
+                found.update(latest)
                 if len(found) == NEIGHBOURS:
                     break
         rows += found
@@ -94,10 +113,48 @@ def find_neighbours(store: Store, jobs: Array) -> Array:
     return -np.sort(-np.array(rows).reshape(len(jobs), NEIGHBOURS))
 
 
-def fetch_neighbours(store: Store, jobs: Array) -> Array:
+def fetch_neighbours(store: RunStore, jobs: Array) -> Array:
     """The runs themselves, with the latest to end first even where an older log was read after a newer one."""
     past = store.runs(find_neighbours(store, jobs))
     ends = past["end"]
     if (ends[:, 1:] > ends[:, :-1]).any():
         return past.take(np.argsort(-ends, axis=1, kind="stable") + np.arange(len(jobs))[:, None] * NEIGHBOURS)
     return past
+
+
+def relations(jobs: Array, past: Array) -> Array:
+    """Each neighbour's index into BASES."""
+    job = jobs[:, None]
+    same_user = (past["user"] == job["user"]) & (job["user"] != 0)
+    # One user's `bash` says nothing of another's.
+    same_application = (past["application"] == job["application"]) & (
+        (job["generic"] == 0) | same_user | (job["user"] == 0)
+    )
+    similar_name = (past["stem"] == job["stem"]) & (job["stem"] != 0)
+    # Unrelated jobs are worth comparing only with a job that states more than its name.
+    described = ~np.isnan(job["requested"]).all(axis=-1)
+    relation = np.where(same_user, SAME_USER, np.where(described, SAME_SITE, UNRELATED))
+    relation[similar_name] = SIMILAR_NAME
+    relation[same_application] = SAME_APPLICATION
+    relation[past["number"] == 0] = UNRELATED
+    return relation
+
+
+def own_runs(jobs: Array, past: Array, relation: Array) -> Array:
+    """Neighbours of the job's application, and of its user if it names one."""
+    user = jobs["user"][:, None]
+    own: Array = (relation == SAME_APPLICATION) & ((past["user"] == user) | (user == 0))
+    return own
+
+
+def kill_floors(past: Array, own: Array, resource: int) -> tuple[Array, Array]:
+    """The least estimate and safe request that recent kills allow, or 0."""
+    kills = own & killed(past, resource)
+    if not kills.any():
+        return np.zeros(len(past)), np.zeros(len(past))
+    shown = needed(past, resource)
+    place = np.cumsum(own & ~np.isnan(shown), axis=1)
+    shown = np.nan_to_num(shown)
+    latest = np.where(kills & (place == 1), shown, 0).max(axis=1)
+    recent = np.where(kills & (place <= KILL_MEMORY_RUNS), shown, 0).max(axis=1)
+    return latest, recent * KILL_HEADROOM / KILLED_NEEDED

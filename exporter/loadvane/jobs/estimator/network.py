@@ -7,8 +7,8 @@ import numpy as np
 from loadvane.jobs.estimator.runs import Array
 
 
-class Network:
-    """Inputs are laid out (block, feature, case). Weights are one row for all blocks, or a row for each."""
+class DenseNetwork:
+    """Inputs are laid out (block, feature, example). Weights are one row for all blocks, or a row for each."""
 
     def __init__(self, *widths: int) -> None:
         self.shapes = [(outputs, inputs) for inputs, outputs in pairwise(widths)]
@@ -35,7 +35,7 @@ class Network:
         return values
 
     def gradient(self, weights: Array, values: list[Array], slope: Array) -> Array:
-        """The loss's slope by the weights, from its slope by the outputs."""
+        """Backpropagation: the loss's gradient by the weights, from its `slope` by the outputs."""
         parts: list[Array] = []
         slope = slope.astype(np.float32)
         for (matrix, _), below in zip(self.layers(weights)[::-1], values[-2::-1], strict=True):
@@ -47,7 +47,7 @@ class Network:
 
 
 def adam_step(weights: Array, moments: Array, gradient: Array, rate: float) -> None:
-    """Kingma and Ba's update, in place. The second moment starts from an earlier fit, so needs no correction."""
+    """Adam (Kingma and Ba, 2015), in place. The second moment starts from an earlier fit, so needs no correction."""
     mean, square = moments
     mean += 0.2 * (gradient - mean)
     square += 0.005 * (gradient**2 - square)

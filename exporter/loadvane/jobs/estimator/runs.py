@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from loadvane.jobs.estimator.names import argument_labels, label, name_labels
+from loadvane.jobs.estimator.names import argument_hashes, name_hash, name_hashes
 from loadvane.jobs.record import Job, MemoryScope, Status
 from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import EstimateSettings
@@ -21,8 +21,9 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY = range(len(STATUSES))
 SCOPES: tuple[MemoryScope, ...] = get_args(MemoryScope)
 SHORT_RUN = 15  # seconds
+KILLED_NEEDED = 1.25  # a guess at what a killed run needed, as a multiple of what it got
 
-# Unknown is 0 in labels and counts, and NaN in amounts.
+# Names are stored as hashes. Unknown is 0 in hashes and counts, and NaN in amounts.
 RUN = np.dtype(
     [
         *((name, "<i8") for name in ("number", "application", "family", "stem", "user", "group", "queue", "arguments")),
@@ -79,16 +80,16 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
         submit = job.start_time if job.submit_time is None else job.submit_time
         if submit is None:
             submit = end - (job.run_time or 0) * timed
-        application, family, stem, generic = name_labels(job.application)
+        application, family, stem, generic = name_hashes(job.application)
         speed = settings.speed(job.host)
-        labels = number, application, family, stem, label(job.user), label(job.group), label(job.queue)
+        hashes = number, application, family, stem, name_hash(job.user), name_hash(job.group), name_hash(job.queue)
         used = [resource.used(job) for resource in RESOURCE_AT]
         requested = [resource.requested(job) or nan for resource in RESOURCE_AT]
         counts = (min(max(count or 0, 0), 2**31) for count in (job.cpus, job.tasks, job.nodes))
         kinds = STATUSES.index(job.status), SCOPES.index(job.memory_scope), generic, timed
         amounts = used, requested, job.input_size, speed, job.memory_per_cpu, job.reserved_memory
         times, hints = (min(submit, end), end), (job.memory_sampled, job.parallel_steps)
-        rows.append((*labels, *argument_labels(job.arguments), *times, *amounts, *counts, *kinds, *hints))
+        rows.append((*hashes, *argument_hashes(job.arguments), *times, *amounts, *counts, *kinds, *hints))
     with np.errstate(over="ignore"):
         runs = np.array(rows, RUN)
     for column in runs["used"], runs["requested"], runs["input_size"]:
@@ -96,3 +97,20 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
     for column in runs["used"], runs["requested"]:
         column[:, SCALED_BY_SPEED] *= runs["speed"][:, None]
     return runs
+
+
+def killed(runs: Array, resource: int) -> Array:
+    status = RESOURCE_AT[resource].kill_status
+    was_killed: Array = runs["status"] == (STATUSES.index(status) if status else -1)
+    return was_killed
+
+
+def needed(runs: Array, resource: int) -> Array:
+    """What each run shows that it needed, or NaN. A run that stopped early for another reason shows nothing."""
+    used = runs["used"][..., resource]
+    # A job that checkpoints always runs out of time, and its memory and CPU use are as real as any.
+    ran = (runs["status"] == COMPLETED) | (runs["status"] == TIMEOUT)
+    shown = np.where(ran & (runs["number"] > 0), used, np.nan)
+    if (cut_short := killed(runs, resource)).any():
+        shown[cut_short] = np.fmax(used[cut_short], runs["requested"][..., resource][cut_short]) * KILLED_NEEDED
+    return shown

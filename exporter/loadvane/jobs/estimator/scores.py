@@ -61,7 +61,7 @@ class BoundScore(msgspec.Struct):
         return self.excess_sum / self.used_sum if self.used_sum else None
 
 
-class Scores:
+class ScoreTotals:
     # Columns: each method on the jobs that all of them answered, `auto` on every job, then each source of bounds.
     SHAPE = len(RESOURCES), len(METHODS) + 1 + len(_SOURCES), 6
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from loadvane.jobs.estimator.neighbours import filing_keys
+from loadvane.jobs.estimator.neighbours import index_keys
 from loadvane.jobs.estimator.runs import RUN, Array
 from loadvane.jobs.estimator.store import Moment
 
@@ -29,7 +29,7 @@ _GAP_PER_AGE = 3  # checkpoints thin out with age, so a rewind undoes at most fo
 _LATEST = "WHERE key = ? AND (time, number) < (?, ?) ORDER BY time DESC, number DESC LIMIT"
 
 
-class SqliteStore:
+class SqliteRunStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._create()
@@ -153,7 +153,7 @@ class SqliteStore:
     def _unfile(self, runs: Array) -> list[int]:
         """Returns the keys that are left with no run."""
         self._db.executemany("DELETE FROM estimator_runs WHERE number = ?", zip(runs["number"].tolist()))
-        entries = _entries(runs, filing_keys(runs))
+        entries = _entries(runs, index_keys(runs))
         self._db.executemany("DELETE FROM estimator_filed WHERE (key, time, number) = (?, ?, ?)", entries)
         dropped = Counter(key for key, _, _ in entries)
         self._db.executemany("UPDATE estimator_counts SET runs = runs - ?2 WHERE key = ?1", dropped.items())

@@ -10,13 +10,13 @@ from loadvane.jobs.estimator.runs import RUN, Array
 
 # A time, then a run's number to break ties. Runs are numbered from 1 as they are learned.
 Moment = tuple[float, int]
-# Keys that are made of labels are odd. These hold what belongs to no application.
+# Keys that are hashes are odd. These hold what belongs to no application.
 PROGRESS_KEY, LEARNER_KEY, SURPLUS_KEY, WEIGHTS_KEY, VERSION_KEY = 2, 4, 6, 8, 10
 
 
-class Store(Protocol):
+class RunStore(Protocol):
     def add(self, runs: Array, keys: Array) -> None:
-        """File each run, by its end, under its row of keys. The key 0 files nothing."""
+        """Index each run, by its end, under its row of keys. The key 0 is skipped."""
 
     def recent(self, key: int, before: Moment, count: int) -> list[int]:
         """The numbers of the latest runs under a key, newest first."""
@@ -38,7 +38,7 @@ class Store(Protocol):
     def get(self, key: int) -> bytes | None: ...
 
 
-class MemoryStore:
+class MemoryRunStore:
     """For one pass over a log."""
 
     def __init__(self) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from loadvane.jobs import order
-from loadvane.jobs.config import HistorySettings
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.runs import Array
 from loadvane.jobs.families import family_of
@@ -21,7 +20,7 @@ from loadvane.jobs.history.job_table import OUTCOME, JobTable, StoredJob
 from loadvane.jobs.history.learning import OrderedLearning
 from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.record import Job, Status, fuller
-from loadvane.jobs.settings import EstimateSettings
+from loadvane.jobs.settings import EstimateSettings, HistorySettings
 
 Entry = tuple[str | FileRow, Job]  # a job's identity, or its row if it has no id or time, and the job
 

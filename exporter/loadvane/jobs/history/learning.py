@@ -11,8 +11,8 @@ import numpy as np
 from loadvane.jobs import order
 from loadvane.jobs.estimator.estimator import Estimator, layout
 from loadvane.jobs.estimator.runs import Array
-from loadvane.jobs.estimator.scores import Scores
-from loadvane.jobs.estimator.sqlite_store import SqliteStore
+from loadvane.jobs.estimator.scores import ScoreTotals
+from loadvane.jobs.estimator.sqlite_store import SqliteRunStore
 from loadvane.jobs.history.database import transaction
 from loadvane.jobs.history.job_table import OUTCOME, JobTable, StoredJob
 from loadvane.jobs.history.summaries import SummaryCache
@@ -48,7 +48,7 @@ class OrderedLearning:
         self, connection: sqlite3.Connection, records: JobTable, summaries: SummaryCache, settings: EstimateSettings
     ) -> None:
         self._db, self._records, self._summaries, self._settings = connection, records, summaries, settings
-        self.store = SqliteStore(connection)
+        self.store = SqliteRunStore(connection)
         (saved,) = connection.execute("SELECT learning FROM totals").fetchone()
         self._state = msgspec.msgpack.decode(saved, type=_LearningState) if saved else _LearningState()
         self._check_estimator()
@@ -63,9 +63,9 @@ class OrderedLearning:
         """While this is true, nothing else may write to the database."""
         return self._redo_to is not None
 
-    def counters(self) -> Scores:
+    def counters(self) -> ScoreTotals:
         """The scores, kept from falling when jobs are scored again: Prometheus would take that for a restart."""
-        return Scores(_as_totals(self._state.counters))
+        return ScoreTotals(_as_totals(self._state.counters))
 
     def jobs_changed(self) -> None:
         self._backlog = None
@@ -240,7 +240,7 @@ def first_state(counters: bytes) -> bytes:
 
 def _as_totals(saved: bytes) -> Array:
     """A resource that was added since starts at zero, and so do totals of any other shape."""
-    zeros = Scores().totals
+    zeros = ScoreTotals().totals
     if len(saved) % zeros[0].nbytes:
         return zeros
     return np.frombuffer(saved.ljust(zeros.nbytes, b"\0"), "<f8", zeros.size).reshape(zeros.shape)

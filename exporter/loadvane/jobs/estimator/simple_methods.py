@@ -1,4 +1,8 @@
-"""Firmo and Finger's estimates, from the successful runs of one application."""
+"""The methods other than `auto`: statistics of one application's successful runs, from Firmo and Finger's paper.
+
+Besides the mean, median and maximum, `confidence` is mean + 1.96 · deviation / √runs. `decayed_max` is
+maximum · exp(-decay_rate · x), where x counts the runs since one came within 10% of that estimate.
+"""
 
 from bisect import insort
 from itertools import chain
@@ -9,32 +13,32 @@ import msgspec
 import numpy as np
 
 from loadvane.jobs.estimator.runs import COMPLETED, RUN_TIME, Array
-from loadvane.jobs.estimator.store import Store
+from loadvane.jobs.estimator.store import RunStore
 from loadvane.jobs.resources import RESOURCES
 from loadvane.jobs.settings import METHODS, EstimateSettings
 
-PAPER_METHODS = METHODS[1:]
+SIMPLE_METHODS = METHODS[1:]
 SAMPLE_LIMIT = 1024
-NEARLY_SHORT = 0.9
+_NEAR_ESTIMATE = 0.9
 _NORMAL_975 = 1.959964
-_PACKED = Struct(f"<{len(RESOURCES) * len(PAPER_METHODS)}d")
-_NONE = np.full((len(RESOURCES), len(PAPER_METHODS)), nan, "<f8").tobytes()
+_PACKED = Struct(f"<{len(RESOURCES) * len(SIMPLE_METHODS)}d")
+_NONE = np.full((len(RESOURCES), len(SIMPLE_METHODS)), nan, "<f8").tobytes()
 
 
-class Summary(msgspec.Struct, array_like=True):
+class RunningStatistics(msgspec.Struct, array_like=True):
     """All runs of one application, for one resource, in bounded space."""
 
     count: int = 0
     mean: float = 0
-    squares: float = 0
+    squares: float = 0  # of the deviations from the mean, by Welford's method
     largest: float = 0
-    since_short: int = 0
+    since_near: int = 0
     # Every `stride`-th value, sorted. The median is exact until the sample is first halved.
     sample: list[float] = []
     stride: int = 1
 
     def add(self, value: float, decay_rate: float) -> None:
-        self.since_short = 0 if value >= NEARLY_SHORT * self._decayed(decay_rate) else self.since_short + 1
+        self.since_near = 0 if value >= _NEAR_ESTIMATE * self._decayed(decay_rate) else self.since_near + 1
         self.count += 1
         step = value - self.mean
         self.mean += step / self.count
@@ -46,12 +50,12 @@ class Summary(msgspec.Struct, array_like=True):
             self.sample, self.stride = self.sample[::2], self.stride * 2
 
     def _decayed(self, decay_rate: float) -> float:
-        return self.largest * exp(-decay_rate * self.since_short)
+        return self.largest * exp(-decay_rate * self.since_near)
 
     def estimates(self, settings: EstimateSettings) -> tuple[float, ...]:
-        """In the order of PAPER_METHODS."""
+        """In the order of SIMPLE_METHODS."""
         if self.count < settings.min_runs:
-            return (nan,) * len(PAPER_METHODS)
+            return (nan,) * len(SIMPLE_METHODS)
         deviation = sqrt(max(self.squares, 0) / max(self.count - 1, 1))
         middle = len(self.sample) // 2
         return (
@@ -63,7 +67,7 @@ class Summary(msgspec.Struct, array_like=True):
         )
 
 
-def counts_for_paper(runs: Array, settings: EstimateSettings) -> Array:
+def counts_for_simple_methods(runs: Array, settings: EstimateSettings) -> Array:
     """Successful, and not very short."""
     counted: Array = (runs["status"] == COMPLETED) & ~(
         runs["used"][:, RUN_TIME] / runs["speed"] < settings.min_run_time
@@ -71,16 +75,18 @@ def counts_for_paper(runs: Array, settings: EstimateSettings) -> Array:
     return counted
 
 
-def learn_paper(store: Store, runs: Array, settings: EstimateSettings) -> None:
+def learn_simple_methods(store: RunStore, runs: Array, settings: EstimateSettings) -> None:
     """Record the estimates as they stand after each run, so that any later job finds those of its submission."""
-    summaries: dict[int, list[Summary]] = {}
-    counted = runs[counts_for_paper(runs, settings)]
+    summaries: dict[int, list[RunningStatistics]] = {}
+    counted = runs[counts_for_simple_methods(runs, settings)]
     columns = (counted[name].tolist() for name in ("application", "end", "number", "used"))
     for application, end, number, used in zip(*columns, strict=True):
         if application not in summaries:
             saved = store.get(application)
             summaries[application] = (
-                msgspec.msgpack.decode(saved, type=list[Summary]) if saved else [Summary() for _ in RESOURCES]
+                msgspec.msgpack.decode(saved, type=list[RunningStatistics])
+                if saved
+                else [RunningStatistics() for _ in RESOURCES]
             )
         own = summaries[application]
         for summary, value in zip(own, used, strict=True):
@@ -93,9 +99,9 @@ def learn_paper(store: Store, runs: Array, settings: EstimateSettings) -> None:
         store.put(application, msgspec.msgpack.encode(own))
 
 
-def paper_estimates(store: Store, jobs: Array) -> Array:
+def simple_estimates(store: RunStore, jobs: Array) -> Array:
     """By job, resource and method, as of each job's submission."""
     columns = (jobs[name].tolist() for name in ("application", "submit", "number"))
     found = (store.recall(application, (submit, number)) for application, submit, number in zip(*columns, strict=True))
     packed = b"".join(estimates or _NONE for estimates in found)
-    return np.frombuffer(packed, "<f8").reshape(len(jobs), len(RESOURCES), len(PAPER_METHODS))
+    return np.frombuffer(packed, "<f8").reshape(len(jobs), len(RESOURCES), len(SIMPLE_METHODS))

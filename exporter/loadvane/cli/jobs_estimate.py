@@ -106,13 +106,10 @@ def command(
     estimator = learn_jobs(jobs, config_file, miss_rate)
     known = sorted({job.application for job in jobs})
     workflow = {"nextflow": nextflow_config, "snakemake": snakemake_profile}.get(form)
-    asked = (
-        [application_name(as_logged(application))]
-        if application is not None
-        else known
-        if workflow
-        else _families(known)
-    )
+    if application is not None:
+        asked = [application_name(as_logged(application))]
+    else:
+        asked = known if workflow else _families(known)
     arguments = _as_in_log(arguments, jobs, asked, state_dir)
     asked_jobs = [Job(application=name, arguments=arguments or None, **details) for name in asked]
     answers = Advisor(estimator, every_run=bool(workflow)).advise_each(asked_jobs)

@@ -20,7 +20,7 @@ def print_warnings(answers: list[Answer]) -> None:
         for warning in answer.warnings:
             concerned[warning].append(answer.application)
     for warning, (first, *others) in concerned.items():
-        warn(f"{first}{f' and {len(others)} more' * bool(others)}: {warning}")
+        warn(f"{first} and {len(others)} more: {warning}" if others else f"{first}: {warning}")
 
 
 def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
@@ -34,7 +34,7 @@ def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
 
 
 def print_one(answer: Answer) -> None:
-    click.echo(f"{printable(answer.application)}: {answer.runs:,} run{'s' * (answer.runs != 1)} in the log\n")
+    click.echo(f"{printable(answer.application)}: {answer.runs:,} {'run' if answer.runs == 1 else 'runs'} in the log\n")
     rows = [
         (
             resource + _scope(answer, resource).replace("/", " per "),

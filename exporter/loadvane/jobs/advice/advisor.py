@@ -9,18 +9,17 @@ from msgspec.structs import replace
 
 from loadvane.jobs import slurm_site
 from loadvane.jobs.advice import rules, sbatch
-from loadvane.jobs.advice.limits import checkpoints, ran_through
+from loadvane.jobs.advice.limits import checkpoints, largest, ran_through
 from loadvane.jobs.advice.precedents import RECENT, precedents_for
-from loadvane.jobs.advice.rules import Case, Ruling
+from loadvane.jobs.advice.rules import AdviceCase, Recommendation
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, SCOPES, Array, as_runs, killed
+from loadvane.jobs.estimator.runs import CPU, MEMORY, RESOURCE_AT, RUN_TIME, SCOPES, Array, as_runs, killed
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES
 
 WHOLE_WORKFLOW = 1000  # runs: a workflow's config must hold every task that it was learned from
-_SLURM_S_INTERVAL = 30  # seconds between samples of memory, by default
-_WORDS = {"run_time": "time", "memory": "memory", "cpu": "CPUs"}
+_SLURM_INTERVAL = 30  # seconds between samples of memory, by default
 
 
 class Advisor:
@@ -35,28 +34,30 @@ class Advisor:
 
     def advise_each(self, jobs: Sequence[Job], miss_rate: float | None = None) -> list[Answer]:
         answers = self._estimator.estimate_each(jobs, miss_rate)
-        # The model may give a larger input or fewer CPUs less. So its bound ignores both, and the rules do not.
-        general = [_general(job) for job in jobs]
+        # A larger input or fewer CPUs must never get a smaller request, and the model cannot promise that.
+        # So its bound is for the job without them, and the rules allow for them.
+        general = [_without_sizes(job) for job in jobs]
         bounds = answers if general == list(jobs) else self._estimator.estimate_each(general, miss_rate)
         rows = as_runs(jobs, self._estimator.settings, 0, 0)
         for job, row, answer, bound in zip(jobs, rows, answers, bounds, strict=True):
-            self._rule(job, np.array(row), answer, bound)
+            self._add_requests(job, np.array(row), answer, bound)
         return answers
 
-    def _rule(self, job: Job, row: Array, answer: Answer, general: Answer) -> None:
+    def _add_requests(self, job: Job, row: Array, answer: Answer, general: Answer) -> None:
         row["scope"], speed = SCOPES.index(answer.memory_scope), float(row["speed"])
-        case = self._case(row, answer.miss_rate)
+        case = self._inputs(row, answer.miss_rate)
         bounds = {name: need.upper for name, need in general.needs.items()}
         time_bound = (bound := bounds.get("run_time")) and bound * speed
         if case.past.doubt:
-            time = memory = cpu = Ruling(None, case.past.doubt)
+            time = memory = cpu = Recommendation(None, case.past.doubt)
         else:
             cpu = self._cpus(case, answer.cpus, time_bound, bounds.get("memory"))
             if cpu.safe and not job.cpus:
                 case = self._on_cpus(case, cpu.safe)
-            time, memory = rules.time_ruling(case, time_bound), rules.memory_ruling(case, bounds.get("memory"))
-        for index, ruling in enumerate((time, memory, cpu)):
-            _note(answer, index, ruling, case, speed if index == RUN_TIME else 1)
+            time, memory = rules.recommend_time(case, time_bound), rules.recommend_memory(case, bounds.get("memory"))
+        _fill_need(answer, RUN_TIME, time, case, speed)
+        _fill_need(answer, MEMORY, memory, case)
+        _fill_need(answer, CPU, cpu, case)
         for need in answer.needs.values():
             need.request = need.given or need.safe
             need.reason = need.reason or "advice has no rule for this resource"
@@ -68,59 +69,62 @@ class Advisor:
             answer.warnings.append("the recent runs were in another queue, whose nodes may be faster")
         answer.sbatch = sbatch.flags(answer, job)
 
-    def _case(self, row: Array, miss_rate: float) -> Case:
+    def _inputs(self, row: Array, miss_rate: float) -> AdviceCase:
         recent = WHOLE_WORKFLOW if self._every_run else max(math.ceil(1 / miss_rate), RECENT)
         past = precedents_for(self._estimator.store, row, recent)
-        return Case(row, past, min(miss_rate, 1 / recent) if self._every_run else miss_rate, self._sampling_interval)
+        return AdviceCase(
+            row, past, min(miss_rate, 1 / recent) if self._every_run else miss_rate, self._sampling_interval
+        )
 
-    def _on_cpus(self, case: Case, cpus: float) -> Case:
+    def _on_cpus(self, case: AdviceCase, cpus: float) -> AdviceCase:
         row = case.job.copy()
         row["cpus"] = cpus
-        return self._case(row, case.miss_rate)
+        return self._inputs(row, case.miss_rate)
 
-    def _cpus(self, case: Case, cpus: float | None, time_bound: float | None, memory_bound: float | None) -> Ruling:
+    def _cpus(
+        self, case: AdviceCase, cpus: float | None, time_bound: float | None, memory_bound: float | None
+    ) -> Recommendation:
         """Fewer CPUs, but only if the job keeps its memory and still ends within the time that it has had."""
         if not cpus:
-            return Ruling(None, "the log does not have its CPUs")
-        ruling, runs = rules.cpu_ruling(case, cpus), case.past.runs
-        if not ruling.safe:
-            return ruling
-        fewer = self._on_cpus(case, ruling.safe)
-        if not np.isnan(runs["requested"][:, MEMORY]).all() and not rules.memory_ruling(fewer, memory_bound).safe:
-            return changed(ruling, safe=None, reason=f"{ruling.reason}, but its memory may come with its CPUs")
-        slower = rules.time_ruling(fewer, time_bound).safe
+            return Recommendation(None, "the log does not have its CPUs")
+        advice, runs = rules.recommend_cpus(case, cpus), case.past.runs
+        if not advice.safe:
+            return advice
+        fewer = self._on_cpus(case, advice.safe)
+        if not np.isnan(runs["requested"][:, MEMORY]).all() and not rules.recommend_memory(fewer, memory_bound).safe:
+            return changed(advice, safe=None, reason=f"{advice.reason}, but its memory may come with its CPUs")
+        slower = rules.recommend_time(fewer, time_bound).safe
         if not checkpoints(runs) and (not slower or slower > runs["requested"][0, RUN_TIME]):
-            return changed(ruling, safe=None, reason=f"{ruling.reason}, but on fewer it might run out of time")
-        return ruling
+            return changed(advice, safe=None, reason=f"{advice.reason}, but on fewer it might run out of time")
+        return advice
 
     def _sampling_interval(self) -> float:
-        self._interval = self._interval or slurm_site.sampling_interval() or _SLURM_S_INTERVAL
+        self._interval = self._interval or slurm_site.sampling_interval() or _SLURM_INTERVAL
         return self._interval
 
 
-def _general(job: Job) -> Job:
+def _without_sizes(job: Job) -> Job:
     return replace(job, cpus=None, tasks=None, nodes=None, input_size=None, requested_time=None, requested_memory=None)
 
 
-def _note(answer: Answer, index: int, ruling: Ruling, case: Case, speed: float) -> None:
-    """Write a ruling into the answer."""
+def _fill_need(answer: Answer, index: int, advice: Recommendation, case: AdviceCase, speed: float = 1) -> None:
     resource, runs = list(RESOURCES)[index], case.past.runs
-    if resource not in answer.needs and ruling.peak is None and not killed(runs, index).any():
+    if resource not in answer.needs and advice.peak is None and not killed(runs, index).any():
         return
     need = answer.needs.setdefault(resource, Need())
-    amounts = ruling.safe, ruling.peak, ruling.too_little
+    amounts = advice.safe, advice.peak, advice.too_little
     need.safe, need.peak, need.too_little = (amount / speed if amount else None for amount in amounts)
-    need.reason, need.by_input, need.after_kill = ruling.reason, ruling.by_input, ruling.after_kill
-    need.limit = float(np.nan_to_num(runs["requested"][:, index]).max(initial=0)) / speed or None
+    need.reason, need.by_input, need.after_kill = advice.reason, advice.by_input, advice.after_kill
+    need.limit = largest(runs["requested"][:, index]) / speed or None
     used = runs["used"][:, index] / speed
     measured = ran_through(runs, index) & ~np.isnan(used)
     need.own_runs = int(np.count_nonzero(measured & (runs["user"] == case.job["user"]) & (runs["user"] != 0)))
-    warnings = [ruling.warning]
-    if index != CPU and need.given:
-        kills = killed(runs, index)
-        above = np.count_nonzero(measured & (used > need.given))
-        killed_above = (kills & (runs["requested"][:, index] / speed >= need.given)).any()
+    warnings = [advice.warning]
+    if RESOURCE_AT[index].kill_status and need.given:
+        often_above = np.count_nonzero(measured & (used > need.given)) > np.count_nonzero(measured) / 5
+        killed_with_as_much = (killed(runs, index) & (runs["requested"][:, index] / speed >= need.given)).any()
         too_slow = index == RUN_TIME and case.past.untried_cpus and (need.too_little or 0) > need.given
-        need.given_is_low = bool(above > np.count_nonzero(measured) / 5 or (need.safe and killed_above) or too_slow)
-        warnings.append(f"recent runs needed more {_WORDS[resource]} than you give" * need.given_is_low)
+        need.given_is_low = bool(often_above or (need.safe and killed_with_as_much) or too_slow)
+        if need.given_is_low:
+            warnings.append(f"recent runs needed more {resource.removeprefix('run_')} than you give")
     answer.warnings += [warning for warning in warnings if warning and warning not in answer.warnings]

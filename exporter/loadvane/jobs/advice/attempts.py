@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from loadvane.common.text import counted
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.resources import RESOURCES
 
@@ -49,7 +50,7 @@ def evidence(answer: Answer, resource: str) -> str:
     """The runs, peak and original request, as text for a comment."""
     need = answer.needs[resource]
     human = RESOURCES[resource].write
-    parts = [f"{answer.runs} run{'s' * (answer.runs != 1)}"]
+    parts = [counted(answer.runs, "run")]
     if need.peak is not None:
         parts.append(f"peak {human(need.peak)}")
     parts.append(f"was {human(need.limit)}" if need.limit else "original request unknown")
@@ -78,5 +79,4 @@ def round_up(amount: float) -> int:
 
 def _is_one_share(answer: Answer, resource: str) -> bool:
     """A workflow asks for a whole job's memory, but a scheduler's log may have that of one task, CPU or node."""
-    shares = {"job": 1, "task": answer.tasks, "cpu": answer.cpus, "node": answer.nodes}[answer.memory_scope]
-    return resource == "memory" and (shares or 1) > 1
+    return resource == "memory" and answer.memory_shares > 1

@@ -16,14 +16,14 @@ _SHARED_PAGES = 1.1  # they count for each process, so memory can seem this far 
 class Kills(NamedTuple):
     limit: float  # the largest at which a run was killed: 0 if none was, and NaN if the log does not have it
     unanswered: bool  # no run has completed with more since
-    least: float  # request that they allow
+    least_request: float  # that these kills allow
 
 
 def kills_in(runs: Array, older: Array, resource: int, amounts: Array) -> Kills:
     """`amounts` are from `amounts_of`, perhaps scaled to another layout."""
     kills, completed, limits = killed(runs, resource), ran_through(runs, resource), _limits(runs, resource)
     limit = float(amounts[kills].max(initial=0))
-    # Tasks of the same array may complete later at the same limit, and that answers nothing.
+    # Tasks of the same array may complete later at the same limit, which does not show that the limit is enough.
     completed_with = np.maximum.accumulate(np.where(completed, limits, 0))
     unanswered = kills & (completed_with <= limits) & (completed_with < math.inf)
     if not unanswered.any():
@@ -32,7 +32,7 @@ def kills_in(runs: Array, older: Array, resource: int, amounts: Array) -> Kills:
     before = np.concatenate([runs[completed], older[older["status"] == COMPLETED]])
     if resource == MEMORY and not (before["used"][:, MEMORY] >= limit).any():
         # The log showed no such need, so only a limit that was enough is a guide.
-        least = max(least, float(np.nan_to_num(before["requested"][:, MEMORY]).max(initial=0)))
+        least = max(least, largest(before["requested"][:, MEMORY]))
     return Kills(limit, True, least)
 
 
@@ -42,7 +42,7 @@ def amounts_of(runs: Array, resource: int) -> Array:
     if resource == RUN_TIME:
         return np.where(killed(runs, resource) & ~np.isnan(limits), limits, used)
     # Without its limit, a killed run's memory tells what was too little only if no completed run used more.
-    telling = ~np.isnan(limits) | (used > np.nan_to_num(used[runs["status"] == COMPLETED]).max(initial=0))
+    telling = ~np.isnan(limits) | (used > largest(used[runs["status"] == COMPLETED]))
     return np.where(killed(runs, resource), np.where(telling, np.fmax(used, limits), np.nan), used)
 
 
@@ -68,6 +68,11 @@ def ran_through(runs: Array, resource: int) -> Array:
     """The runs that show a job's whole need of a resource."""
     whole: Array = runs["status"] == COMPLETED
     return whole | (runs["status"] == TIMEOUT) if resource != RUN_TIME and checkpoints(runs) else whole
+
+
+def largest(amounts: Array) -> float:
+    """Of those that are known, or else 0."""
+    return float(np.nan_to_num(amounts).max(initial=0))
 
 
 def _limits(runs: Array, resource: int) -> Array:

@@ -54,8 +54,9 @@ def nextflow_config(answers: Iterable[Answer]) -> str:
             block = [f"// {comment_text(name)}", *lines.values()]
         body += ["", *(f"    {line}" for line in block)]
         changed += needs
-    header = _HEADER + _MISSING_FIELDS * any(not need.limit for need in changed)
-    return "\n".join([f"{header}process {{", *[_MAX_RETRIES] * bool(changed), *body, "}"])
+    header = _HEADER if all(need.limit for need in changed) else _HEADER + _MISSING_FIELDS
+    retries = [_MAX_RETRIES] if changed else []
+    return "\n".join([f"{header}process {{", *retries, *body, "}"])
 
 
 def _line(answer: Answer, resource: str, also_selected: list[Answer]) -> str:

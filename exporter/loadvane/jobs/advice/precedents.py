@@ -31,11 +31,9 @@ def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
     """`job` is one row of runs. Looks at ever less similar runs, until enough of them have completed."""
     keys = neighbours.keys_of(job.reshape(1))[0].tolist()
     runs, closer = np.zeros(0, job.dtype), 0
-    for kind in (
-        (neighbours.OWN, neighbours.APPLICATION, neighbours.OWN_FAMILY, neighbours.FAMILY)
-        if job["user"]
-        else (neighbours.APPLICATION, neighbours.FAMILY)
-    ):
+    for kind in neighbours.OWN, neighbours.APPLICATION, neighbours.OWN_FAMILY, neighbours.FAMILY:
+        if kind in (neighbours.OWN, neighbours.OWN_FAMILY) and not job["user"]:
+            continue
         if kind in (neighbours.OWN_FAMILY, neighbours.FAMILY) and (
             len(runs) >= ENOUGH or not store.count(keys[neighbours.FAMILY])
         ):
@@ -83,9 +81,9 @@ def _completed(runs: Array) -> int:
 
 
 def _whose(job: Array, runs: Array) -> str:
-    relatives = job["family"] != job["application"] and (runs["application"] != job["application"]).any()
-    strangers = job["user"] and ((runs["user"] != job["user"]) & (runs["user"] != 0)).any()
-    return " of similar names" * bool(relatives) + " by other users" * bool(strangers)
+    other_names = job["family"] != job["application"] and (runs["application"] != job["application"]).any()
+    other_users = job["user"] and ((runs["user"] != job["user"]) & (runs["user"] != 0)).any()
+    return (" of similar names" if other_names else "") + (" by other users" if other_users else "")
 
 
 def _doubt(job: Array, runs: Array) -> str:
@@ -94,8 +92,12 @@ def _doubt(job: Array, runs: Array) -> str:
     same_arguments = runs[(runs["arguments"] == job["arguments"]) & (runs["arguments"] != 0)]
     if job["generic"] and _completed(same_arguments) < ENOUGH and not _all_one_job(runs):
         return "jobs of this name may be anything: give this one a name of its own"
-    relatives = runs["application"] != job["application"]
-    if relatives.any() and job["family"] != job["application"] and len(set(runs["application"][relatives])) < ENOUGH:
+    other_names = runs["application"] != job["application"]
+    if (
+        other_names.any()
+        and job["family"] != job["application"]
+        and len(set(runs["application"][other_names])) < ENOUGH
+    ):
         return "the names that are like this one are too few to be one program on different inputs"
     return ""
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.record import Job, memory_shares
+from loadvane.jobs.record import Job
 
 MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both
 MEMORY_FLAGS: dict[MemoryFlag, str] = {"node": "--mem", "cpu": "--mem-per-cpu"}
@@ -16,12 +16,12 @@ SHARED_BY_STEPS = "its steps share out its --mem, and with less they would wait 
 def flags(answer: Answer, asked: Job, memory_flag: MemoryFlag | None = None) -> list[str]:
     """None of them changes the job's tasks or nodes. `memory_flag` is the one that the job's script has, if known."""
     memory_flag = memory_flag or usual_memory_flag(answer)
-    time, memory, cpus = minutes(answer), mebibytes(answer, memory_flag), _cpus_per_task(answer, asked)
-    return [
-        *[f"--time={time}"] * bool(time),
-        *[f"{MEMORY_FLAGS[memory_flag]}={memory}M"] * bool(memory),
-        *[f"--cpus-per-task={cpus}"] * bool(cpus),
-    ]
+    values = (
+        ("--time", minutes(answer), ""),
+        (MEMORY_FLAGS[memory_flag], mebibytes(answer, memory_flag), "M"),
+        ("--cpus-per-task", _cpus_per_task(answer, asked), ""),
+    )
+    return [f"{flag}={value}{unit}" for flag, value, unit in values if value]
 
 
 def usual_memory_flag(answer: Answer) -> MemoryFlag:
@@ -43,7 +43,7 @@ def mebibytes(answer: Answer, flag: MemoryFlag) -> int | None:
     need = answer.needs.get("memory", Need())
     if not need.request:
         return None
-    whole = need.request * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
+    whole = need.request * answer.memory_shares
     if flag == "cpu":
         per_cpu = answer.cpus and whole / answer.cpus if need.given else answer.memory_per_cpu
         return _round_up(per_cpu / MIB) if per_cpu else None

@@ -13,7 +13,7 @@ from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.advice.script import Script, parse_count, parse_mebibytes, parse_time, write_mebibytes, write_time
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.record import Job, memory_shares
+from loadvane.jobs.record import Job
 
 _WORTH_A_CHANGE = 0.9  # of the script's own figure
 _LAUNCHER = re.compile(r"\b(srun|mpirun|mpiexec|orterun|prterun|ibrun|aprun|torchrun)\b")
@@ -76,10 +76,8 @@ def advise_script(script: Script, job: Job, ask: Callable[[Job], Answer]) -> Scr
 
 
 def _need(answer: Answer, resource: str) -> Need:
-    unknown = Need(
-        reason="no completed run measured it" if answer.runs else "the history has no completed run of this name"
-    )
-    return next((need for name, need in answer.needs.items() if name == resource), unknown)
+    reason = "no completed run measured it" if answer.runs else "the history has no completed run of this name"
+    return answer.needs.get(resource, Need(reason=reason))
 
 
 def _time(script: Script, job: Job, answer: Answer) -> Change:
@@ -99,7 +97,7 @@ def _time(script: Script, job: Job, answer: Answer) -> Change:
 
 def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
     """The job is to have `fewer` times fewer CPUs, so that --mem-per-cpu must change for the memory to stay."""
-    kind: sbatch.MemoryFlag = sbatch.usual_memory_flag(answer)
+    kind = sbatch.usual_memory_flag(answer)
     if {"mem", "mem-per-cpu"} <= script.options.keys():
         raise InputError(f"{script.path}:{script.options['mem'].line + 1}: sbatch refuses --mem beside --mem-per-cpu")
     kind = "cpu" if "mem-per-cpu" in script.options else "node" if "mem" in script.options else kind
@@ -111,7 +109,7 @@ def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
         return Change(flag, now, None, sbatch.SHARED_BY_STEPS if need.safe else need.reason)
     scale = need.safe / mebibytes  # from the flag's unit to that of `need`
     if need.safe > (need.limit or math.inf):
-        on_a_node = need.safe * memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
+        on_a_node = need.safe * answer.memory_shares
         most = (slurm_site.partition_limits(job.queue)[1] or math.inf) * (answer.nodes or 1)
         mebibytes = math.floor(mebibytes * min(most / on_a_node, 1))
     if own and kind == "cpu" and fewer > 1:

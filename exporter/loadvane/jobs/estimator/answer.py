@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from loadvane.jobs.record import MemoryScope
+from loadvane.jobs.record import MemoryScope, memory_shares
 from loadvane.jobs.settings import Method
 
 Basis = Literal["application", "similar_name", "user", "site", "executable", "none"]
@@ -57,6 +57,10 @@ class Answer(msgspec.Struct, kw_only=True):
     memory_per_cpu: float | None = None  # the safe memory as Slurm's --mem-per-cpu, in bytes
     sbatch: list[str] = []  # the requests as flags
     warnings: list[str] = []
+
+    @property
+    def memory_shares(self) -> float:
+        return memory_shares(self.memory_scope, self.cpus, self.tasks, self.nodes)
 
     @property
     def memory_unit(self) -> str:

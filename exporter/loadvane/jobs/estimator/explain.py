@@ -12,7 +12,7 @@ from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.runs import MEMORY, SCOPES, Array, needed
 from loadvane.jobs.estimator.store import RunStore
 from loadvane.jobs.families import family_of
-from loadvane.jobs.record import Job, cpu_count, memory_shares
+from loadvane.jobs.record import Job, cpu_count
 from loadvane.jobs.settings import Method
 
 _RELATIONS = "of this application", "with a similar name", "of this user's other applications", "of unrelated jobs"
@@ -62,8 +62,7 @@ def blank_answers(store: RunStore, jobs: Sequence[Job], runs: Array, miss_rate: 
     for row, (job, answer) in enumerate(zip(jobs, answers, strict=True)):
         runs["scope"][row] = SCOPES.index(answer.memory_scope)
         if job.requested_memory:
-            shares = memory_shares(answer.memory_scope, answer.cpus, answer.tasks, answer.nodes)
-            runs["requested"][row, MEMORY] = job.requested_memory / shares
+            runs["requested"][row, MEMORY] = job.requested_memory / answer.memory_shares
     return answers
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.jobs_replay import human_amount, miss_rate_option, read_jobs, replay_jobs
+from loadvane.cli.jobs_replay import human_amount, miss_rate_option, new_estimator, read_jobs
 from loadvane.cli.options import FILE, NAMES, config_option, json_option, logs_argument
-from loadvane.cli.output import check_outputs, print_json, print_table
+from loadvane.cli.output import check_outputs, print_json, print_table, progress
 from loadvane.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ def command(
     jobs = read_jobs(logs)
     for place, job in enumerate(jobs, 1):
         job.job_id = job.job_id or str(place)
-    estimator, replay = replay_jobs(jobs, config_file, miss_rate)
+    estimator = new_estimator(config_file, miss_rate)
+    with progress("Learning", len(jobs)) as advance:
+        replay = estimator.learn(jobs, advance)
     report = backtest.report(estimator, replay, chosen)
     if predictions:
         with predictions.open("w", encoding="utf-8", newline="") as file:

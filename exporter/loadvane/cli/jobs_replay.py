@@ -11,7 +11,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import parse_share
 
 if TYPE_CHECKING:
-    from loadvane.jobs.estimator.estimator import Estimator, Replay
+    from loadvane.jobs.estimator.estimator import Estimator
     from loadvane.jobs.record import Job
 
 
@@ -48,21 +48,15 @@ def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
     return jobs
 
 
-def replay_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | None) -> tuple["Estimator", "Replay"]:
-    estimator = _new_estimator(config_file, miss_rate)
-    with progress("Learning", len(jobs)) as advance:
-        return estimator, estimator.learn(jobs, advance)
-
-
 def learn_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | None) -> "Estimator":
     """For advice, which needs no scores."""
-    estimator = _new_estimator(config_file, miss_rate)
+    estimator = new_estimator(config_file, miss_rate)
     with progress("Learning", len(jobs)) as advance:
         estimator.learn_unscored(jobs, advance)
     return estimator
 
 
-def _new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estimator":
+def new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estimator":
     import msgspec
 
     from loadvane.jobs.estimator.estimator import Estimator

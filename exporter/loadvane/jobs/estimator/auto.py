@@ -20,7 +20,7 @@ _CACHED_VERSIONS = 32
 WeightSnapshot = tuple[Array, Array]  # the weights and the stretches, by resource
 
 
-class AutoMethod:
+class AutoEstimator:
     def __init__(self, store: RunStore, prior: Array) -> None:
         self._store, self._learner = store, OnlineLearner(store, prior)
         self._first = prior[:, 0], FIRST_STRETCH

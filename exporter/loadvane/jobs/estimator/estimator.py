@@ -11,18 +11,10 @@ import numpy as np
 from loadvane.common.errors import DamagedStateError, InputError
 from loadvane.jobs.estimator import neighbours
 from loadvane.jobs.estimator.answer import Answer
-from loadvane.jobs.estimator.auto import AutoMethod
+from loadvane.jobs.estimator.auto import AutoEstimator
 from loadvane.jobs.estimator.explain import blank_answers, explain
 from loadvane.jobs.estimator.model import load_prior
-from loadvane.jobs.estimator.runs import (
-    COMPLETED,
-    RUN,
-    SCALED_BY_SPEED,
-    STATUSES,
-    Array,
-    as_runs,
-    in_order_of_ending,
-)
+from loadvane.jobs.estimator.runs import COMPLETED, RUN, SCALED_BY_SPEED, STATUSES, Array, as_runs, in_order_of_ending
 from loadvane.jobs.estimator.scores import ScoreTotals
 from loadvane.jobs.estimator.simple_methods import counts_for_simple_methods, learn_simple_methods, simple_estimates
 from loadvane.jobs.estimator.store import PROGRESS_KEY, MemoryRunStore, RunStore
@@ -87,7 +79,7 @@ class Estimator:
         try:
             self._progress = self._saved_progress()
             self.scores = ScoreTotals(np.frombuffer(self._progress.totals, "<f8").reshape(ScoreTotals.SHAPE))
-            self._auto = AutoMethod(self.store, prior)
+            self._auto = AutoEstimator(self.store, prior)
         except (msgspec.DecodeError, ValueError) as error:
             raise DamagedStateError(f"the estimator's saved state is damaged: {error}") from error
 

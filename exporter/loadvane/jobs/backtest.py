@@ -22,7 +22,7 @@ _PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
 
 
 class Saving(msgspec.Struct):
-    """Over the completed runs that had both a request and a safe request. A saving may be negative."""
+    """Over the completed runs that had both a request and an upper bound. A saving may be negative."""
 
     application: str
     runs: int

@@ -61,7 +61,7 @@ function runs() {
     charts.replaceChildren(...Object.values(resources).flatMap(({ title, unit, kill_status, follows_memory_scope }, index) => {
       const series = [
         { name: "Used", x, y: plot.used[index], dots: true },
-        { name: "Safe request", x, y: plot.upper[index] },
+        { name: "Upper bound", x, y: plot.upper[index] },
         { name: "Estimate", x, y: plot.estimate[index] },
         { name: "User's request", x, y: plot.requested[index], dashed: true, color: "var(--grey)" },
       ].filter((one) => one.y.some((value) => value != null));

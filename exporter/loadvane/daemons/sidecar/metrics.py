@@ -16,11 +16,11 @@ MetricTable = Mapping[str, tuple[str, str]]  # a metric's name: the attribute th
 _UNITS = "in seconds, bytes or cores"
 _PER_APPLICATION: MetricTable = {
     "loadvane_job_estimate": ("estimate", f"What the application's next run will most likely use, {_UNITS}."),
-    "loadvane_job_upper": ("upper", f"A safe request for the application's next run, {_UNITS}."),
-    "loadvane_job_recent_miss_ratio": ("miss_ratio", "The share of its last 100 runs that exceeded the safe request."),
+    "loadvane_job_upper": ("upper", f"An upper bound for the application's next run, {_UNITS}."),
+    "loadvane_job_recent_miss_ratio": ("miss_ratio", "The share of its last 100 runs that exceeded the upper bound."),
     "loadvane_job_recent_upper_waste_ratio": (
         "upper_waste",
-        "The safe request's excess over use, in its last 100 runs.",
+        "The upper bound's excess over use, in its last 100 runs.",
     ),
     "loadvane_job_recent_request_waste_ratio": (
         "request_waste",
@@ -41,20 +41,20 @@ _ERRORS: MetricTable = {
     "loadvane_job_underestimate_ratio": ("share_too_low", "The share of estimates that were too low."),
 }
 _BOUND_COUNTERS: MetricTable = {
-    "loadvane_job_bounds_scored_total": ("jobs", "Successful jobs that had a safe request at their submission."),
-    "loadvane_job_bound_misses_total": ("missed", "Jobs that exceeded their safe request."),
-    "loadvane_job_bound_excess_total": ("excess_sum", f"The safe requests' excess over use, {_UNITS}."),
+    "loadvane_job_bounds_scored_total": ("jobs", "Successful jobs that had an upper bound at their submission."),
+    "loadvane_job_bound_misses_total": ("missed", "Jobs that exceeded their upper bound."),
+    "loadvane_job_bound_excess_total": ("excess_sum", f"The upper bounds' excess over use, {_UNITS}."),
 }
 _BOUNDS: MetricTable = {
-    "loadvane_job_bound_miss_ratio": ("miss_rate", "The share of jobs that exceeded their safe request."),
-    "loadvane_job_bound_waste_ratio": ("waste", "The safe requests' excess, over what was used."),
+    "loadvane_job_bound_miss_ratio": ("miss_rate", "The share of jobs that exceeded their upper bound."),
+    "loadvane_job_bound_waste_ratio": ("waste", "The upper bounds' excess, over what was used."),
 }
 _REQUESTS: MetricTable = {
     "loadvane_job_request_waste_ratio": ("waste", "Users' own requests' excess, over what was used.")
 }
 _RUNS: MetricTable = {"loadvane_job_runs": ("runs", "The application's runs in the history.")}
 _TOTALS: MetricTable = {
-    "loadvane_job_bound_target_miss_ratio": ("miss_rate", "The share of jobs that a safe request is meant to miss."),
+    "loadvane_job_bound_target_miss_ratio": ("miss_rate", "The share of jobs that an upper bound is meant to miss."),
     "loadvane_job_history_jobs": ("jobs", "Jobs in the history."),
     "loadvane_job_applications": ("published", "Applications that have series."),
     "loadvane_job_applications_dropped": ("dropped", "Active applications that have no series, because of the cap."),

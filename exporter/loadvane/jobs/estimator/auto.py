@@ -27,7 +27,7 @@ class AutoEstimator:
         self._versions: dict[bytes, WeightSnapshot] = {}
 
     def estimate(self, jobs: Array, past: Array, miss_rate: float) -> Array:
-        """The estimates and then the safe requests, each by job and resource."""
+        """The estimates and then the upper bounds, each by job and resource."""
         return self._predict(NeighbourFeatures(jobs, past), miss_rate, finished=False)
 
     def learn(self, runs: Array, miss_rate: float, clock: float, every: bool) -> Array:

@@ -49,7 +49,7 @@ _SCATTER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 # How a neighbour is related to the job, closest first.
 BASES: tuple[Basis, ...] = "application", "similar_name", "user", "site", "none"
 SAME_APPLICATION, SIMILAR_NAME, SAME_USER, SAME_SITE, UNRELATED = range(len(BASES))
-# The safe request stays this far above a kill until so many more runs of the application have ended.
+# The upper bound stays this far above a kill until so many more runs of the application have ended.
 KILL_HEADROOM, KILL_MEMORY_RUNS = 1.5, 10
 
 
@@ -148,7 +148,7 @@ def own_runs(jobs: Array, past: Array, relation: Array) -> Array:
 
 
 def kill_floors(past: Array, own: Array, resource: int) -> tuple[Array, Array]:
-    """The least estimate and safe request that recent kills allow, or 0."""
+    """The least estimate and upper bound that recent kills allow, or 0."""
     kills = own & killed(past, resource)
     if not kills.any():
         return np.zeros(len(past)), np.zeros(len(past))

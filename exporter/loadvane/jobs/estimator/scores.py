@@ -43,7 +43,7 @@ class ErrorScore(msgspec.Struct):
 
 
 class BoundScore(msgspec.Struct):
-    """Our safe request, or the users' own."""
+    """Our upper bound, or the users' own."""
 
     resource: str
     source: Literal["auto", "user"]

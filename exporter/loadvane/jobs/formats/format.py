@@ -19,7 +19,7 @@ decode_fields = msgspec.json.Decoder(dict[str, Any], float_hook=lambda text: tex
 class Format:
     """A parser for one log. It gets lines without their line ends, and no blank ones."""
 
-    from_scheduler = True  # its applications are a scheduler's job names
+    from_scheduler = True  # its names are a scheduler's, so `nf-ALIGN_(s1)` is read as the process ALIGN
     one_document = False  # its records are not on lines of their own: see `records_in`
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:

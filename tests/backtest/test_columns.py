@@ -26,13 +26,29 @@ from loadvane.common.tables import decimal_mark
         ("45 %", 0.45),
         ("1.5 GiB", 1.5 * 2**30),
         ("2 kB", 2000),
+        ("950 K", 950_000),
+        ("1.5 Mil", 1_500_000),
+        ("-2 Bil", -2e9),
+        ("950 B/s", 950),
+        ("1.5 kB/s", 1500),
+        ("2 MiB/s", 2 * 2**20),
+        ("500 mB/s", 0.5),
+        ("3 Gb/s", 3e9),
+        ("12 p/s", 12),
+        ("12 kp/s", 12_000),
+        ("12 req/s", 12),
+        ("1.5K ops/s", 1500),
+        ("1.5B req/s", 1.5e9),
+        ("250 ms", 0.25),
+        ("1,5 mins", 90),
+        ("+Inf", math.inf),
     ],
 )
 def test_numbers(text, value):
     assert cell_value(text) == value
 
 
-@pytest.mark.parametrize("text", ["", " - ", "N/A", "NaN", "null", "undefined", "#DIV/0!", "#N/A", "+Inf"])
+@pytest.mark.parametrize("text", ["", " - ", "N/A", "NaN", "null", "undefined", "#DIV/0!", "#N/A"])
 def test_blanks(text):
     assert math.isnan(cell_value(text))
 

@@ -63,6 +63,56 @@ def test_what_is_left_out_is_said(read):
 
 
 @pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("time,x,swap\n0,1,\n60,2,\n", ": left out the empty column(s) 'swap'"),
+        ("time,host,x\n0,a,1\n60,a,2\n0,b,3\n", " b: left out, since it has only one row"),
+        ("time,,x\n0,7,1\n60,8,2\n", ": left out the unnamed column(s) 2"),
+        ("timestamp,time_ms,x\n0,7,1\n60,8,2\n", ": left out 'time_ms', named like a time"),
+        ("time,x\n0,1\n30,-Inf\n60,2\n90,1e999\n", ":3: left out 2 infinite value(s)"),
+        ("Export\ntime,x\n0,1\n60,2\n", ":1: left out 1 line(s) above the header"),
+        ("time,x,heat\n0,1,40 °C\n60,2,41 °C\n", ": left out the text in 'heat'. If '40 °C' is a number, export"),
+    ],
+)
+def test_no_part_is_left_out_in_silence(read, text, warning):
+    (trace,) = read(text)
+    assert (trace.signals, np.nansum(trace.values)) == (("x",), 3)
+    (said,) = read.warnings
+    assert said.partition("t.csv")[2].startswith(warning)
+
+
+def test_a_folders_other_files_are_named(tmp_path):
+    for name in ("a.csv", "b.txt"):
+        (tmp_path / name).touch()
+    said = []
+    assert files.trace_files([tmp_path], said.append) == [tmp_path / "a.csv"]
+    assert "left out 'b.txt'" in said[0]
+
+
+def test_sadf_may_note_a_restart(read):
+    header = "# hostname;interval;timestamp;runq-sz;ldavg-1\n"
+    restart = f"web;-1;{A + 9};LINUX-RESTART\t(4 CPU)\n"
+    (trace,) = read(f"{restart}{header}web;60;{A};0;0.5\n{restart}{header}web;60;{B};1;0.75\n")
+    assert trace.values[:, trace.signals.index("ldavg-1")].tolist() == [0.5, 0.75]
+    assert any(":4: left out 1 row(s) that note a restart" in warning for warning in read.warnings)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "value"),
+    [("1.234", "0,5", 1234), ("1.234", "0.5", 1.234), ("1.234", "5", 1.234), ("1,234", "0,5", 1.234)],
+)
+def test_a_later_batch_settles_the_decimal_mark(read, monkeypatch, first, last, value):
+    monkeypatch.setattr(files, "_BATCH_CELLS", 1)
+    (trace,) = read(f"time;x\n0;{first}\n1;7\n2;{last}\n")
+    assert trace.values[:2, 0].tolist() == [value, 7]
+
+
+def test_grafanas_formatted_values_are_read(read):
+    (trace,) = read(f"Time,rate,count\n{A},950 B/s,1.02 Mil\n{B},1.2 kB/s,1.10 Mil\n")
+    np.testing.assert_allclose(trace.values, [[950, 1.02e6], [1200, 1.1e6]])
+
+
+@pytest.mark.parametrize(
     ("end", "last", "warning"),
     [
         ("", 6000, ":22: left out the last row, which is cut short"),
@@ -112,6 +162,7 @@ def test_later_rows_settle_the_order_of_day_and_month(read, monkeypatch, second,
         ("time,x\n1,a\n2,b\n", "at least two rows"),
         ("time,x,x\n1,2,3\n", "t.csv:1: two columns are named 'x'"),
         ("title\ntime,x\n1,2\n\n2,about 3\n", "t.csv:5: 'about 3' is not a number"),
+        ("time,x,y\n1,2,3\n2,3,4 rpm\n", "t.csv:3: '4 rpm' is not .* switch off `Formatted data`"),
         ("time,x\n1,2\n2,0,5\n", "t.csv:3: 3 fields under a header of 2"),
         ("time,x,y\n1,2,3\n2,4\n3,4,5\n", "t.csv:3: 2 fields under a header of 3"),
         ("time;x\n1;1,234\n2;987\n", "t.csv:2: '1,234' is ambiguous"),

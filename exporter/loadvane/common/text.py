@@ -1,6 +1,7 @@
 """Escaping of text from outside, for a terminal, a log, JSON or CSV."""
 
 import re
+from collections.abc import Sequence
 
 _UNESCAPED_CONTROL = re.compile("[\x80-\x9f\u202a-\u202e\u2066-\u2069]")  # C1, and those that reorder text
 
@@ -19,6 +20,11 @@ def printable_json(text: bytes) -> bytes:
         if text.isascii()
         else _UNESCAPED_CONTROL.sub(lambda char: f"\\u{ord(char[0]):04x}", text.decode()).encode()
     )
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    """For a message: `'a', 'b' and 7 more`."""
+    return ", ".join(map(repr, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def csv_text(text: str) -> str:

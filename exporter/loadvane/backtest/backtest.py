@@ -33,7 +33,7 @@ def backtest(
             if predictions:
                 predictions.write(header(named=False))
             return [replay(traces[0], plan, _writer(predictions, plan, named=False), advance)]
-        sources = [partial(_given, trace) for trace in traces]
+        sources = loaders(traces)
     results: list[TraceResult] = []
     for index, (found, warnings) in enumerate(_in_parallel(sources, plan, predictions) if sources else ()):
         if index % math.ceil(len(sources) / _MOST_EXCERPTS):
@@ -44,6 +44,11 @@ def backtest(
             warn(warning)
         advance(1 / len(sources))
     return results
+
+
+def loaders(traces: Sequence[Trace]) -> list[TraceLoader]:
+    """For traces that are in memory already."""
+    return [partial(_given, trace) for trace in traces]
 
 
 def _given(trace: Trace, _: Warn) -> list[Trace]:

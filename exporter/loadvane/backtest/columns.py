@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.common.dates import ambiguous_date, date_readings, unix_seconds
+from loadvane.common.dates import ambiguous_date, date_readings, parse_date, unix_seconds
 from loadvane.common.tables import decimal_mark, is_blank, is_numeric, parse_number
 from loadvane.common.units import SizeBase, parse_size
 
@@ -108,6 +108,19 @@ def numbers(cells: Sequence[str], lines: Sequence[int], mark: str) -> Floats:
     return values
 
 
+def time_value(text: str) -> float:
+    """Unix seconds, from a Unix time or a date."""
+    if not _is_count(text):
+        return parse_date(text)
+    if not 0 <= (count := parse_number(text)) < math.inf:
+        raise ValueError(f"{text[:40]!r} is not a time")
+    return unix_seconds(count)
+
+
+def _is_count(cell: str) -> bool:
+    return is_numeric(cell) and not _COMPACT_DATE.fullmatch(cell.strip())
+
+
 def are_serial_days(counts: Floats) -> bool:
     """Whether these are a spreadsheet's days since 1899, with the time of day as a fraction."""
     in_range = _SERIAL_DAYS[0] < counts.min() and counts.max() < _SERIAL_DAYS[1]
@@ -125,7 +138,7 @@ class TimeColumn:
 
     def add(self, cells: Sequence[str], lines: Sequence[int], mark: str) -> None:
         if not self._readings:
-            self._numeric = is_numeric(cells[0]) and not _COMPACT_DATE.fullmatch(cells[0].strip())
+            self._numeric = _is_count(cells[0])
             self.local = not self._numeric and not _ZONE.search(cells[0])
         if self._numeric:
             readings = numbers(cells, lines, mark)[:, None]

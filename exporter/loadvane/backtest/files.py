@@ -28,7 +28,7 @@ from loadvane.backtest.columns import (
 from loadvane.backtest.header import find_header, time_kind
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError, Warn
-from loadvane.common.files import has_more_lines, read_lines
+from loadvane.common.files import count_lines, read_lines
 from loadvane.common.tables import MAX_COLUMNS, TOO_WIDE, column_name
 from loadvane.common.text import listed
 from loadvane.forecast.trace import Trace
@@ -61,10 +61,10 @@ def trace_files(paths: Sequence[Path], warn: Warn = warnings.warn) -> list[Path]
     return list(dict.fromkeys(files))
 
 
-def read_traces(path: Path, warn: Warn, advance: Callable[[int], None] | None = None) -> list[Trace]:
+def read_traces(path: Path, warn: Warn, advance: Callable[[float], None] | None = None) -> list[Trace]:
     """One trace, or one for each host where a text column tells several apart.
 
-    `advance` is called with about the number of characters in each batch.
+    `advance` is called with each share of the file that is read, if its length is known.
     """
     lines = read_lines(path)
     head = list(islice(lines, _HEAD_LINES))
@@ -78,12 +78,13 @@ def read_traces(path: Path, warn: Warn, advance: Callable[[int], None] | None = 
     source = _CsvRows(chain(head[titles:], lines), separator, titles)
     try:
         builder = TraceBuilder(*next(rows := iter(source)), time_columns)
-        if has_more_lines(path, titles + 1 + MAX_CELLS // builder.width):
+        most = titles + 1 + MAX_CELLS // builder.width
+        if (count := count_lines(path, most)) > most:
             raise InputError(f"{path}: {_TOO_LARGE}")
         while batch := list(islice(rows, _BATCH_CELLS // builder.width + 1)):
             builder.add(batch)
-            if advance:
-                advance(len(batch) * len(source.last_line))
+            if advance and count:
+                advance(len(batch) / count)
         traces = list(builder.traces(str(path), source.last_line.endswith("\n"), warn))
     except CellError as error:
         raise InputError(f"{path}:{error.args[0]}: {error.args[1]}") from None

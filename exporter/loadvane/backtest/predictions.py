@@ -43,7 +43,7 @@ class PredictionWriter:
         cells[..., 2] = predicted
         cells[..., 3:5] = _EMPTY
         np.copyto(cells[:, :, self._shown, :, 3:5], bounds, where=np.isfinite(bounds))
-        cells[..., 5:] = _verbatim([_cells(trace.name)])
+        cells[..., 5:] = _verbatim([csv_cells(trace.name)])
         known = ~np.isnan(trace.values[rows])
         if known.any():
             text = msgspec.json.encode((cells if known.all() else cells[known]).ravel().tolist())
@@ -51,7 +51,7 @@ class PredictionWriter:
 
     def _middles(self, signals: tuple[str, ...], horizons: tuple[float, ...]) -> NDArray[Any]:
         if (signals, horizons) not in self._labels:
-            middles = _verbatim(_cells(s, m, f"{h:.12g}") for s in signals for m in self._methods for h in horizons)
+            middles = _verbatim(csv_cells(s, m, f"{h:.12g}") for s in signals for m in self._methods for h in horizons)
             self._labels[signals, horizons] = middles.reshape(len(signals), -1, len(horizons))
         return self._labels[signals, horizons]
 
@@ -60,7 +60,8 @@ def _line_starts(times: Floats) -> NDArray[Any]:
     return _verbatim(b"%b%a" % (_NEW_LINE, int(time) if time.is_integer() else time) for time in times.tolist())
 
 
-def _cells(*texts: str) -> bytes:
+def csv_cells(*texts: str) -> bytes:
+    """Part of a line, in which each text stays text."""
     line = io.StringIO()
     csv.writer(line).writerow(map(csv_text, texts))
     return line.getvalue().removesuffix("\r\n").encode(errors="backslashreplace")

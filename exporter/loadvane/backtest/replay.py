@@ -1,11 +1,13 @@
-"""Replays one trace through the exporter's engine, and collects its scores."""
+"""Replays one trace through the exporter's engine and, for long horizons, the paths forecaster, and collects its scores."""
 
-from collections import deque
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from loadvane.backtest.long_horizons import LONG, LongHorizon
 from loadvane.backtest.predictions import PredictionWriter
 from loadvane.backtest.results import BASELINE, Excerpt, ScoreTarget, SignalScore, TraceResult
 from loadvane.common.arrays import Floats
@@ -46,28 +48,53 @@ def replay(
     trace: Trace,
     plan: Plan,
     predictions: PredictionWriter | None = None,
-    advance: Callable[[float], None] | None = None,
+    advance: Callable[[float], None] = lambda _: None,
 ) -> TraceResult:
     """`advance` is called with each share of the trace that is done."""
     interval = plan.interval or trace.interval(plan.horizons)
     result = TraceResult(trace.name, interval, len(trace.times), float(trace.times[0]), float(trace.times[-1]), [], [])
+    longest = max(plan.horizons, default=0)
+    every = math.ceil(3 * longest / interval / _EXCERPT) if longest > LONG else 1  # a plot spans three horizons
+    plotted = np.arange(len(trace.times))[::-every][:_EXCERPT][::-1]
     for part in trace.in_groups(MOST_SIGNALS):
-        engine, latest = engine_for(part, plan, interval), deque[Floats](maxlen=_EXCERPT)
+        engine, recent = engine_for(part, plan, interval), list[Floats]()
         horizons = [samples * interval for samples in engine.shape.horizons]
+        targets = [target for target, seconds in enumerate(horizons) if min(seconds, longest) > LONG]
+        share = part.values.size / trace.values.size / (1 + len(targets))  # for the engine, and for each long horizon
+        long = {
+            horizons[target]: LongHorizon(
+                part,
+                interval,
+                engine.shape.horizons[target],
+                plan.running,
+                plan.shown,
+                partial(_advance_by, advance, share),
+            )
+            for target in targets
+        }
         for rows, forecasts in forecast_each(engine, part):
+            if long:
+                forecasts = Forecasts._make(array.copy() for array in forecasts)  # the engine may still need its own
+            for target, horizon in zip(targets, long.values(), strict=True):
+                horizon.replace(forecasts, rows, target)
             with_bounds = np.stack((forecasts.shown, forecasts.lower, forecasts.upper), axis=1)[..., : len(horizons)]
-            latest.extend(with_bounds[-_EXCERPT:])
+            recent.extend(with_bounds[plotted[(rows.start <= plotted) & (plotted < rows.stop)] - rows.start])
             if predictions:
                 predictions.write(part, rows, horizons, forecasts)
-            if advance:
-                advance(part.values[rows].size / trace.values.size)
-        result.scores.extend(_scores(engine, part, plan))
-        times, actual, recent = part.times[-len(latest) :], part.values[-len(latest) :], np.array(latest)
+            advance(share * len(with_bounds) / len(part.times))
+        for score in _scores(engine, part, plan):
+            if not score.target.window and score.target.seconds in long:
+                long[score.target.seconds].rescore(score)
+            result.scores.append(score)
         result.excerpts.extend(
-            Excerpt(signal, horizons, times.copy(), actual[:, index].copy(), recent[:, :, index])
-            for index, signal in enumerate(part.signals)
+            Excerpt(signal, horizons, every * interval, part.times[plotted], part.values[plotted, index], made)
+            for index, (signal, made) in enumerate(zip(part.signals, np.moveaxis(np.array(recent), 2, 0), strict=True))
         )
     return result
+
+
+def _advance_by(advance: Callable[[float], None], share: float, done: float) -> None:
+    advance(share * done)
 
 
 def engine_for(trace: Trace, plan: Plan, interval: float) -> Engine:
@@ -75,7 +102,7 @@ def engine_for(trace: Trace, plan: Plan, interval: float) -> Engine:
     try:
         shape = shape_for(interval, len(trace.signals), plan.horizons, windows=windows)
     except ValueError as error:
-        raise InputError(f"{trace.name}: {error}: choose other --horizons") from None
+        raise InputError(f"{trace.name}: {error}: choose other --horizons, or another --interval") from None
     steps = np.minimum(np.diff(trace.times) / interval, shape.reach.max() + MAX_BLOCK).sum()  # a long gap is skipped
     if steps > max(_SPARSEST * len(trace.times), _ANY_SPARSENESS):
         cause = f"under 1 in {_SPARSEST} intervals of {duration_label(interval)} has a sample"

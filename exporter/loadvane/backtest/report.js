@@ -11,7 +11,7 @@ function headline() {
   return card(`${shown} against the last value`,
     el("div", { class: "figure" }, ratio == null ? "Every signal was constant" : gain),
     note(`${traces}: ${samples.toLocaleString("en")} samples from ${format.time(start)} to ${format.time(end)}.`),
-    note("Each forecast was made from earlier samples alone, as the exporter would have made it, starting with no knowledge. ",
+    note("Each forecast was made from earlier samples alone, starting with no knowledge. ",
       "Figures are the mean squared error over that of assuming no change, so below 1 is better. ",
       "Several are combined by their geometric mean."),
     summary.traces.length > 1 && byTrace());

@@ -23,7 +23,7 @@ def backtest_page(results: Sequence[TraceResult], shown: str, title: str = "Back
     plots = [
         {
             "trace": index,
-            "signals": [_plot(one, results[index].interval) for one in results[index].excerpts[:_MOST_SIGNALS]],
+            "signals": [_plot(one) for one in results[index].excerpts[:_MOST_SIGNALS]],
         }
         for index in picks.tolist()
     ]
@@ -37,12 +37,12 @@ def rounded(values: Floats) -> list[float]:
     return kept
 
 
-def _plot(excerpt: Excerpt, interval: float) -> dict[str, object]:
-    gaps = np.flatnonzero(np.diff(excerpt.times) > 2.5 * interval) + 1  # where the lines are to break
+def _plot(excerpt: Excerpt) -> dict[str, object]:
+    gaps = np.flatnonzero(np.diff(excerpt.times) > 2.5 * excerpt.step) + 1  # where the lines are to break
     actual, every = (np.insert(part, gaps, np.nan, axis=0) for part in (excerpt.actual, excerpt.forecasts))
     return {
         "name": excerpt.signal,
-        "times": np.insert(excerpt.times, gaps, excerpt.times[gaps - 1] + interval).tolist(),
+        "times": np.insert(excerpt.times, gaps, excerpt.times[gaps - 1] + excerpt.step).tolist(),
         "actual": rounded(actual),
         "horizons": [
             dict(zip(("predicted", "lower", "upper"), map(rounded, lines), strict=True), seconds=seconds)

@@ -43,6 +43,7 @@ class Excerpt(NamedTuple):
 
     signal: str
     horizons: list[float]
+    step: float  # the usual seconds between `times`
     times: Floats
     actual: Floats
     forecasts: Floats  # [sample, forecast or lower or upper, horizon]

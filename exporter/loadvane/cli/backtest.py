@@ -1,7 +1,9 @@
 """`loadvane backtest`"""
 
 import math
+import time
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from loadvane.cli.prometheus_options import prometheus_options
 
 if TYPE_CHECKING:
     from loadvane.backtest.results import BacktestSummary
+    from loadvane.forecast.trace import Trace
     from loadvane.prometheus.settings import PrometheusSettings
 
 _USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
@@ -35,12 +38,17 @@ def _methods(text: str) -> tuple[str, ...]:
     type=parsed("names", _methods),
     help="Such as 'auto,mean,arima(1,1,2)'.  [default: the exporter's, and Prometheus's two functions]",
 )
-@click.option("--interval", type=DURATION, help="Time between samples.  [default: a file's own; 1m from Prometheus]")
+@click.option(
+    "--interval",
+    type=DURATION,
+    help="Time between samples.  [default: a file's own; from Prometheus 1m, or more for a query's long horizons]",
+)
 @click.option("--predictions", type=FILE, help="Write every forecast to this CSV file.")
 @click.option("--html", type=FILE, help="Write a report with plots to this file.")
 @json_option
 @prometheus_options("Replay the hosts in this Prometheus, by node_exporter's series or else by ours.")
-@click.option("--since", type=DURATION, help="How much of its history.  [default: 14d]")
+@click.option("--query", metavar="PROMQL", help="Replay this query's series, in place of the hosts.")
+@click.option("--since", type=DURATION, help="How much of its history.  [default: 14d, or four of the longest horizon]")
 @click.option("--match", metavar="LABELS", help="Which of its hosts, such as 'instance=~\"db.*\"'.  [default: all]")
 def command(
     paths: tuple[Path, ...],
@@ -51,15 +59,16 @@ def command(
     html: Path | None,
     as_json: bool,
     prometheus: "PrometheusSettings | None",
+    query: str | None,
     since: float | None,
     match: str | None,
 ) -> None:
-    """Replay recorded samples through the exporter's engine, and compare each method with the last value.
+    """Replay recorded samples through the forecasters, and compare each method with the last value.
 
     TRACE is a CSV file (plain or gzip) with a `timestamp` column and a column for each signal, a folder of such files,
     or - for standard input. Exports from Grafana and spreadsheets will do.
     """
-    from loadvane.backtest.backtest import backtest
+    from loadvane.backtest.backtest import backtest, loaders
     from loadvane.backtest.files import read_traces, trace_files
     from loadvane.backtest.replay import Plan
     from loadvane.backtest.report import backtest_page
@@ -67,21 +76,27 @@ def command(
 
     if bool(paths) == bool(prometheus):
         raise click.UsageError("give either trace files or --prometheus.url")
-    if not prometheus and (since is not None or match is not None):
-        raise click.UsageError("--since and --match need --prometheus.url")
+    if not prometheus and (since, match, query) != (None, None, None):
+        raise click.UsageError("--query, --since and --match need --prometheus.url")
+    if query is not None and match is not None:
+        raise click.UsageError("--match selects hosts: with --query, put the labels in the query")
     if len(paths) > 1 and Path("-") in paths:
         raise click.UsageError("standard input must be the only trace")
     if interval is not None and interval < 0.001:
         raise click.UsageError("--interval must be at least 1ms")
     if since is not None and since < 2 * (interval or _USUAL_STEP):
         raise click.UsageError("--since must cover two samples: write it like 14d, since a bare number is seconds")
-    files, warn_once = trace_files(paths), cache(warn)
+    files, warn_once = trace_files(paths, warn), cache(warn)
     plan = Plan(methods or Plan.methods, horizons or (), None if prometheus else interval)
+    since = since or max(_USUAL_SINCE, 4 * max(plan.horizons, default=0))
     check_outputs((predictions, html), files)
-    if prometheus:
+    if prometheus and query is not None:
+        plan = replace(plan, interval=(step := interval or _query_step(plan.horizons)))
+        sources = loaders(_query_traces(prometheus, query, since, step))
+    elif prometheus:
         from loadvane.prometheus.history import fleet_sources
 
-        sources = fleet_sources(prometheus, match or "", since or _USUAL_SINCE, interval or _USUAL_STEP, warn_once)
+        sources = fleet_sources(prometheus, match or "", since, interval or _USUAL_STEP, warn_once)
     else:
         sources = [partial(read_traces, path) for path in files]
     with predictions.open("wb") if predictions else nullcontext() as forecasts, progress("Replaying") as advance:
@@ -90,6 +105,21 @@ def command(
     if html:
         html.write_text(backtest_page(results, plan.shown), encoding="utf-8")
     (print_json if as_json else _print)(summary)
+
+
+def _query_step(horizons: tuple[float, ...]) -> float:
+    """The step that suits the longest horizon, or a shorter one that every horizon is a multiple of."""
+    from loadvane.forecast.history import step_for
+
+    return math.gcd(round(step_for(max(horizons, default=0))), *map(round, horizons))
+
+
+def _query_traces(settings: "PrometheusSettings", query: str, since: float, step: float) -> list["Trace"]:
+    from loadvane.prometheus.client import Prometheus
+    from loadvane.prometheus.series import query_traces
+
+    with progress("Fetching") as advance:
+        return query_traces(Prometheus(settings, warn), query, time.time(), since, step, warn, advance)
 
 
 def _print(summary: "BacktestSummary") -> None:

@@ -32,6 +32,7 @@ LOADVANE = Entry(
     "Forecast what hosts will have free and what jobs will need.",
     {
         "node": Entry("Run the exporter: this machine's gauges and forecasts."),
+        "forecast": Entry("Say what any series will be, and when it reaches a limit."),
         "backtest": Entry("Replay traces or a Prometheus, and compare the methods."),
         "fit": Entry("Make a Box-Jenkins study of a trace."),
         "jobs": Entry(

@@ -25,6 +25,11 @@ def parse_date(text: str) -> float:
     return readings.pop()
 
 
+def local_date(seconds: float) -> str:
+    """For a message: `2024-01-31 12:00 CET`."""
+    return datetime.fromtimestamp(seconds).astimezone().strftime("%Y-%m-%d %H:%M %Z")
+
+
 def ambiguous_date(text: str) -> ValueError:
     return ValueError(f"the date {text[:40]!r} is ambiguous: write it like 2024-01-31T12:00:00")
 

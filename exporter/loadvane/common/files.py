@@ -37,14 +37,14 @@ def read_lines(path: Path) -> Iterator[str]:
             yield line
 
 
-def has_more_lines(path: Path, limit: int) -> bool:
-    """Counts them without parsing. False for a pipe, which can be read only once."""
-    if path == STDIN or not path.is_file():
-        return False
-    with open_bytes(path) as file:
-        while limit >= 0 and (count := file.read(MAX_LINE).count(b"\n")):
-            limit -= count
-    return limit < 0
+def count_lines(path: Path, limit: int) -> int:
+    """Without parsing them, and only until `limit` is passed. 0 for a pipe, which can be read only once."""
+    total = 0
+    if path != STDIN and path.is_file():
+        with open_bytes(path) as file:
+            while total <= limit and (count := file.read(MAX_LINE).count(b"\n")):
+                total += count
+    return total
 
 
 class _CountingReader:

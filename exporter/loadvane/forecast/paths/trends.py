@@ -9,7 +9,6 @@ from .window import (
     WEEK,
     Floats,
     Ints,
-    Named,
     Window,
     log_ratio,
     mean,

@@ -1,0 +1,52 @@
+"""The page of `loadvane forecast --html`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from loadvane.backtest.report import rounded
+from loadvane.cli.forecast_output import RECORD_COLUMNS, ForecastReport, record_cells
+from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import duration_label
+from loadvane.forecast.answers import SeriesPath
+from loadvane.pages import render_page
+
+_POINTS = 400  # runs of steps in a line; each is drawn by its lowest and its highest value
+_PAST = 3  # the history that is plotted, as a multiple of the time ahead
+
+
+def forecast_page(report: ForecastReport) -> str:
+    data = {
+        "plots": list(map(_plot, report.worst)),
+        "count": report.count,
+        "reaching": report.reaching,
+        "skipped": report.skipped,
+        "explanation": report.explanation(),
+        "recordColumns": RECORD_COLUMNS,
+    }
+    return render_page("Forecast", Path(__file__).with_suffix(".js"), data)
+
+
+def _plot(path: SeriesPath) -> dict[str, object]:
+    answer, (_, step, end) = path.answer, path.history
+    past = path.history.values[0]
+    past = past[np.isnan(past).argmin() :][-max(_PAST * len(path.band), round(86_400 / step), 30) :]
+    back, ahead = _extremes(past), np.unique(np.concatenate([_extremes(line) for line in path.band.T]))
+    low, median, high = map(rounded, path.band[ahead].T)
+    record = answer.track_record
+    return {
+        "answer": answer,
+        "latest": answer.unit.format(answer.latest),
+        "record": record_cells(answer),
+        "range": record and duration_label(record.predict_linear_range),
+        "past": {"x": (end - step * (len(past) - 1 - back)).tolist(), "y": rounded(past[back])},
+        "future": {"x": (end + step * (ahead + 1)).tolist(), "low": low, "y": median, "high": high},
+    }
+
+
+def _extremes(values: Floats) -> Ints:
+    """The places to draw, so that no spike is lost. A run without a value stays a gap."""
+    size = -(-len(values) // _POINTS)
+    runs = np.pad(values, (0, -len(values) % size), mode="edge").reshape(-1, size)
+    places = np.nan_to_num(runs, nan=np.inf).argmin(axis=1), np.nan_to_num(runs, nan=-np.inf).argmax(axis=1)
+    return np.unique(np.append(places + np.arange(len(runs)) * size, len(values) - 1))

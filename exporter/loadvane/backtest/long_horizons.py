@@ -92,7 +92,7 @@ class LongHorizon:
         origins, path_of_slot = np.unique(slots // (stride * self._every) * stride, return_inverse=True)
         leads = np.rint((slots + self._samples) / self._every).astype(int) - origins[path_of_slot]
         ahead = self._samples // self._every + stride + 1
-        made = np.full((*values.shape, len(_QUANTILES)), np.nan)
+        made: Floats = np.full((*values.shape, len(_QUANTILES)), np.nan)
         for batch in _batches(origins, length):
             own = slice(*np.searchsorted(path_of_slot, (batch.start, batch.stop)))
             start, end = origins[batch.start] - length + 1, origins[batch.stop - 1]

@@ -1,4 +1,4 @@
-"""Replays one trace through the exporter's engine and, for long horizons, the paths forecaster, and collects its scores."""
+"""Replays one trace through the exporter's engine and, for long horizons, the paths forecaster, and scores it."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -92,7 +92,7 @@ class ForecastReport:
         columns = {"Forecast": [answer.text for answer in shown]}
         if len(origins) > 1:
             columns["From"] = [local_date(answer.origin) for answer in shown]
-        columns["Latest"] = [answer.unit.format(answer.latest) for answer in shown]
+        columns["Latest"] = [answer.unit.write(answer.latest) for answer in shown]
         records = [answer.track_record for answer in shown if answer.track_record]
         if records:
             cells = zip(*map(record_cells, shown), strict=True)
@@ -129,4 +129,4 @@ def record_cells(answer: SeriesAnswer) -> list[str]:
     if not (record := answer.track_record):
         return ["-"] * len(RECORD_COLUMNS)
     errors = record.error, record.last_day_error, record.predict_linear_error
-    return [*map(answer.unit.format, errors), f"{record.coverage:.0%}"]
+    return [*map(answer.unit.write, errors), f"{record.coverage:.0%}"]

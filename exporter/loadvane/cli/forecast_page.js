@@ -24,7 +24,7 @@ function overview() {
   return plots.length > 2 && card("Worst first", table(["Forecast", "Latest"], rows));
 }
 
-function plot({ answer, past, future, record, range }, index) {
+function plot({ answer, past, future, record }, index) {
   const series = [
     { name: "10% to 90%", x: future.x, low: future.low, high: future.high, color: COLORS[1] },
     { name: answer.unit === "bytes_per_second" ? "history, per second" : "history", ...past, color: COLORS[0] },
@@ -33,12 +33,14 @@ function plot({ answer, past, future, record, range }, index) {
   if (answer.limit != null) {
     series.push({ name: "limit", x: [past.x[0], future.x.at(-1)], y: [answer.limit, answer.limit], color: "var(--red)", dashed: true });
   }
-  const head = recordColumns.map((name) => (name === "predict_linear" ? `${name} [${range}]` : name));
+  const tested = answer.track_record;
+  const head = recordColumns.map((name) => (name === "predict_linear" ? `${name} [${format.duration(tested?.predict_linear_range)}]` : name));
   const section = card(sentence(answer),
     answer.labels && el("p", { class: "muted", style: "overflow-wrap:anywhere" }, answer.series),
     answer.notes.map((text) => note(`Note: ${text}.`)),
     chart({ series, yFormat: WRITE[answer.unit], marker: answer.origin }),
-    range ? table(head, [record]) : note("The history is too short to test the forecast on."));
+    tested ? [note(`Mean errors on its own history, ${format.duration(tested.ahead)} ahead:`), table(head, [record])]
+      : note("The history is too short to test the forecast on."));
   section.id = `plot${index}`;
   return section;
 }

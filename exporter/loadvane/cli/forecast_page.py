@@ -7,7 +7,6 @@ import numpy as np
 from loadvane.backtest.report import rounded
 from loadvane.cli.forecast_output import RECORD_COLUMNS, ForecastReport, record_cells
 from loadvane.common.arrays import Floats, Ints
-from loadvane.common.units import duration_label
 from loadvane.forecast.answers import SeriesPath
 from loadvane.pages import render_page
 
@@ -33,12 +32,10 @@ def _plot(path: SeriesPath) -> dict[str, object]:
     past = past[np.isnan(past).argmin() :][-max(_PAST * len(path.band), round(86_400 / step), 30) :]
     back, ahead = _extremes(past), np.unique(np.concatenate([_extremes(line) for line in path.band.T]))
     low, median, high = map(rounded, path.band[ahead].T)
-    record = answer.track_record
     return {
         "answer": answer,
-        "latest": answer.unit.format(answer.latest),
+        "latest": answer.unit.write(answer.latest),
         "record": record_cells(answer),
-        "range": record and duration_label(record.predict_linear_range),
         "past": {"x": (end - step * (len(past) - 1 - back)).tolist(), "y": rounded(past[back])},
         "future": {"x": (end + step * (ahead + 1)).tolist(), "low": low, "y": median, "high": high},
     }

@@ -91,7 +91,7 @@ def answers(
     """One for each series. `origin` is less than a step after the history's end."""
     step, limit, steps = history.step, question.limit, steps_in(question.ahead, history.step)
     alive = ~np.isnan(history.values[:, -max(steps_in(DAY, step), 3) :]).all(axis=1)
-    for row in np.flatnonzero(~alive):
+    for row in np.flatnonzero(~alive).tolist():
         reason = f"no sample in the last {span_in_words(max(DAY, 3 * step)).removeprefix('1 ')}"
         yield SkippedSeries(series[row].series, series[row].name, series[row].trace, origin, reason)
     if not (rows := np.flatnonzero(alive).tolist()):
@@ -179,7 +179,7 @@ def _notes(answer: SeriesAnswer, source: str, values: Floats, question: Question
 
 def _sentence(answer: SeriesAnswer, source: str, above: bool) -> str:
     """Such as `/var is full in 4 days (3 to 6)`."""
-    name, write, ahead = answer.name, answer.unit.format, span_in_words(answer.ahead)
+    name, write, ahead = answer.name, answer.unit.write, span_in_words(answer.ahead)
     if answer.limit is None or answer.seconds_to_limit is None:
         low, median, high = (write(answer.value[str(quantile)]) for quantile in BAND)
         spread = f" ({low} to {high})" * (low != high)

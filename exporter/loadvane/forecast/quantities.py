@@ -28,7 +28,7 @@ class Unit(StrEnum):
     SHARE = "share"  # 1 is all
     PERCENT = "percent"  # 100 is all
 
-    def format(self, value: float) -> str:
+    def write(self, value: float) -> str:
         """To three digits."""
         if self in (Unit.BYTES, Unit.BYTES_PER_SECOND):
             return human_size(round(value, 2)) + "/s" * (self is Unit.BYTES_PER_SECOND)

@@ -18,7 +18,7 @@ from loadvane.jobs.record import Job
 FIRST, DATED, LAST = b"", b"\1", b"\2"  # before all places, before those with a date, and after all
 EARLIEST_USUAL = 315_532_800  # 1980. Earlier dates are from a clock that was never set, or count from a log's start
 _YEAR = 365 * 86_400
-_TIME, _TIES, _LINE = Struct(">d"), Struct(">dq"), Struct(">QIL")
+_TIME, _TIES, _LINE = Struct(">d"), Struct(">ddq"), Struct(">QIL")
 
 Span = tuple[bytes, bytes]  # the places from the first up to the second
 
@@ -40,7 +40,9 @@ def time_at(place: bytes) -> float:
 def dated_place(job: Job, key: int) -> bytes | None:
     if (end := ending(job)) is None:
         return None
-    return at(end) + b"\0" + _TIES.pack(max(job.submit_time or job.start_time or 0, 0), key)
+    # Jobs that end together come in the order of their submission, which numbered ids tell more finely than times.
+    number = float(job.job_id) if job.job_id and job.job_id.isdecimal() else 0
+    return at(end) + b"\0" + _TIES.pack(max(job.submit_time or job.start_time or 0, 0), number, key)
 
 
 def undated_place(job: Job, after: float | None, modified_ns: int, file_name: str, line: int, index: int) -> bytes:

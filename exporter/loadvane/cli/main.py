@@ -33,6 +33,7 @@ LOADVANE = Entry(
     {
         "node": Entry("Run the exporter: this machine's gauges and forecasts."),
         "forecast": Entry("Say what any series will be, and when it reaches a limit."),
+        "forecaster": Entry("Run the forecaster: when each thing in a Prometheus runs out."),
         "backtest": Entry("Replay traces or a Prometheus, and compare the methods."),
         "fit": Entry("Make a Box-Jenkins study of a trace."),
         "jobs": Entry(

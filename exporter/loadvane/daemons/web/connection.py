@@ -15,14 +15,14 @@ from prometheus_client.exposition import gzip_accepted
 
 from loadvane.common.errors import InputError
 from loadvane.daemons.web.client import Client, Peer, is_foreign
-from loadvane.daemons.web.replies import ForbiddenError, Reply, Route, UnavailableError, error_reply
+from loadvane.daemons.web.replies import ForbiddenError, PostRoute, Reply, Route, UnavailableError, error_reply
 from loadvane.daemons.web.security import RateLimiter, WebSecurity
 
 log = logging.getLogger(__name__)
 
 REQUEST_SECONDS = 10  # for a handshake, a request or a reply
 IDLE_SECONDS = 330  # between requests: longer than Prometheus's five minutes, so that it hangs up first
-MAX_REQUEST_BYTES = 32 << 10
+MAX_REQUEST_BYTES, MAX_BODY_BYTES = 32 << 10, 1 << 20
 API_REQUESTS_PER_SECOND, API_BURST = 1000, 10_000
 _MIN_GZIP_BYTES, _WRITE_BUFFER = 1024, 32 << 10  # bytes
 
@@ -44,7 +44,10 @@ class Router:
             self.security = security
         return security
 
-    def answer(self, target: str, authorization: str, host: str, peer: Peer) -> Reply:
+    def answer(
+        self, target: str, authorization: str, host: str, peer: Peer, read_body: Callable[[], bytes] | None = None
+    ) -> Reply:
+        """`read_body` is for a POST, and is called only once the client is let in."""
         path, _, query = target.partition("?")
         security = self.renew_security()
         is_probe = path.startswith("/-/")  # probes have no password, and their replies reveal nothing
@@ -62,6 +65,8 @@ class Router:
                     security.authenticates and peer.has_certificate
                 )
                 route = self.routes_for(Client(peer, authenticated, is_foreign(host, self.own_names)))[path]
+            if read_body and isinstance(route, PostRoute):
+                return route.answer(read_body())
             return route(dict(parse_qsl(query, keep_blank_values=True)))
         except InputError as error:
             return error_reply(400, str(error))
@@ -90,6 +95,9 @@ class Connection(io.RawIOBase):
         self.last_heard = (True, time.monotonic())
         self._deadline, self._allowance = None, MAX_REQUEST_BYTES
 
+    def allow_body(self, length: int) -> None:
+        self._allowance += length
+
     def hang_up(self) -> None:
         with contextlib.suppress(OSError):
             socket.socket.shutdown(self.client, socket.SHUT_RDWR)  # beneath TLS, whose state is another thread's
@@ -116,25 +124,42 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile = io.BufferedReader(self.request)
         self.wfile = io.BufferedWriter(self.request.client.makefile("wb", 0), _WRITE_BUFFER)
 
-    def do_GET(self) -> None:
+    def do_GET(self, read_body: Callable[[], bytes] | None = None) -> None:
         authorization, host = self.headers.get("Authorization", ""), self.headers.get("Host", "")
-        self._send(self.request.router.answer(self.path, authorization, host, self.request.peer))
+        self._send(self.request.router.answer(self.path, authorization, host, self.request.peer, read_body))
 
     def do_POST(self) -> None:
-        self._send(error_reply(405, "nothing can be changed here: use GET"))
+        if isinstance(self.request.router.routes.get(self.path.partition("?")[0]), PostRoute):
+            self.do_GET(self._read_body if self.command == "POST" else None)
+        else:
+            self._send(error_reply(405, "nothing can be changed here: use GET"))
 
     do_HEAD = do_GET  # noqa: N815
     do_PUT = do_PATCH = do_DELETE = do_POST  # noqa: N815
 
+    def _read_body(self) -> bytes:
+        length = self.headers.get("Content-Length", "")
+        if not (length.isdecimal() and len(length) < 10 and int(length) <= MAX_BODY_BYTES):
+            raise InputError("the request needs a Content-Length of at most 1 MiB")
+        self.request.allow_body(int(length))
+        try:
+            body = self.rfile.read(int(length))
+        except OSError:
+            raise InputError("the request's body did not arrive in time") from None
+        del self.headers["Content-Length"]  # nothing is left unread, so the connection can stay open
+        return body
+
     def _send(self, reply: Reply) -> None:
         body = reply.body
         headers = {"Content-Type": reply.content_type, "X-Content-Type-Options": "nosniff", "Vary": "Accept-Encoding"}
-        if len(body) > _MIN_GZIP_BYTES and gzip_accepted(self.headers.get("Accept-Encoding", "")):
+        if reply.encoding:
+            headers["Content-Encoding"] = reply.encoding
+        elif len(body) > _MIN_GZIP_BYTES and gzip_accepted(self.headers.get("Accept-Encoding", "")):
             body, headers["Content-Encoding"] = reply.gzipped, "gzip"
         if reply.status == HTTPStatus.UNAUTHORIZED:
             headers["WWW-Authenticate"] = 'Basic realm="Loadvane"'
         if reply.status == HTTPStatus.METHOD_NOT_ALLOWED:
-            headers["Allow"] = "GET, HEAD"
+            headers["Allow"] = reply.allow
         if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
             headers["Connection"] = "close"  # the unread body must not be read as the next request
         self.send_response_only(reply.status)

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,8 @@ class Reply:
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: int = 200
+    encoding: str = ""  # of a body that is compressed already
+    allow: str = "GET, HEAD"  # for a 405
 
     @cached_property
     def gzipped(self) -> bytes:
@@ -33,6 +35,16 @@ class UnavailableError(Exception):
 
 Query = Mapping[str, str]
 Route = Callable[[Query], Reply]  # runs in the client's thread; an InputError becomes a 400
+
+
+@dataclass(frozen=True)
+class PostRoute:
+    """A route that takes the body of a POST, and refuses other methods."""
+
+    answer: Callable[[bytes], Reply]
+
+    def __call__(self, _: Query) -> Reply:
+        return replace(error_reply(405, "use POST"), allow="POST")
 
 
 def parameters(query: Query, parsers: Mapping[str, Callable[[str], object]]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""`loadvane forecaster`: forecasts of the series in a Prometheus."""

@@ -1,0 +1,171 @@
+"""The forecaster as a daemon: a thread for each entry, and the routes that show their snapshots."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from loadvane.common.errors import InputError
+from loadvane.common.logs import FailureLog
+from loadvane.common.state import StateLock
+from loadvane.daemons.forecaster import api
+from loadvane.daemons.forecaster.entry import POLL_SECONDS, ForecastEntry, poll_time, read_limits
+from loadvane.daemons.forecaster.history import by_key
+from loadvane.daemons.forecaster.metrics import ForecasterMetrics
+from loadvane.daemons.forecaster.settings import EntrySpec, Shard
+from loadvane.daemons.forecaster.snapshot import EntrySnapshot
+from loadvane.daemons.web.replies import (
+    PostRoute,
+    Query,
+    Reply,
+    Route,
+    error_reply,
+    html_reply,
+    json_reply,
+    metrics_reply,
+    parameters,
+)
+from loadvane.pages import render_page
+from loadvane.prometheus import remote_read
+from loadvane.prometheus.client import Prometheus
+from loadvane.prometheus.settings import PrometheusSettings
+
+log = logging.getLogger(__name__)
+
+
+def count_series(specs: Sequence[EntrySpec], settings: PrometheusSettings) -> dict[str, int]:
+    """Runs each query once. Raises InputError with every entry that fails."""
+    prometheus, at = Prometheus(settings, log.warning), poll_time(time.time())
+    prometheus.instant("vector(1)")  # if the server is away, that is no fault of an entry
+    counts, faults = {}, []
+    for spec in specs:
+        try:
+            found = by_key(prometheus.range(spec.query, at, at, POLL_SECONDS), Shard())
+            read_limits(prometheus, spec, [series.labels for series in found.values()], at)
+            counts[spec.name] = len(found)
+        except InputError as error:
+            faults.append(f"{spec.name}: {error}")
+    if faults:
+        raise InputError("\n".join(faults))
+    return counts
+
+
+class _EntryThread(threading.Thread):
+    def __init__(self, entry: ForecastEntry, previous: "_EntryThread | None") -> None:
+        super().__init__(daemon=True)
+        self.entry, self.wake, self._previous = entry, threading.Event(), previous
+
+    def run(self) -> None:
+        if self._previous:
+            self._previous.join()  # it has the same files
+        self._previous, entry = None, self.entry
+        while not entry.retired:
+            try:
+                pause = entry.work()
+            except Exception as error:
+                if entry.retired:  # the process is ending
+                    return
+                log.exception("the entry %s failed", entry.spec.name)
+                entry.snapshot = entry.snapshot._replace(error=f"internal error ({type(error).__name__}): see the log")
+                pause = POLL_SECONDS
+            self.wake.wait(pause)
+            self.wake.clear()
+
+    def retire(self) -> None:
+        self.entry.retired = True
+        self.wake.set()
+
+
+class ForecasterService:
+    def __init__(
+        self, read_specs: Callable[[], list[EntrySpec]], prometheus: PrometheusSettings, state_dir: Path, shard: Shard
+    ) -> None:
+        self._read_specs, self._prometheus, self._shard = read_specs, prometheus, shard
+        specs = read_specs()
+        self._folder = state_dir / "forecaster"
+        self._lock, self._locking = StateLock(self._folder, "forecaster"), FailureLog("locking the state")
+        self._lock.renew()
+        self._threads: dict[str, _EntryThread] = {}
+        self._retired: dict[str, _EntryThread] = {}
+        self._metrics = ForecasterMetrics()
+        self._reading = threading.Lock()  # bounds the memory of remote reads
+        self._apply(specs)
+
+    def routes(self) -> Mapping[str, Route]:
+        page = html_reply(render_page("What runs out, and when", Path(__file__).with_name("page.js")))
+        return {
+            "/": lambda _: page,
+            "/metrics": self._scrape,
+            "/api/v1/forecasts": self._overview,
+            "/api/v1/path": self._path,
+            "/api/v1/read": PostRoute(self._read),
+        }
+
+    def step(self) -> float:
+        try:
+            self._lock.renew()
+            self._locking.clear()
+        except OSError as error:
+            self._locking.report(error)
+        self._retired = {name: thread for name, thread in self._retired.items() if thread.is_alive()}
+        return 10
+
+    def reload(self) -> None:
+        self._apply(self._read_specs())
+
+    def close(self) -> None:
+        """Nothing is saved here: the files are always up to date. The lock is held until the process ends."""
+        for thread in self._threads.values():
+            thread.retire()
+
+    def _apply(self, specs: Sequence[EntrySpec]) -> None:
+        """An entry with the same name and query keeps its history and its scores."""
+        old, threads = self._threads, {}
+        for spec in specs:
+            if (thread := old.get(spec.name)) and thread.entry.spec.query == spec.query:
+                threads[spec.name] = thread
+            else:
+                entry = ForecastEntry(spec, Prometheus(self._prometheus, log.warning), self._folder, self._shard)
+                entry.files.check_version()
+                threads[spec.name] = _EntryThread(entry, thread or self._retired.get(spec.name))
+        for name, thread in old.items():
+            if threads.get(name) is not thread:
+                thread.retire()
+                self._retired[name] = thread
+        for spec in specs:
+            if (thread := threads[spec.name]) is not old.get(spec.name):
+                thread.start()
+            elif repr(thread.entry.spec) != repr(spec):  # a limit may be NaN
+                thread.entry.spec = spec
+                thread.wake.set()
+        self._threads = threads
+
+    def _snapshots(self) -> list[EntrySnapshot]:
+        return [thread.entry.snapshot for thread in self._threads.values()]
+
+    def _scrape(self, _: Query) -> Reply:
+        failures = sum(thread.entry.save_failures for thread in self._threads.values())
+        return metrics_reply(b"".join(self._metrics.render(self._snapshots(), failures, time.time())))
+
+    def _overview(self, query: Query) -> Reply:
+        search = parameters(query, {"search": str}).get("search", "")
+        return json_reply(api.overview(self._snapshots(), time.time(), search))
+
+    def _path(self, query: Query) -> Reply:
+        asked = parameters(query, {"forecast": str, "id": str})
+        thread = self._threads.get(asked.get("forecast", ""))
+        forecasts = thread.entry.snapshot.fresh(time.time()) if thread else None
+        if (
+            thread
+            and forecasts
+            and (found := api.history_and_path(forecasts, thread.entry.histories, asked.get("id", "")))
+        ):
+            return json_reply(found)
+        return error_reply(404, "no series with this `forecast` and `id` has a fresh forecast")
+
+    def _read(self, body: bytes) -> Reply:
+        with self._reading:
+            answer = remote_read.answer(body, partial(api.path_series, self._snapshots(), time.time()))
+        return Reply(answer, "application/x-protobuf", encoding="snappy")

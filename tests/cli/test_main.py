@@ -24,7 +24,7 @@ def test_no_help_needs_a_heavy_import():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
-    assert result.stdout.count("Usage:") == 17
+    assert result.stdout.count("Usage:") == 18
 
 
 @pytest.mark.parametrize("command", [["fit"], ["programs", "classify"], ["programs", "cluster", sys.executable]])

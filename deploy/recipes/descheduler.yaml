@@ -1,10 +1,11 @@
 # Moves pods off the nodes that will be busy over the next hour.
+# If your Prometheus holds several clusters, add this one's matcher to each selector, such as cluster="eu".
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 metricsProviders:
   - source: Prometheus
     prometheus:
-      url: http://prometheus:9090
+      url: https://prometheus:9090  # descheduler 0.33 refuses http
 profiles:
   - name: loadvane
     plugins:

@@ -13,11 +13,17 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus:9090
-        # A node without a forecast counts with its present load.
+        # A node without a forecast counts with its present load, and one whose exporter is down with its last.
         query: |
           sum(
-            (1 - max by (instance) (loadvane_window_mean{signal="cpu_idle", window="15m"}) or 1 - max by (instance) (cpu_idle))
-            * max by (instance) (loadvane_cpus)
+            (
+              1 - (
+                max by (cluster, instance) (loadvane_window_mean{signal="cpu_idle", window="15m"})
+                or max by (cluster, instance) (cpu_idle)
+                or max by (cluster, instance) (last_over_time(cpu_idle[1d]) and up == 0)
+              )
+            )
+            * max by (cluster, instance) (last_over_time(loadvane_cpus[1d]))
           )
         threshold: "2"  # busy cores for each replica
         ignoreNullValues: "false"  # or missing data would read as no load, and scale down

@@ -1,27 +1,35 @@
 # Figures that the dashboards and alerts share. docs/dashboards.md explains each.
-# Aggregating by job and instance keeps a host's series whole when a rollout changes its other labels.
+# They keep your labels, such as `cluster`. They drop `pod`, so that a host's series stays whole through a rollout,
+# and the figures across hosts drop `instance` and `node` too.
 groups:
   - name: loadvane.room
     rules:
       - record: instance:loadvane_memory_free:ratio
-        expr: max by (job, instance) (free_mem / loadvane_memory_total_bytes)
+        expr: max without (pod) (free_mem / loadvane_memory_total_bytes)
 
-      # For the alert, so it keeps the target's labels, and takes the sample itself if there is no such horizon.
+      # For the alert, so it keeps every label, and takes the sample itself if there is no such horizon.
       - record: instance:loadvane_memory_free_15m:ratio
         expr: (max without (horizon) (free_mem_predicted{horizon="15m"}) or free_mem) / loadvane_memory_total_bytes
 
+      # These two fall back on what is always published, so that a host without window gauges is still judged.
       - record: instance:loadvane_memory_free_1h:min_ratio
         expr: |
-          min by (job, instance) (
-            loadvane_window_worst{signal="free_mem", window="1h"} / ignoring (signal, window) loadvane_memory_total_bytes
+          min without (pod) (
+            (
+              min without (signal, window) (loadvane_window_worst{signal="free_mem", window="1h"})
+              or min without (horizon) (free_mem or free_mem_predicted{horizon=~"[1-5]?[0-9]m|1h"})
+            )
+            / loadvane_memory_total_bytes
           )
 
       - record: instance:loadvane_cpu_idle_1h:mean_ratio
-        expr: min by (job, instance) (loadvane_window_mean{signal="cpu_idle", window="1h"})
+        expr: |
+          min without (pod, signal, window) (loadvane_window_mean{signal="cpu_idle", window="1h"})
+          or avg without (pod, horizon) (cpu_idle or cpu_idle_predicted{horizon=~"[1-5]?[0-9]m|1h"})
 
       - record: instance_signal:loadvane_sample:max
         expr: |
-          max by (job, instance, signal) (
+          max without (pod) (
                label_replace(load_avg, "signal", "load_avg", "", "")
             or label_replace(free_mem, "signal", "free_mem", "", "")
             or label_replace(cpu_idle, "signal", "cpu_idle", "", "")
@@ -30,7 +38,7 @@ groups:
       # Dividing by this makes large and small hosts comparable.
       - record: instance_signal:loadvane_capacity:max
         expr: |
-          max by (job, instance, signal) (
+          max without (pod) (
                label_replace(loadvane_cpus, "signal", "load_avg", "", "")
             or label_replace(loadvane_memory_total_bytes, "signal", "free_mem", "", "")
             or label_replace(loadvane_cpus ^ 0, "signal", "cpu_idle", "", "")
@@ -43,15 +51,15 @@ groups:
       # thousandth of capacity: ratios of such errors are noise. Each rule below leaves those signals out.
       - record: instance_signal_horizon:loadvane_last_error:mse
         expr: |
-          max by (job, instance, signal, horizon) (
+          max without (pod, method) (
             loadvane_forecast_mean_squared_error{method="last"}
             and ignoring (method, horizon) loadvane_learned_seconds >= 6 * 3600
           )
-          > on (job, instance, signal) group_left () (instance_signal:loadvane_capacity:max / 1000) ^ 2
+          > ignoring (horizon) group_left () (instance_signal:loadvane_capacity:max / 1000) ^ 2
 
       - record: instance_signal_horizon:loadvane_error_over_last:ratio
         expr: |
-          max by (job, instance, signal, horizon) (
+          max without (pod, method) (
             loadvane_forecast_mean_squared_error and ignoring (horizon) loadvane_shown_method_info
           )
           / instance_signal_horizon:loadvane_last_error:mse
@@ -65,24 +73,23 @@ groups:
           / ignoring (horizon) instance_signal:loadvane_capacity:max
 
       - record: job_signal_horizon:loadvane_scored_hosts:count
-        expr: count by (job, signal, horizon) (instance_signal_horizon:loadvane_last_error:mse)
+        expr: count without (instance, node) (instance_signal_horizon:loadvane_last_error:mse)
 
       # Geometric means of ratios, each kept within a factor of ten: no host counts for more than another.
       - record: job_signal_horizon:loadvane_error_over_last:geomean
         expr: |
-          exp(avg by (job, signal, horizon) (ln(clamp(instance_signal_horizon:loadvane_error_over_last:ratio, 0.1, 10))))
+          exp(avg without (instance, node) (ln(clamp(instance_signal_horizon:loadvane_error_over_last:ratio, 0.1, 10))))
 
       - record: job_method_signal_horizon:loadvane_error_over_last:geomean
         expr: |
-          exp(avg by (job, method, signal, horizon) (ln(clamp(
+          exp(avg without (instance, node, pod) (ln(clamp(
             loadvane_forecast_mean_squared_error
-            / on (job, instance, signal, horizon) group_left () instance_signal_horizon:loadvane_last_error:mse,
+            / ignoring (pod, method) group_left () instance_signal_horizon:loadvane_last_error:mse,
             0.1, 10
           ))))
 
       - record: job_signal_horizon:loadvane_coverage:mean_ratio
         expr: |
-          avg by (job, signal, horizon) (
-            loadvane_forecast_coverage_ratio
-            and on (job, instance, signal, horizon) instance_signal_horizon:loadvane_last_error:mse
+          avg without (instance, node, pod) (
+            loadvane_forecast_coverage_ratio and ignoring (pod) instance_signal_horizon:loadvane_last_error:mse
           )

@@ -41,6 +41,7 @@ tests:
             exp_annotations:
               summary: The forecasts are worse than assuming that nothing changes.
               description: Across j, one signal's forecasts have 2.00 times the squared error of the last value.
+              dashboard: /d/loadvane-accuracy
               runbook: docs/alerts.md#loadvaneforecastsworsethanlast
       - eval_time: 3h
         alertname: LoadvaneIntervalsNotHolding
@@ -49,6 +50,7 @@ tests:
             exp_annotations:
               summary: The 90% intervals hold far less often than they should.
               description: Across j, one signal's intervals held 55% of the time.
+              dashboard: /d/loadvane-accuracy
               runbook: docs/alerts.md#loadvaneintervalsnotholding
 
   - name: a big host with bad forecasts counts no more than a small one with good forecasts
@@ -141,4 +143,5 @@ tests:
             exp_annotations:
               summary: Jobs outgrow their safe requests more than twice as often as intended.
               description: Across often, 20% of the last day's jobs used more of one resource than the safe request.
+              dashboard: /d/loadvane-jobs
               runbook: docs/alerts.md#loadvanejobboundsmissed

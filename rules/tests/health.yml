@@ -21,11 +21,13 @@ tests:
             exp_annotations:
               summary: An exporter or sidecar cannot be scraped.
               description: Prometheus has not reached Loadvane on dead for ten minutes.
+              dashboard: /d/loadvane-fleet
               runbook: docs/alerts.md#loadvanedown
           - exp_labels: {severity: warning, job: loadvane, instance: never}
             exp_annotations:
               summary: An exporter or sidecar cannot be scraped.
               description: Prometheus has not reached Loadvane on never for ten minutes.
+              dashboard: /d/loadvane-fleet
               runbook: docs/alerts.md#loadvanedown
 
   - name: absent when a whole job vanishes, but not when one host is retired
@@ -44,8 +46,51 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: gone}
             exp_annotations:
-              summary: Every Loadvane target of a scrape job has vanished.
+              summary: Every Loadvane target of a scrape job, a cluster or another group has vanished.
               description: Service discovery has found no target for gone for 15 minutes.
+              dashboard: /d/loadvane-fleet
+              runbook: docs/alerts.md#loadvaneabsent
+
+  - name: absent when a cluster or a region vanishes, but not for a host with a label of its own, or a relabelling
+    interval: 1m
+    input_series:
+      - {series: 'up{job="j", cluster="eu", instance="a"}', values: 1x4 stale}
+      - {series: 'loadvane_build_info{job="j", cluster="eu", instance="a", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="j", cluster="us", instance="a"}', values: 1x30}
+      - {series: 'loadvane_build_info{job="j", cluster="us", instance="a", version="1"}', values: 1x30}
+      - {series: 'up{job="k", region="north", instance="a"}', values: 1x4 stale}
+      - {series: 'loadvane_build_info{job="k", region="north", instance="a", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="k", region="north", instance="b"}', values: 1x4 stale}
+      - {series: 'loadvane_build_info{job="k", region="north", instance="b", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="k", region="south", instance="a"}', values: 1x30}
+      - {series: 'loadvane_build_info{job="k", region="south", instance="a", version="1"}', values: 1x30}
+      - {series: 'up{job="own", serial="1", instance="a"}', values: 1x4 stale}
+      - {series: 'loadvane_build_info{job="own", serial="1", instance="a", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="own", serial="2", instance="b"}', values: 1x30}
+      - {series: 'loadvane_build_info{job="own", serial="2", instance="b", version="1"}', values: 1x30}
+      - {series: 'up{job="new", chart="1", instance="a"}', values: 1x4 stale}
+      - {series: 'loadvane_build_info{job="new", chart="1", instance="a", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="new", chart="1", instance="b"}', values: 1x4 stale}
+      - {series: 'loadvane_build_info{job="new", chart="1", instance="b", version="1"}', values: 1x4 stale}
+      - {series: 'up{job="new", chart="2", instance="a"}', values: _x5 1x25}
+      - {series: 'loadvane_build_info{job="new", chart="2", instance="a", version="1"}', values: _x5 1x25}
+      - {series: 'up{job="new", chart="2", instance="b"}', values: _x5 1x25}
+      - {series: 'loadvane_build_info{job="new", chart="2", instance="b", version="1"}', values: _x5 1x25}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: LoadvaneAbsent
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, cluster: eu}
+            exp_annotations:
+              summary: Every Loadvane target of a scrape job, a cluster or another group has vanished.
+              description: Service discovery has found no target for j in eu for 15 minutes.
+              dashboard: /d/loadvane-fleet
+              runbook: docs/alerts.md#loadvaneabsent
+          - exp_labels: {severity: warning, job: k, region: north}
+            exp_annotations:
+              summary: Every Loadvane target of a scrape job, a cluster or another group has vanished.
+              description: Service discovery has found no target for k for 15 minutes.
+              dashboard: /d/loadvane-fleet
               runbook: docs/alerts.md#loadvaneabsent
 
   - name: stalled, but not with a slow clock or a long interval
@@ -66,6 +111,7 @@ tests:
             exp_annotations:
               summary: An exporter answers, but has stopped sampling.
               description: The forecasts of stuck are 20m 0s old.
+              dashboard: /d/loadvane-host?var-instance=stuck&var-cluster=
               runbook: docs/alerts.md#loadvanestalled
 
   - name: a log that was lost, is all bad or was never found, but not a quiet one or an idle host's
@@ -92,16 +138,19 @@ tests:
             exp_annotations:
               summary: A sidecar is not learning from its job log.
               description: l on lost is missing, unreadable or full of bad records.
+              dashboard: /d/loadvane-jobs
               runbook: docs/alerts.md#loadvanejoblognotread
           - exp_labels: {severity: warning, job: j, instance: bad, log: l}
             exp_annotations:
               summary: A sidecar is not learning from its job log.
               description: l on bad is missing, unreadable or full of bad records.
+              dashboard: /d/loadvane-jobs
               runbook: docs/alerts.md#loadvanejoblognotread
           - exp_labels: {severity: warning, job: typo, instance: never, log: l}
             exp_annotations:
               summary: A sidecar is not learning from its job log.
               description: l on never is missing, unreadable or full of bad records.
+              dashboard: /d/loadvane-jobs
               runbook: docs/alerts.md#loadvanejoblognotread
 
   - name: state that cannot be saved for long, but not for a moment
@@ -118,4 +167,5 @@ tests:
             exp_annotations:
               summary: What Loadvane learns cannot be saved.
               description: The state folder on full has not been writable for half an hour.
+              dashboard: /d/loadvane-fleet
               runbook: docs/alerts.md#loadvanestatenotsaved

@@ -4,9 +4,16 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from dashboards import accuracy, fleet, host, jobs
+from dashboards import accuracy, capacity, fleet, host, jobs, series
 
-BOARDS = {"fleet": fleet.build, "accuracy": accuracy.build, "host": host.build, "jobs": jobs.build}
+BOARDS = {
+    "capacity": capacity.build,
+    "series": series.build,
+    "fleet": fleet.build,
+    "accuracy": accuracy.build,
+    "host": host.build,
+    "jobs": jobs.build,
+}
 
 
 def generated() -> dict[Path, str]:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from dashboards.frame import HORIZONS, JOB, SIGNALS, Panel, any_of, board
-from dashboards.panels import INK, TINT, Look, chart, figure, listing, matrix
+from dashboards.frame import HORIZONS, JOB, SIGNALS, Panel, board, by_host, job_and_cluster
+from dashboards.panels import HOST_LABELS, INK, TINT, Look, chart, figure, listing, matrix
 
-AGAINST_LAST = Look(decimals=2, steps=[(None, "green"), (0.98, "text"), (1.02, "orange"), (1.25, "red")], cell=INK)
-HELD = Look("percentunit", 0, [(None, "red"), (0.75, "orange"), (0.85, "green"), (0.97, "blue")], INK)
+AGAINST_LAST = Look(decimals=2, steps=[(0, "green"), (0.98, "text"), (1.02, "orange"), (1.25, "red")], cell=INK)
+HELD = Look("percentunit", 0, [(0, "red"), (0.75, "orange"), (0.85, "green"), (0.97, "blue")], INK)
 LAST = {"last": "vector(1)"}
-_HEAT = [(None, "#1f7a3a"), (0.7, "#22572f"), (0.9, "#243a2a"), (0.98, "#24272c"), (1.02, "#54391d"), (1.25, "#7a2a2a")]
+_HEAT = [(0, "#1f7a3a"), (0.7, "#22572f"), (0.9, "#243a2a"), (0.98, "#24272c"), (1.02, "#54391d"), (1.25, "#7a2a2a")]
 
 _SCORED = f"job_signal_horizon:loadvane_scored_hosts:count{{{JOB}}}"
 _SHOWN = "job_signal_horizon:loadvane_error_over_last:geomean"
@@ -21,8 +21,8 @@ _WARMING = "Warming up"
 
 
 def _mean(values: str, by: str = "") -> str:
-    """The rules average within a scrape job. Weighing by hosts joins the jobs."""
-    weigh = f"* on (job, signal, horizon) group_left () {_SCORED}"
+    """The rules average over the hosts that share their labels. Weighing by hosts joins those groups."""
+    weigh = f"* ignoring (method) group_left () {_SCORED}"
     return f"sum by ({by}) ({values} {weigh}) / sum by ({by}) ({values} ^ 0 {weigh})"
 
 
@@ -47,7 +47,7 @@ def build() -> Dashboard:
     return board(
         "Accuracy",
         __doc__,
-        [any_of("job", "loadvane_cpus")],
+        job_and_cluster("loadvane_cpus"),
         (3, [(4, panel) for panel in _figures()]),
         (10, [(8, _methods(signal, title)) for signal, title in SIGNALS.items()]),
         (9, [(7, charts[0].decimals(2)), (7, charts[1].axis_soft_min(0.8).max(1)), (10, _hardest())]),
@@ -55,7 +55,7 @@ def build() -> Dashboard:
 
 
 def _figures() -> list[Panel]:
-    learned = f"min by (job, instance) (loadvane_learned_seconds{{{JOB}}})"
+    learned = f"min without (job, pod, signal) (loadvane_learned_seconds{{{JOB}}})"
     about = f"{_RATIO} The geometric mean over hosts and horizons, for the method that is published."
     return [
         *(
@@ -86,7 +86,7 @@ def _methods(signal: str, title: str) -> Panel:
 
 def _hardest() -> Panel:
     def by_signal(series: str) -> str:
-        return f"max by (instance, signal) ({series})"
+        return by_host(series, "horizon")
 
     ahead = f'{{{JOB}, horizon="15m"}}'
     ratio = by_signal(f"instance_signal_horizon:loadvane_error_over_last:ratio{ahead}")
@@ -94,7 +94,7 @@ def _hardest() -> Panel:
     return listing(
         "Hardest to predict, 15 minutes ahead",
         "The root of the mean squared error, as a share of the host's CPUs or memory.",
-        {"instance": "Host", "signal": "Signal"},
+        {**HOST_LABELS, "signal": "Signal"},
         {
             "Typical error": (typical, Look("percentunit", 1)),
             "Error ÷ last": (ratio, AGAINST_LAST),
@@ -102,5 +102,6 @@ def _hardest() -> Panel:
         },
         sort="Typical error",
         descending=True,
-        width=150,
+        width=130,
+        opens="Host",
     )

@@ -5,17 +5,18 @@ from itertools import pairwise
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from dashboards.accuracy import AGAINST_LAST, HELD, LAST
-from dashboards.frame import HORIZONS, JOB, SIGNALS, Panel, any_of, board, one_of
-from dashboards.panels import BYTES, COUNT, UNSEEN, Look, chart, line, listing, properties
+from dashboards.frame import HORIZONS, SIGNALS, Panel, any_of, board, by_host, one_of
+from dashboards.panels import BYTES, COUNT, UNSEEN, Look, banded, chart, line, listing
 
-HOST = f'{JOB}, instance="$instance"'
+HOST = 'job=~"$job", cluster="$cluster", instance="$instance"'
 LOOKS = {"load_avg": Look(decimals=2), "free_mem": BYTES, "cpu_idle": Look("percentunit", 0)}
 
 
 def build() -> Dashboard:
     variables = [
         any_of("job", "loadvane_cpus"),
-        one_of("instance", f"loadvane_cpus{{{JOB}}}"),
+        one_of("instance", 'loadvane_cpus{job=~"$job"}'),
+        one_of("cluster", 'loadvane_cpus{job=~"$job", instance="$instance"}'),
         one_of("horizon", f"free_mem_predicted{{{HOST}}}", default="15m"),
     ]
     rows = [(7, [(16, _plot(signal, title)), (8, _ahead(signal, title))]) for signal, title in SIGNALS.items()]
@@ -23,14 +24,18 @@ def build() -> Dashboard:
     return board("Host", __doc__, variables, *rows, (8, methods)).time("now-5h", "now+1h")
 
 
-def _latest(series: str, by: str = "") -> str:
+def _line(series: str) -> str:
+    return by_host(series, "signal", "method", "horizon")
+
+
+def _latest(series: str) -> str:
     """The newest value. The time range ends an hour from now, where a plain selector would find nothing."""
-    return f"last_over_time((max by ({by}) ({series}))[65m:15s] @ end())"
+    return f"last_over_time(({series})[65m:15s] @ end())"
 
 
 def _age(signal: str) -> str:
     """Seconds since the newest sample."""
-    return f"(time() - {_latest(f'timestamp({signal}{{{HOST}}})')})"
+    return f"(time() - {_latest(_line(f'timestamp({signal}{{{HOST}}})'))})"
 
 
 def _forecasts(signal: str, horizon: str) -> dict[str, str]:
@@ -45,8 +50,8 @@ def _forecasts(signal: str, horizon: str) -> dict[str, str]:
 def _fan(signal: str, part: str) -> str:
     """Straight lines from the latest sample through what was then forecast for each horizon."""
     age = _age(signal)
-    points = {0: _latest(f"{signal}{{{HOST}}}")}
-    points |= {seconds: _latest(_forecasts(signal, horizon)[part]) for horizon, seconds in HORIZONS.items()}
+    points = {0: _latest(_line(f"{signal}{{{HOST}}}"))}
+    points |= {seconds: _latest(_line(_forecasts(signal, horizon)[part])) for horizon, seconds in HORIZONS.items()}
     return " or ".join(
         f"{first} + ({second} - {first}) * (({age} >= {start} <= {end}) - {start}) / {end - start}"
         for (start, first), (end, second) in pairwise(points.items())
@@ -55,9 +60,10 @@ def _fan(signal: str, part: str) -> str:
 
 def _plot(signal: str, title: str) -> Panel:
     # Prometheus would carry the last sample five minutes into the future.
-    measured = f"(max({signal}{{{HOST}}}) unless {_age(signal)} > 30)"
+    measured = f"({_line(f'{signal}{{{HOST}}}')} unless {_age(signal)} > 30)"
     made = {
-        part: f"max({series} offset $horizon) and {measured}" for part, series in _forecasts(signal, "$horizon").items()
+        part: f"{_line(f'{series} offset $horizon')} and {measured}"
+        for part, series in _forecasts(signal, "$horizon").items()
     }
     panel = chart(
         f"{title} on $instance, and the forecast made $horizon earlier",
@@ -65,13 +71,7 @@ def _plot(signal: str, title: str) -> Panel:
         {**made, **{f"{part} ahead": _fan(signal, part) for part in made}, "Measured": measured},
         LOOKS[signal].unit,
     )
-    unlisted = properties({"custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}})
-    for suffix, color in ("", "orange"), (" ahead", "purple"):
-        fill = properties({"custom.fillBelowTo": f"Low{suffix}", "custom.fillOpacity": 18})
-        panel.override_by_name(f"High{suffix}", line(color, width=0) + unlisted + fill)
-        panel.override_by_name(f"Low{suffix}", line(color, width=0) + unlisted)
-        panel.override_by_name(f"Forecast{suffix}", line(color, width=2 if suffix else 1, dashed=bool(suffix)))
-    return panel.override_by_name("Measured", line("blue")).axis_width(70)
+    return banded(panel).axis_width(70)
 
 
 def _error(signal: str, matchers: str) -> str:
@@ -80,7 +80,7 @@ def _error(signal: str, matchers: str) -> str:
 
 def _ahead(signal: str, title: str) -> Panel:
     def by_horizon(series: str) -> str:
-        return _latest(series, by="horizon")
+        return _latest(by_host(series, "signal", "method"))
 
     errors = f'loadvane_forecast_mean_squared_error{{{HOST}, signal="{signal}"}}'
     shown = f"{errors} and ignoring (horizon) loadvane_shown_method_info{{{HOST}}}"
@@ -97,7 +97,7 @@ def _ahead(signal: str, title: str) -> Panel:
             **columns,
             "Held": (by_horizon(f'loadvane_forecast_coverage_ratio{{{HOST}, signal="{signal}"}}'), HELD),
             "÷ last": (f"{by_horizon(shown)} / ({by_horizon(last)} > 0)", AGAINST_LAST),
-            UNSEEN: (f"({order}) and {columns['Forecast'][0]}", COUNT),
+            UNSEEN: (f"0 * {columns['Forecast'][0]} + on (horizon) group_left () ({order})", COUNT),
         },
         sort=UNSEEN,
         width=55,
@@ -109,7 +109,7 @@ def _methods(signal: str, title: str) -> Panel:
     panel = chart(
         f"{title}: error ÷ last at $horizon",
         "Each method's squared error over that of the last value, fading over six hours. Under 1 is better.",
-        {"{{method}}": f"max by (method) ({others}) / on () group_left () (max({last}) > 0)"},
+        {"{{method}}": f"{by_host(others)} / ignoring (method) group_left () ({by_host(last)} > 0)"},
         "none",
         LAST,
     )

@@ -2,18 +2,18 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from dashboards.frame import HOSTS, JOB, Panel, any_of, board
-from dashboards.panels import BYTES, COUNT, INK, SHARE, Look, chart, figure, listing, matrix
+from dashboards.frame import HOSTS, JOB, Panel, any_of, board, job_and_cluster
+from dashboards.panels import BYTES, COUNT, INK, SHARE, Look, chart, faults, figure, listing, matrix
 
 RESOURCES = {"run_time": "Time", "memory": "Memory", "cpu": "CPU"}
-MISSED = Look("percentunit", 1, [(None, "green"), (0.1, "orange"), (0.2, "red")], INK)
+MISSED = Look("percentunit", 1, [(0, "green"), (0.1, "orange"), (0.2, "red")], INK)
 _AUTO = f'{HOSTS}, method="auto"'
 
 
 def build() -> Dashboard:
     sidecars = "loadvane_job_history_jobs"
-    variables = [any_of("job", sidecars), any_of("instance", f"{sidecars}{{{JOB}}}")]
-    runs = {"Runs": (f"sum by (application) (loadvane_job_runs{{{HOSTS}}})", COUNT)}
+    variables = [*job_and_cluster(sidecars), any_of("instance", f"{sidecars}{{{JOB}}}")]
+    runs = {"Runs": (f"sum by (cluster, application) (loadvane_job_runs{{{HOSTS}}})", COUNT)}
     cores = {"Cores": (_of("estimate", "cpu"), Look(decimals=1))}
     times = _applications("The next run's time", "run_time", Look("s", 1), runs)
     memory = _applications("The next run's cores and memory", "memory", BYTES, cores)
@@ -66,7 +66,7 @@ def _figures() -> list[Panel]:
 
 
 def _of(metric: str, resource: str) -> str:
-    return f'max by (application) (loadvane_job_{metric}{{{HOSTS}, resource="{resource}"}})'
+    return f'max by (cluster, application) (loadvane_job_{metric}{{{HOSTS}, resource="{resource}"}})'
 
 
 def _applications(title: str, resource: str, look: Look, extra: dict[str, tuple[str, Look]]) -> Panel:
@@ -74,7 +74,7 @@ def _applications(title: str, resource: str, look: Look, extra: dict[str, tuple[
         title,
         "The estimate and the safe request; then, over the last 100 runs, how often that request was too small, "
         "and what it and the users' own left unused, over what was used. Of several sidecars, the highest figure.",
-        {"application": "Application"},
+        {"application": "Application", "cluster": "Cluster"},
         {
             **extra,
             "Estimate": (_of("estimate", resource), look),
@@ -116,22 +116,19 @@ def _misses() -> Panel:
 
 def _logs() -> Panel:
     def by_log(expression: str) -> str:
-        return f"sum by (log) ({expression})"
+        return f"sum by (cluster, log) ({expression})"
 
     def counted(counter: str) -> str:
         return by_log(f"increase(loadvane_job_log_{counter}_total{{{HOSTS}}}[$__range])")
 
-    def wrong(color: str) -> Look:
-        return Look(decimals=0, steps=[(None, "green"), (1, color)], cell=INK)
-
     return listing(
         "Job logs",
         "Jobs read and bad records skipped in the time range, and the sidecars that cannot read the log now.",
-        {"log": "Log"},
+        {"log": "Log", "cluster": "Cluster"},
         {
             "Jobs": (counted("jobs"), COUNT),
-            "Skipped": (counted("skipped"), wrong("orange")),
-            "Failing": (by_log(f"1 - loadvane_job_log_up{{{HOSTS}}}"), wrong("red")),
+            "Skipped": (counted("skipped"), faults("orange")),
+            "Failing": (by_log(f"1 - loadvane_job_log_up{{{HOSTS}}}"), faults("red")),
         },
         sort="Failing",
         descending=True,

@@ -12,30 +12,34 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 from dashboards.frame import DATASOURCE, url_of
 
-Steps = Sequence[tuple[float | None, str]]  # from each value up, a colour; the first value is None
+Steps = Sequence[tuple[float, str]]  # from each value up, a colour
 
-PLAIN: Steps = ((None, "text"),)
 TINT = {"type": "color-background", "mode": "basic"}
 BAR = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
 INK = {"type": "color-text"}
 UNSEEN = "Order"  # the heading of a column that only sorts the rows
-_HOST_URL = url_of("Host") + "&var-instance=${__value.text:percentencode}"
 
 
 @dataclass(frozen=True)
 class Look:
     unit: str = "none"
     decimals: int | None = None
-    steps: Steps = PLAIN
+    steps: Steps = ()
     cell: Mapping[str, str] | None = None
 
     def properties(self) -> list[DynamicConfigValue]:
-        values = {"unit": self.unit, "decimals": self.decimals, "thresholds": _thresholds(self.steps).build()}
+        values = {"unit": self.unit, "decimals": self.decimals, "thresholds": _thresholds(self).build()}
         bar = {"min": 0, "max": 1} if self.cell == BAR else {}
         return properties({**values, **bar, "custom.cellOptions": self.cell})
 
 
 COUNT, BYTES, SHARE = Look(decimals=0), Look("bytes", 1), Look("percentunit", 0)
+HOST_LABELS = {"instance": "Host", "cluster": "Cluster"}
+
+
+def faults(color: str) -> Look:
+    """For a count that should be 0."""
+    return Look(decimals=0, steps=[(0, "green"), (1, color)], cell=INK)
 
 
 def properties(values: Mapping[str, Any]) -> list[DynamicConfigValue]:
@@ -48,7 +52,7 @@ def figure(title: str, description: str, expression: str, look: Look = COUNT, ab
     panel.text(common.VizTextDisplayOptions().value_size(36)).justify_mode(kinds.BigValueJustifyMode.CENTER)
     if look.decimals is not None:
         panel.decimals(look.decimals)
-    return panel.unit(look.unit).thresholds(_thresholds(look.steps)).no_value(absent)
+    return panel.unit(look.unit).thresholds(_thresholds(look)).no_value(absent)
 
 
 def chart(
@@ -66,6 +70,17 @@ def chart(
     return panel
 
 
+def banded(panel: timeseries.Panel) -> timeseries.Panel:
+    """Styles the lines Measured, Low, Forecast and High, and the last three with " ahead" after their names."""
+    unlisted = properties({"custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}})
+    for suffix, color in ("", "orange"), (" ahead", "purple"):
+        fill = properties({"custom.fillBelowTo": f"Low{suffix}", "custom.fillOpacity": 18})
+        panel.override_by_name(f"High{suffix}", line(color, width=0) + unlisted + fill)
+        panel.override_by_name(f"Low{suffix}", line(color, width=0) + unlisted)
+        panel.override_by_name(f"Forecast{suffix}", line(color, width=2 if suffix else 1, dashed=bool(suffix)))
+    return panel.override_by_name("Measured", line("blue"))
+
+
 def line(color: str, width: int = 2, dashed: bool = False) -> list[DynamicConfigValue]:
     style = {"fill": "dash", "dash": [8, 6]} if dashed else None
     return properties(
@@ -81,22 +96,32 @@ def listing(
     sort: str,
     descending: bool = False,
     width: int = 190,
+    opens: str | None = None,
+    hidden: Sequence[str] | None = None,
 ) -> table.Panel:
-    """A row for each value of `labels`, which maps them to headings. Each column's query has just those labels.
+    """A row for each series. The columns' queries have the same labels, and `labels` maps those shown to headings.
 
-    `sort` is a column's heading, and `width` that of the first label.
+    `sort` is a column's heading, and `width` that of the first label, which `opens` a dashboard with the row's labels
+    as its variables. With `hidden`, every other label is shown too.
     """
     panel = _table(title, description, [expression for expression, _ in columns.values()])
-    headings = {**labels, **{f"Value #{ref}": heading for ref, heading in zip(ascii_uppercase, columns, strict=False)}}
+    values = [f"Value #{ref}" for ref in ascii_uppercase] if len(columns) > 1 else ["Value"]  # as Grafana names them
+    headings = {**labels, **dict(zip(values, columns, strict=False))}
     panel.with_transformation(DataTransformerConfig("merge", options={}))
-    _arrange(panel, headings, sort, descending)
+    if hidden is None:
+        panel.with_transformation(
+            DataTransformerConfig("filterFieldsByName", options={"include": {"names": [*headings]}})
+        )
+    _arrange(panel, headings, sort, descending, hidden or ())
     for heading, (_, look) in columns.items():
         panel.override_by_name(heading, look.properties())
-    if "instance" in labels:
-        panel.override_by_name(
-            labels["instance"], properties({"links": [{"title": "Open this host", "url": _HOST_URL}]})
-        )
-    return panel.override_by_name(next(iter(labels.values())), properties({"custom.width": width}))
+    chosen = "".join(
+        f"&var-{label}=${{__data.fields.{heading}:percentencode}}"
+        for label, heading in labels.items()
+        if label != "signal"
+    )
+    links = [{"title": f"Open the {opens} dashboard", "url": url_of(opens) + chosen}] if opens else None
+    return panel.override_by_name(next(iter(labels.values())), properties({"custom.width": width, "links": links}))
 
 
 def matrix(
@@ -117,9 +142,11 @@ def _table(title: str, description: str, expressions: Sequence[str]) -> table.Pa
     return panel.unit("none").min_width(50).cell_height(kinds.TableCellHeight.SM)
 
 
-def _arrange(panel: table.Panel, headings: Mapping[str, str], sort: str, descending: bool) -> None:
+def _arrange(
+    panel: table.Panel, headings: Mapping[str, str], sort: str, descending: bool, hidden: Sequence[str] = ()
+) -> None:
     order = {field: index for index, field in enumerate(headings)}
-    options = {"excludeByName": {"Time": True}, "indexByName": order, "renameByName": headings}
+    options = {"excludeByName": dict.fromkeys(["Time", *hidden], True), "indexByName": order, "renameByName": headings}
     panel.with_transformation(DataTransformerConfig("organize", options=options))
     if sort == UNSEEN:
         panel.with_transformation(DataTransformerConfig("sortBy", options={"sort": [{"field": sort}]}))
@@ -132,5 +159,7 @@ def _query(number: int, expression: str) -> prometheus.Dataquery:
     return prometheus.Dataquery().ref_id(ascii_uppercase[number]).datasource(DATASOURCE).expr(expression)
 
 
-def _thresholds(steps: Steps) -> dashboard.ThresholdsConfig:
+def _thresholds(look: Look) -> dashboard.ThresholdsConfig:
+    """Grafana paints a missing value in the first step's colour, so that one is neutral."""
+    steps = [(None, "transparent" if look.cell == TINT else "text"), *look.steps]
     return dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps([Threshold(*step) for step in steps])

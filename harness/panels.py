@@ -36,8 +36,9 @@ def seconds_from_now(text):
 
 
 def fill(text, dashboard, **chosen):
+    """A variable with no choice made is empty, as in Grafana when no series has its label."""
     values = {
-        variable["name"]: variable.get("allValue") or variable.get("current", {}).get("value")
+        variable["name"]: variable.get("allValue") or variable.get("current", {}).get("value") or ""
         for variable in dashboard["templating"]["list"]
     }
     values |= {"__range": "6h", **chosen}
@@ -46,7 +47,8 @@ def fill(text, dashboard, **chosen):
 
 def run(url, dashboard, panel, target, now, **chosen):
     """The series that one of a panel's queries gives, at the dashboard's own time range."""
-    start, end = (now + seconds_from_now(dashboard["time"][edge]) for edge in ("from", "to"))
+    edges = (f"now-{panel['timeFrom']}", "now") if "timeFrom" in panel else map(dashboard["time"].get, ("from", "to"))
+    start, end = (now + seconds_from_now(edge) for edge in edges)
     step = max(15, (end - start) / panel.get("maxDataPoints", 1440))
     path, times = ("query", {"time": end}) if target["instant"] else ("query_range", {"start": start, "end": end})
     form = {"query": fill(target["expr"], dashboard, **chosen), "step": step, **times}

@@ -6,13 +6,17 @@ import re
 import pytest
 
 from dashboards import generated
-from harness.panels import DASHBOARDS, metrics_in
+from harness.panels import ALERTS, DASHBOARDS, metrics_in
 
 each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=DASHBOARDS)
 
 
 def test_the_committed_json_is_current():
-    assert {path.stem for path in generated()} == DASHBOARDS.keys() == {"fleet", "accuracy", "host", "jobs"}
+    assert (
+        {path.stem for path in generated()}
+        == DASHBOARDS.keys()
+        == {"capacity", "series", "fleet", "accuracy", "host", "jobs"}
+    )
     for path, text in generated().items():
         assert path.read_text() == text, "run: python -m dashboards"
 
@@ -24,7 +28,11 @@ def test_it_works_with_a_data_source_of_any_uid(dashboard):
     assert not chooser.get("current")
     targets = [target for panel in dashboard["panels"] for target in panel["targets"]]
     for user in (*variables, *dashboard["panels"], *targets):
-        assert user["datasource"] == {"type": "prometheus", "uid": "${datasource}"}
+        if user.get("type") == "datasource" or user["datasource"]["uid"] == "-- Mixed --":
+            assert dashboard["uid"] == "loadvane-series"
+        else:
+            uid = "${paths}" if "loadvane_series_path" in user.get("expr", "") else "${datasource}"
+            assert user["datasource"] == {"type": "prometheus", "uid": uid}
     assert "__inputs" not in dashboard
     assert "DS_" not in json.dumps(dashboard)
 
@@ -40,18 +48,38 @@ def test_panels_are_core_and_described(dashboard):
 
 
 @each_dashboard
-def test_every_selector_obeys_the_job_variable(dashboard):
+def test_every_selector_obeys_the_variables_and_any_label_can_be_chosen(dashboard):
+    assert dashboard["templating"]["list"][-1]["type"] == "adhoc"
     for panel in dashboard["panels"]:
         for target in panel["targets"]:
             for metric in metrics_in(target["expr"]):
-                assert not re.search(rf'(?<![\w:"]){metric}\b(?!\{{job=~"\$job")', target["expr"]), panel["title"]
+                for matchers in re.findall(rf'(?<![\w:"]){metric}\b(\{{[^}}]*\}})?', target["expr"]):
+                    assert re.search(r'job=~"\$job"|forecast=~?"\$forecast"', matchers), panel["title"]
+                    # Health and accuracy are by entry, and one forecaster may serve many clusters.
+                    assert "$cluster" in matchers or re.match(r"loadvane_(forecaster_|series_\w+_ratio)", metric)
 
 
 @each_dashboard
-def test_it_links_to_the_others(dashboard):
-    uids = {other["uid"] for other in DASHBOARDS.values()}
-    assert set(re.findall(r'"/d/([\w-]+)', json.dumps(dashboard["links"]))) == uids - {dashboard["uid"]}
-    assert set(re.findall(r'"/d/([\w-]+)', json.dumps(dashboard["panels"]))) <= uids
+def test_a_missing_value_has_no_colour(dashboard):
+    """Grafana gives it that of the first step."""
+    first_steps = re.findall(r'"steps": \[(\{.*?\})', json.dumps(dashboard))
+    assert first_steps
+    assert {json.loads(step)["color"] for step in first_steps} <= {"text", "transparent"}
+
+
+@each_dashboard
+def test_it_links_to_the_others_above_the_panels(dashboard):
+    uids = {other["uid"] for other in DASHBOARDS.values()} - {dashboard["uid"], "loadvane-series"}
+    assert set(re.findall(r'"/d/([\w-]+)', json.dumps(dashboard["links"]))) == uids
+    assert not any("placement" in link for link in dashboard["links"])
+
+
+def test_links_from_rows_and_alerts_set_variables_that_exist():
+    links = re.findall(r'"/d/loadvane-(\w+)([^"]*)', json.dumps([DASHBOARDS, ALERTS]))
+    assert all("dashboard" in alert["annotations"] for alert in ALERTS.values())
+    for name, query in links:
+        variables = {variable["name"] for variable in DASHBOARDS[name]["templating"]["list"]}
+        assert set(re.findall(r"var-(\w+)=", query)) <= variables
 
 
 def test_metrics_are_told_from_the_rest_of_a_query():

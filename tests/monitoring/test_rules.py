@@ -40,15 +40,15 @@ def test_each_alert_has_a_severity_a_runbook_and_cases_both_ways(name):
     assert {"exp_alerts" in check for check in CHECKS if check["alertname"] == name} == {True, False}
 
 
-def scrapes(folder, minutes, since=0, **signals):
+def scrapes(folder, minutes, since=0, total=TOTAL, **signals):
     """Each minute's scrape of an exporter that has learned the minutes before `since`, as lines."""
     signals = {"load_avg": 0.1, "cpu_idle": 0.97, "free_mem": 0.9, **signals}
     signals = {
-        name: np.broadcast_to(values, minutes) * (TOTAL if name == "free_mem" else 1)
+        name: np.broadcast_to(values, minutes) * (total if name == "free_mem" else 1)
         for name, values in signals.items()
     }
     times = 1_800_000_000 + 60.0 * np.arange(minutes)
-    host = SimulatedHost(Workload("host", 4, TOTAL, signals), times, times[since], folder / "state")
+    host = SimulatedHost(Workload("host", 4, total, signals), times, times[since], folder / "state")
     for time in times[since:]:
         host.advance(time)
         yield host.routes()["/metrics"]({}).body.decode().splitlines()
@@ -107,3 +107,13 @@ MEMORY = {
 def test_only_a_leak_raises_the_memory_alert(tmp_path, free, expected):
     noise = np.random.default_rng(0).normal(0, 0.002, len(free))
     assert_fired(tmp_path, scrapes(tmp_path, len(free), since=150, free_mem=free + noise), expected)
+
+
+def test_a_new_node_that_leaks_raises_the_memory_alert_ten_minutes_ahead(tmp_path):
+    free = np.interp(np.arange(41), [0, 50], [0.9, 0])
+    assert_fired(tmp_path, scrapes(tmp_path, len(free), free_mem=free), ["LoadvaneMemoryRunningOut"])
+
+
+@pytest.mark.parametrize(("total", "expected"), [(1 << 40, []), (TOTAL, ["LoadvaneMemoryRunningOut"])])
+def test_a_steady_two_percent_is_next_to_nothing_only_on_a_small_host(tmp_path, total, expected):
+    assert_fired(tmp_path, scrapes(tmp_path, 100, since=80, total=total, free_mem=18 / 1024), expected)

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     envvar="NODE_NAME",
     help="This host's name, in Prometheus and on its page.  [default: $NODE_NAME, or the host name]",
 )
+@click.option("--match", metavar="LABELS", default="", help="Which host, if several have this name: 'cluster=\"eu\"'.")
 @daemon_options("127.0.0.1:19876")
 def command(
     interval: float | None,
@@ -49,6 +50,7 @@ def command(
     record: Path | None,
     prometheus: "PrometheusSettings | None",
     node_name: str | None,
+    match: str,
     web: "WebServer",
 ) -> None:
     """Publish this machine's load, free memory and idle CPU, their forecasts, and each method's error.
@@ -71,6 +73,6 @@ def command(
         return
     recorder = Recorder(record) if record else None
     name = node_name or os.uname().nodename
-    warm_up = WarmUp(prometheus, name) if prometheus else None
+    warm_up = WarmUp(prometheus, name, match) if prometheus else None
     sampler = Sampler(procfs or OWN_PROCFS)
     loop.run(Exporter(settings, sampler, state_dir or default_state_dir(), recorder, warm_up, name=name), web)

@@ -13,8 +13,23 @@ _DETAILS: dict[str, dict[str, Any]] = {
     "bearer_token_file": {"type": _FILE, "help": "Log in with the token in this file."},
     "username": {"metavar": "NAME", "help": "Log in with basic auth."},
     "password_file": {"type": _FILE, "help": "The password for basic auth."},
+    "header": {"metavar": "'NAME: VALUE'", "multiple": True, "help": "Send this header. Repeatable."},
+    "header_file": {
+        "metavar": "NAME=FILE",
+        "multiple": True,
+        "help": "Send a header whose value is in this file. Repeatable.",
+    },
+    "cert_file": {"type": _FILE, "help": "Log in with this client certificate."},
+    "key_file": {"type": _FILE, "help": "Its key, unless that is in the same file."},
     "ca_file": {"type": _FILE, "help": "Trust the certificates in this file."},
     "timeout": {"type": DURATION, "help": "How long to wait for each reply.  [default: 30s]"},
+    "replica_label": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "Series that differ only in this label are one. Repeatable.  "
+        "[default: prometheus_replica, replica, __replica__]",
+    },
+    "allow_partial": {"is_flag": True, "default": None, "help": "Use replies that the server says are incomplete."},
 }
 
 
@@ -26,7 +41,8 @@ def prometheus_options(purpose: str, *, required: bool = False) -> Callable[[Com
         def start(prometheus_url: str | None, **options: Any) -> None:
             from loadvane.prometheus.settings import PrometheusSettings
 
-            given = {name: value for name in _DETAILS if (value := options.pop(f"prometheus_{name}")) is not None}
+            given = {name: options.pop(f"prometheus_{name}") for name in _DETAILS}
+            given = {name: value for name, value in given.items() if value not in (None, ())}
             if given and prometheus_url is None:
                 raise click.UsageError(f"{_flag(min(given))} needs --prometheus.url")
             try:

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from loadvane.common.logs import FailureLog
+from loadvane.common.text import listed
 from loadvane.common.units import parse_duration
 from loadvane.daemons.process import process_families
 from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, json_reply, metrics_reply
@@ -73,6 +74,11 @@ def read_loads(fleet: ScrapedExporters, window: str) -> NodeLoads:
     for signal in _SIGNALS.values() if observed else ():
         fleet.read_observed(signal, window)
     nodes = {name: TrimaranNode(found) for name, member in members.items() if (found := list(_metrics(member, window)))}
+    for kind in _SIGNALS:
+        if lacking := [
+            name for name in members if name not in nodes or all(m.name != kind for m in nodes[name].metrics)
+        ]:
+            fleet.warn_once(f"Prometheus has no series for the {kind} of {listed(lacking)}, so that load is left out")
     now = time.time()
     last_sample = min(max((member.tick for member in members.values()), default=now), now)
     return NodeLoads(nodes, observed, window, int(now), int(last_sample))

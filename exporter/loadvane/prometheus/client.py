@@ -1,5 +1,9 @@
 """A client for Prometheus's query API."""
 
+import base64
+import math
+import re
+import ssl
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,8 +19,10 @@ from urllib3.exceptions import HTTPError
 
 from loadvane.common.deadline import within
 from loadvane.common.errors import InputError
+from loadvane.common.text import printable
 from loadvane.prometheus.promql import Labels
-from loadvane.prometheus.settings import PrometheusSettings
+from loadvane.prometheus.replicas import Deduplicator
+from loadvane.prometheus.settings import PrometheusSettings, split_header
 
 MAX_REPLY = 128 << 20  # bytes
 _STEPS = 10_000  # for each request; Prometheus refuses more than 11,000
@@ -33,10 +39,14 @@ _RETRY = Retry(
 )
 _TIMEOUTS_IN_ALL, _BACKOFF = 4, 1  # for three tries and a body, and the seconds between the tries
 _REMEDIES = {
-    401: "log in with --prometheus.bearer-token-file, or --prometheus.username and --prometheus.password-file",
+    401: "log in with --prometheus.bearer-token-file, or --prometheus.username and --prometheus.password-file, "
+    "or name a tenant with --prometheus.header 'X-Scope-OrgID: NAME'",
     403: "these credentials may not query it",
     404: "give the URL up to, but without, /api/v1",
 }
+# The PromQL engine's remarks on a query, and Thanos's on a time that no store covers. Any other warning comes from
+# the storage, such as a store or a remote read that failed.
+_HARMLESS_WARNING = re.compile(r"PromQL (info|warning)|\d+ more (\w+ )?annotations omitted|No StoreAPIs matched")
 
 
 class PrometheusError(InputError):
@@ -69,13 +79,20 @@ class _Reply(msgspec.Struct):
     data: _Data | None = None
     error: str = ""
     warnings: list[str] | None = None
+    partial: bool = msgspec.field(default=False, name="isPartial")  # VictoriaMetrics
 
 
 class Prometheus:
-    """`warn` is called once with each distinct warning of the server: the data may then be incomplete."""
+    """Copies of a series come back as one, without replica labels. A partial reply is an error.
+
+    `warn` is called once with each distinct warning.
+    """
 
     def __init__(self, settings: PrometheusSettings, warn: Callable[[str], None], use_proxy: bool = True) -> None:
         self._settings, self._warn = settings, warn
+        self.replica_labels = settings.replica_label
+        self._deduplicator = Deduplicator(settings.replica_label)
+        self._secrets: list[str] = []  # of the latest request
         self.url = settings.url.rstrip("/")
         self._warned: list[str] = []
         self._session = requests.Session()
@@ -84,15 +101,35 @@ class Prometheus:
 
     def instant(self, query: str, at: float | None = None) -> list[Point]:
         """For a query that gives an instant vector. Values may be NaN or infinite."""
+        points = self.instant_copies(query, at)
+        return [
+            Point(labels, next((points[i].value for i in copies if not math.isnan(points[i].value)), math.nan))
+            for labels, copies in self._deduplicator.groups(query, [point.labels for point in points])
+        ]
+
+    def samples(self, query: str, at: float | None = None) -> list[Series]:
+        """For a query that gives a range vector, such as `up[5m]`: the samples as the fullest copy scraped them."""
+        found = [self._series(entry) for entry in self._ask("query", query, time=at)]
+        return [
+            max((found[i] for i in copies), key=lambda copy: len(copy.times))._replace(labels=labels)
+            for labels, copies in self._deduplicator.groups(query, [series.labels for series in found])
+        ]
+
+    def range(self, query: str, start: float, end: float, step: float) -> list[Series]:
+        """The query at `start`, and at each step up to `end`. One copy's gaps are filled from the others."""
+        found = self.range_copies(query, start, end, step)
+        return [
+            _merged(labels, [found[i] for i in copies])
+            for labels, copies in self._deduplicator.groups(query, [series.labels for series in found])
+        ]
+
+    def instant_copies(self, query: str, at: float | None = None) -> list[Point]:
+        """As `instant`, with each copy apart: for callers that must take several series from the same scrape."""
         entries = self._ask("query", query, time=at)
         return [Point(entry.metric, self._number(entry.value[1])) for entry in entries if entry.value]
 
-    def samples(self, query: str, at: float | None = None) -> list[Series]:
-        """For a query that gives a range vector, such as `up[5m]`: the samples as they were scraped."""
-        return [self._series(entry) for entry in self._ask("query", query, time=at)]
-
-    def range(self, query: str, start: float, end: float, step: float) -> list[Series]:
-        """The query at `start`, and at each step up to `end`."""
+    def range_copies(self, query: str, start: float, end: float, step: float) -> list[Series]:
+        """As `range`, with each copy apart."""
         joined: dict[frozenset[tuple[str, str]], list[Series]] = {}
         count = int((end - start) / step + 1e-9) + 1
         for first in range(0, count, _STEPS):
@@ -106,6 +143,11 @@ class Prometheus:
             for parts in joined.values()
         ]
 
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned = [message, *self._warned[:100]]
+            self._warn(message)
+
     def _series(self, entry: _Entry) -> Series:
         times, values = [at for at, _ in entry.values], [self._number(text) for _, text in entry.values]
         return Series(entry.metric, np.array(times), np.array(values))
@@ -114,7 +156,7 @@ class Prometheus:
         try:
             return float(text)
         except ValueError:
-            raise self._error(f"sent {text[:40]!r} as a number") from None
+            raise self._error(f"sent {self._quote(text)[:40]!r} as a number") from None
 
     def _ask(self, endpoint: str, query: str, **times: float | None) -> list[_Entry]:
         fields = {"query": query, **{name: f"{value:.3f}" for name, value in times.items() if value is not None}}
@@ -125,21 +167,33 @@ class Prometheus:
             raise self._error(self._cause(error)) from None
         status = response.status_code
         if response.is_redirect:
-            raise self._error(f"redirects to {response.headers['Location'].partition('?')[0].rpartition('@')[2]}")
-        if status in _REMEDIES:
-            raise self._error(f"answered HTTP {status}: {_REMEDIES[status]}")
+            target = response.headers["Location"].partition("?")[0].rpartition("@")[2]
+            raise self._error(f"redirects to {self._quote(target)}")
         try:
             reply = msgspec.json.decode(body, type=_Reply)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            doubt = ": is this URL a login page, or another service?" if response.ok else ""
-            raise self._error(f"answered HTTP {status}, and not with a query's result{doubt}") from None
+            reply = None
+        if reply is None and response.ok:
+            doubt = "is this URL a login page, or another service?"
+            raise self._error(f"answered HTTP {status}, and not with a query's result: {doubt}")
+        if reply is None or status in _REMEDIES:
+            text = reply.error if reply and reply.error else _page_text(body)
+            reason = f" ({self._quote(text)})" if text else ""
+            raise self._error(
+                f"answered HTTP {status}{reason}" + (f": {_REMEDIES[status]}" if status in _REMEDIES else "")
+            )
         if reply.status != "success" or not reply.data:
             shown = query if len(query) <= 100 else f"...{query[-100:]}"  # a user's own matchers come last
-            raise self._error(f"refused the query {shown} with HTTP {status}: {reply.error[:500]}")
-        for warning in reply.warnings or ():
-            if warning not in self._warned:
-                self._warned = [warning, *self._warned[:100]]
-                self._warn(f"Prometheus says: {warning[:500]}")
+            raise self._error(f"refused the query {shown} with HTTP {status}: {self._quote(reply.error)}")
+        warnings = [
+            *(reply.warnings or ()),
+            *(["isPartial: some storage nodes did not answer"] if reply.partial else []),
+        ]
+        for warning in warnings:
+            if not _HARMLESS_WARNING.match(warning) and not self._settings.allow_partial:
+                remedy = "--prometheus.allow-partial accepts such replies"
+                raise self._error(f"sent a partial reply ({self._quote(warning)}): {remedy}")
+            self.warn_once(f"Prometheus says: {self._quote(warning)}")
         return reply.data.result or []
 
     def _fetch(self, url: str, fields: dict[str, str]) -> tuple[requests.Response, bytearray]:
@@ -151,6 +205,7 @@ class Prometheus:
             data=None if short else fields,
             auth=self._log_in,
             verify=settings.ca_file or True,
+            cert=(settings.cert_file, settings.key_file or settings.cert_file) if settings.cert_file else None,
             timeout=settings.timeout,
             allow_redirects=False,
             stream=True,
@@ -166,23 +221,62 @@ class Prometheus:
 
     def _log_in(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         settings = self._settings
+        headers = {name: value.encode() for name, value in map(split_header, settings.header)}
+        headers |= {name: _secret(path) for name, path in map(split_header, settings.header_file)}
+        secrets = []
         if settings.username and settings.password_file:
-            request.prepare_auth((settings.username.encode(), _secret(settings.password_file)))
+            secrets.append(_secret(settings.password_file))
+            headers["Authorization"] = b"Basic " + base64.b64encode(settings.username.encode() + b":" + secrets[0])
         elif settings.bearer_token_file:
-            request.headers["Authorization"] = f"Bearer {_secret(settings.bearer_token_file).decode('latin-1')}"
+            headers["Authorization"] = b"Bearer " + _secret(settings.bearer_token_file)
+        secrets += [part for value in headers.values() for part in (value, value.rpartition(b" ")[2])]
+        self._secrets = [secret.decode(errors="replace") for secret in secrets]
+        request.headers.update({name: value.decode("latin-1") for name, value in headers.items()})
         return request
 
+    def _quote(self, text: str) -> str:
+        """The server's text on one short line, without any secret that it repeats."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            # A tenant's short name is also a part of many words.
+            text = re.sub(re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+        return printable(" ".join(text[:2000].split())[:500])
+
     def _cause(self, error: BaseException) -> str:
-        untrusted = isinstance(error, requests.exceptions.SSLError)
+        settings, in_tls = self._settings, isinstance(error, requests.exceptions.SSLError)
+        if settings.cert_file:
+            try:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(settings.cert_file, settings.key_file, "")
+            except OSError as fault:
+                files = " and ".join(filter(None, (settings.cert_file, settings.key_file)))
+                wanted = "a certificate and its key, in PEM format and without a passphrase"
+                return f"was not asked: {files} must hold {wanted} ({fault.strerror})"
         while deeper := error.__cause__ or error.__context__:
             error = deeper
         if isinstance(error, TimeoutError):
-            return f"did not answer within {self._settings.timeout:g} s: try a longer --prometheus.timeout"
-        remedy = ": check the scheme and --prometheus.ca-file" if untrusted else ""
+            return f"did not answer within {settings.timeout:g} s: try a longer --prometheus.timeout"
+        remedy = ": check the scheme, --prometheus.ca-file and --prometheus.cert-file" if in_tls else ""
         return f"cannot be reached: {getattr(error, 'strerror', None) or type(error).__name__}{remedy}"
 
     def _error(self, cause: str) -> PrometheusError:
         return PrometheusError(f"Prometheus at {self.url} {cause}")
+
+
+def _merged(labels: Labels, copies: list[Series]) -> Series:
+    """At each time, the value of the first copy that has a number."""
+    if len(copies) == 1:
+        return copies[0]._replace(labels=labels)
+    times, values = np.concatenate([copy.times for copy in copies]), np.concatenate([copy.values for copy in copies])
+    order = np.argsort(np.isnan(values), kind="stable")
+    times, first = np.unique(times[order], return_index=True)
+    return Series(labels, times, values[order][first])
+
+
+def _page_text(body: bytearray) -> str:
+    """What a gateway or a proxy said: its plain text, or the title of its HTML page."""
+    text = body.decode(errors="replace").strip()
+    if not text.startswith("<"):
+        return text
+    return title[1] if (title := re.search(r"<title>([^<]*)<", text, re.IGNORECASE)) else ""
 
 
 def _secret(path: str) -> bytes:

@@ -8,15 +8,28 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError, Warn
-from loadvane.common.units import duration_label
+from loadvane.common.units import duration_label, human_duration
 from loadvane.forecast.trace import Trace, TraceLoader
 from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.client import Prometheus, PrometheusError
-from loadvane.prometheus.hosts import NODE_EXPORTER_SERIES, Host, find_host, find_hosts
-from loadvane.prometheus.promql import matchers, unbraced
+from loadvane.prometheus.hosts import (
+    NODE_EXPORTER_SERIES,
+    UNSTABLE_LABELS,
+    Host,
+    differing_labels,
+    find_host,
+    find_hosts,
+    former_labels,
+    identity,
+)
+from loadvane.prometheus.promql import Labels, matchers, unbraced
 from loadvane.prometheus.settings import PrometheusSettings
 
 MAX_STEPS = 5_000_000  # for each host
+_PER_COPY = f"without (cpu,mode,{','.join(UNSTABLE_LABELS)})"
+_OVERLAP = 600  # seconds for which Prometheus may still give a series that has ended
+
+Copies = dict[frozenset[tuple[str, str]], Floats]  # by the labels of each replica and job that scrapes a host
 
 
 def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: float, warn: Warn) -> list[TraceLoader]:
@@ -28,9 +41,11 @@ def fleet_sources(settings: PrometheusSettings, match: str, since: float, step: 
     return [partial(_load_host, settings, host, since, step, time.time()) for host in hosts]
 
 
-def node_history(prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn) -> Trace | None:
+def node_history(
+    prometheus: Prometheus, node: str, since: float, interval: float, warn: Warn, match: str = ""
+) -> Trace | None:
     """The history of the host of this name, at `interval` or a multiple. If none, `warn` is told why."""
-    host = find_host(prometheus, node, warn)
+    host = find_host(prometheus, node, warn, unbraced(match))
     return history(prometheus, host, since, interval, time.time(), warn) if host else None
 
 
@@ -40,16 +55,27 @@ def history(prometheus: Prometheus, host: Host, since: float, step: float, end: 
         asked, step = duration_label(step), step * math.ceil(scraped / step - 0.05)
         warn(f"samples are scraped less often than every {asked}, so one is taken every {duration_label(step)}")
     grid = np.arange(math.ceil((end - since) / step), math.floor(end / step) + 1, dtype=float) * step
-    scrape_times = _on_grid(prometheus, f"max(timestamp({host.heartbeat}))", grid, step)
-    fresh = np.diff(np.fmax.accumulate(np.nan_to_num(scrape_times)), prepend=0) > 0
+    scrapes = _own_copies(
+        prometheus, host, _on_grid(prometheus, f"max {_PER_COPY} (timestamp({host.heartbeat}))", grid, step)
+    )
+    # Each step takes all its signals from the copy that was scraped last. An average of copies would smooth them.
+    stacked = np.nan_to_num([*scrapes.values(), np.zeros(len(grid))])
+    newest, scrape_times = stacked.argmax(axis=0), stacked.max(axis=0)
+    fresh = np.diff(np.maximum.accumulate(scrape_times), prepend=0) > 0
     if fresh.sum() < 2:
         warn(f"Prometheus has no history of {host.name}")
         return None
+    if fresh.argmax() and (former := former_labels(prometheus, host, scrape_times[fresh][0], end)):
+        warn(_label_change(host.name, former, identity(prometheus, host, host.labels), end - grid[fresh][0]))
     known = slice(fresh.argmax(), None)  # don't query times before the host's first scrape
-    grid, scrape_times, fresh = grid[known], scrape_times[known], fresh[known]
+    grid, scrape_times, newest, fresh = grid[known], scrape_times[known], newest[known], fresh[known]
     columns = dict.fromkeys(SIGNALS, np.full(fresh.sum(), np.nan))
     for signal, series in host.series.items():
-        columns[signal] = _on_grid(prometheus, f"avg({series % matchers(host.labels)})", grid, step)[fresh]
+        copies = _on_grid(prometheus, f"avg {_PER_COPY} ({series % matchers(host.labels)})", grid, step)
+        values = np.array([copies.get(copy, np.full(len(grid), np.nan)) for copy in scrapes])
+        columns[signal] = values[newest[fresh], np.flatnonzero(fresh)]
+        if np.isnan(columns[signal]).all():
+            warn(f"{host.name} has no {series.partition('{')[0]} in Prometheus, so its {signal} is left out")
     if host.series == NODE_EXPORTER_SERIES:
         columns["cpu_idle"] = _idle_share(columns["cpu_idle"], scrape_times[fresh], step)
     return Trace(host.name, tuple(SIGNALS), grid[fresh], np.column_stack([columns[name] for name in SIGNALS]))
@@ -73,12 +99,33 @@ def _scrape_interval(prometheus: Prometheus, host: Host, end: float) -> float:
     return float(np.median(pauses)) if pauses else 0
 
 
-def _on_grid(prometheus: Prometheus, query: str, grid: Floats, step: float) -> Floats:
-    values = np.full(len(grid), np.nan)
-    for series in prometheus.range(query, grid[0], grid[-1], step) if len(grid) else ():
+def _on_grid(prometheus: Prometheus, query: str, grid: Floats, step: float) -> Copies:
+    copies: Copies = {}
+    for labels, times, found in prometheus.range_copies(query, grid[0], grid[-1], step) if len(grid) else ():
+        values = copies[frozenset(labels.items())] = np.full(len(grid), np.nan)
         # A caching frontend may move the steps.
-        values[np.rint((series.times - grid[0]) / step).astype(int).clip(0, len(grid) - 1)] = series.values
-    return np.where(np.isfinite(values), values, np.nan)
+        places = np.rint((times - grid[0]) / step).astype(int).clip(0, len(grid) - 1)
+        values[places] = np.where(np.isfinite(found), found, np.nan)
+    return copies
+
+
+def _own_copies(prometheus: Prometheus, host: Host, scrapes: Copies) -> Copies:
+    """A selector also finds series with more labels. They are this host's past only if they ended when it began."""
+    own = [
+        copy for copy in scrapes if identity(prometheus, host, dict(copy)) == identity(prometheus, host, host.labels)
+    ]
+    start = min((np.fmin.reduce(scrapes[copy]) for copy in own), default=math.inf)
+    return {copy: times for copy, times in scrapes.items() if copy in own or np.fmax.reduce(times) < start + _OVERLAP}
+
+
+def _label_change(name: str, former: Labels, present: Labels, seconds: float) -> str:
+    changed = differing_labels([former, present])
+    before, after = (matchers({key: labels.get(key, "") for key in changed}) for labels in (former, present))
+    flags = " ".join(f"--prometheus.replica-label={key}" for key in changed)
+    return (
+        f"{name} has only {human_duration(seconds)} of history, since its labels changed from {before} to {after}: "
+        f"if it is the same host, {flags} joins the two"
+    )
 
 
 def _idle_share(seconds: Floats, scraped: Floats, step: float) -> Floats:

@@ -10,10 +10,13 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def label_name(name: str) -> str:
+    return name if name.isascii() and name.isidentifier() else quoted(name)
+
+
 def matchers(labels: Mapping[str, str]) -> str:
     """What goes between a selector's braces."""
-    plain = {name: name if name.isascii() and name.isidentifier() else quoted(name) for name in labels}
-    return ",".join(f"{plain[name]}={quoted(value)}" for name, value in labels.items())
+    return ",".join(f"{label_name(name)}={quoted(value)}" for name, value in labels.items())
 
 
 def unbraced(typed: str) -> str:

@@ -1,8 +1,20 @@
 """Where a Prometheus is, and how to log in. Apart from the client, so that the exporter need not import requests."""
 
+import re
 from urllib.parse import urlsplit
 
 import msgspec
+
+REPLICA_LABELS = ("prometheus_replica", "replica", "__replica__")
+_HEADER = re.compile(r"([\w.-]+) *[:=] *(\S.*?) *", re.ASCII)
+_OWN_HEADERS = {"content-length", "content-type", "transfer-encoding"}
+
+
+def split_header(text: str) -> tuple[str, str]:
+    """`Name: value` or `Name=value`. The error does not repeat the text, which may be a secret."""
+    if not (match := _HEADER.fullmatch(text)) or not text.isprintable():
+        raise ValueError("write --prometheus.header like 'X-Scope-OrgID: team', and .header-file like X-Api-Key=FILE")
+    return match[1], match[2]
 
 
 class PrometheusSettings(msgspec.Struct, frozen=True):
@@ -14,6 +26,12 @@ class PrometheusSettings(msgspec.Struct, frozen=True):
     password_file: str | None = None
     ca_file: str | None = None
     timeout: float = 30
+    header: tuple[str, ...] = ()
+    header_file: tuple[str, ...] = ()
+    cert_file: str | None = None
+    key_file: str | None = None
+    replica_label: tuple[str, ...] = REPLICA_LABELS
+    allow_partial: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -31,3 +49,14 @@ class PrometheusSettings(msgspec.Struct, frozen=True):
             raise ValueError("give either --prometheus.bearer-token-file or --prometheus.username")
         if not 0 < self.timeout <= 86_400:
             raise ValueError("--prometheus.timeout must be above 0, and at most 1d")
+        if self.key_file and not self.cert_file:
+            raise ValueError("--prometheus.key-file needs --prometheus.cert-file")
+        if self.cert_file and parts.scheme != "https":
+            raise ValueError("--prometheus.cert-file needs an https URL")
+        names = [split_header(text)[0].lower() for text in (*self.header, *self.header_file)]
+        names += ["authorization"] if self.username or self.bearer_token_file else []
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"the header {name} is given twice")
+            if name in _OWN_HEADERS:
+                raise ValueError(f"the header {name} cannot be set")

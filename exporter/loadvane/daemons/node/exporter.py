@@ -117,6 +117,7 @@ class Exporter:
 
     def _render(self) -> None:
         self._health.state_ok = not self._state.trouble.present
+        self._health.warm_up_failed = bool(self._warm_up and self._warm_up.failed)
         self._health.sources_ok = tuple(not trouble.present for trouble in self._sampler.troubles.values())
         published = ScrapeData(self.snapshot, self.forecaster.engine.scores.total, self._health)
         self._scrape = metrics_reply(self._exposition.render(self._families, published))

@@ -33,12 +33,14 @@ class WarmUpRequest(msgspec.Struct):
     node: str
     since: float
     interval: float
+    match: str = ""
     hosts_only: bool = False  # ask just how many hosts there are, which is cheap
 
 
 class WarmUp:
-    def __init__(self, prometheus: PrometheusSettings, node: str) -> None:
-        self._prometheus, self._node = prometheus, node
+    def __init__(self, prometheus: PrometheusSettings, node: str, match: str = "") -> None:
+        self._prometheus, self._node, self._match = prometheus, node, match
+        self.failed = False  # whether the latest try gave no history
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         self._child: subprocess.Popen[bytes] | None = None
@@ -48,7 +50,7 @@ class WarmUp:
         """Does nothing if the exporter's own samples cover half of the span that would be fetched."""
         since = min(SPAN, CAPACITY * interval)
         if own_seconds < since / 2:
-            request = WarmUpRequest(self._prometheus, self._node, since, interval)
+            request = WarmUpRequest(self._prometheus, self._node, since, interval, self._match)
             self._thread = threading.Thread(target=self._fetch, args=[request], daemon=True)
             self._thread.start()
 
@@ -77,9 +79,12 @@ class WarmUp:
                 turn = random.uniform(0, (hosts - 1) * SECONDS_PER_HOST) if hosts > 1 else 0
                 log.info("warm-up: asking Prometheus for the history of %s in %.0f s", self._node, turn)
                 if not self._stopping.wait(turn) and len(rows := self._ask(request)):
-                    self._rows = rows.reshape(-1, 1 + len(SIGNALS))
+                    self._rows, self.failed = rows.reshape(-1, 1 + len(SIGNALS)), False
+                else:
+                    self.failed = True
                 return
             except OSError as error:
+                self.failed = True
                 if not self._stopping.is_set():
                     log.warning("warm-up failed: %s", error)
         log.warning("warm-up: giving up, and learning from new samples alone")
@@ -109,7 +114,7 @@ def _answer(request: WarmUpRequest) -> Floats:
     prometheus = Prometheus(request.prometheus, _warn)
     if request.hosts_only:
         return np.array([count_hosts(prometheus)], dtype=float)
-    trace = node_history(prometheus, request.node, request.since, request.interval, _warn)
+    trace = node_history(prometheus, request.node, request.since, request.interval, _warn, request.match)
     return np.column_stack((trace.times, trace.values)) if trace else np.empty(0)
 
 

@@ -33,8 +33,13 @@ class TlsSettings(Section, frozen=True):
     max_version: TlsVersion = "TLS13"
     prefer_server_cipher_suites: bool = True  # the server always chooses, as in Go
 
+    def __bool__(self) -> bool:
+        """As in exporter-toolkit, a section that names no certificate, key or check of clients means plain HTTP."""
+        own = self.cert, self.cert_file, self.key, self.key_file
+        return any((*own, self.client_ca, self.client_ca_file, self.client_auth_type))
+
     def __post_init__(self) -> None:
-        if not (self.cert or self.cert_file) or not (self.key or self.key_file):
+        if self and not ((self.cert or self.cert_file) and (self.key or self.key_file)):
             raise ValueError("TLS needs both `cert_file` and `key_file` (or `cert` and `key`)")
         if self.min_version > self.max_version:
             raise ValueError("`min_version` is above `max_version`")

@@ -48,6 +48,8 @@ def parse_metrics(text):
 class Server:
     """A process that takes --web.listen-address. `with` waits until it is ready, and kills it afterwards."""
 
+    listen_flag = "--web.listen-address"
+
     def __init__(self, *command, ready="/-/ready", host="127.0.0.1", scheme="http", client=None, **options):
         self.port = free_port()
         self.address = f"{host}:{self.port}"
@@ -56,7 +58,7 @@ class Server:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         with self._log.open("w") as log:
-            command = [*map(str, command), f"--web.listen-address={self.address}"]
+            command = [*map(str, command), f"{self.listen_flag}={self.address}"]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
 
     def __enter__(self):

@@ -1,10 +1,11 @@
-"""A real Prometheus on loopback."""
+"""A real Prometheus or VictoriaMetrics on loopback."""
 
 import subprocess
 
+import requests
 import yaml
 
-from harness.processes import Server
+from harness.processes import Server, eventually
 from harness.programs import need
 
 
@@ -30,3 +31,26 @@ class Prometheus(Server):
         reply = self.get("/api/v1/query", params={"query": expression, **parameters}).json()
         assert reply["status"] == "success", reply
         return reply["data"]["result"]
+
+
+class VictoriaMetrics(Server):
+    """Holds `history`, as `Prometheus` takes it."""
+
+    listen_flag = "-httpListenAddr"
+
+    def __init__(self, folder, history):
+        self._history = history
+        super().__init__(
+            need("victoria-metrics"), f"-storageDataPath={folder}", "-retentionPeriod=10y", ready="/health"
+        )
+
+    def __enter__(self):
+        super().__enter__()
+        lines = "".join(f"{line}000\n" for line in self._history)  # its times are in milliseconds
+        requests.post(f"{self.url}/api/v1/import/prometheus", data=lines.encode(), timeout=60).raise_for_status()
+        eventually(self._imported)
+        return self
+
+    def _imported(self):
+        self.get("/internal/force_flush")
+        return self.get("/api/v1/export", params={"match[]": self._history[-1].rsplit(" ", 2)[0]}).text

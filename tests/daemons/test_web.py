@@ -192,6 +192,10 @@ def test_failed_handshakes_are_logged_but_not_without_end(serve, authority, capl
     assert caplog.messages == ["TLS with 127.0.0.1 failed: it asked by http, not https"] * 5
 
 
+def test_an_empty_tls_section_means_plain_http(serve):
+    assert get(serve(tls_server_config={}).replace("https", "http")).ok
+
+
 def test_an_inline_certificate(serve, authority, tmp_path):
     pem = (tmp_path / "server.pem").read_text()
     assert get(serve(tls_server_config={"cert": pem, "key": pem}), verify=authority).ok

@@ -26,6 +26,8 @@ def history():
         series[f"node_load1{{{host}}}"] = lambda at: 2 + math.sin(at / 600)
         series[f"node_memory_MemAvailable_bytes{{{host}}}"] = lambda at: 1e9 + at % 1000
         series[f'node_cpu_seconds_total{{{host},cpu="0",mode="idle"}}'] = lambda at: (at - now + 1e5) * 0.75
+    for cluster, replica in [("eu", "a"), ("eu", "b"), ("us", "a")]:
+        series[f'load_avg{{instance="gamma",cluster="{cluster}",prometheus_replica="{replica}"}}'] = lambda _: 1
     series['load_avg{instance="beta",job="loadvane"}'] = lambda at: 3 + math.sin(at / 600)
     return [
         f"{name} {value(at)} {at}"
@@ -40,8 +42,8 @@ def prometheus(tmp_path_factory):
         yield server
 
 
-def node(url, name):
-    return daemon("node", "--prometheus.url", url, "--node.name", name)
+def node(url, name, *flags):
+    return daemon("node", "--prometheus.url", url, "--node.name", name, *flags)
 
 
 @pytest.mark.parametrize(("name", "signals"), [("alpha", ["load_avg", "free_mem", "cpu_idle"]), ("beta", ["load_avg"])])
@@ -51,13 +53,20 @@ def test_the_hosts_history_is_learned(prometheus, name, signals):
         metrics = exporter.metrics()
     assert [metrics[LEARNED % signal] / 3600 for signal in signals] == pytest.approx([HOURS] * len(signals), abs=0.1)
     assert metrics['loadvane_forecast_mean_squared_error{horizon="1h",method="last",signal="load_avg"}'] > 0
+    assert metrics["loadvane_warm_up_failed"] == 0
     assert metrics['loadvane_forecasts_scored_total{horizon="1m",signal="load_avg"}'] < 30
 
 
 def test_nothing_is_learned_from_an_ambiguous_name(prometheus):
-    with node(prometheus.url, "twin") as exporter:
-        eventually(lambda: "'twin' is ambiguous" in exporter.log)
+    with node(prometheus.url, "twin", "--interval", "1s") as exporter:
+        eventually(lambda: exporter.metrics()["loadvane_warm_up_failed"])
+        assert "'twin' is ambiguous" in exporter.log
         assert exporter.metrics()[LEARNED % "load_avg"] < 60
+
+
+def test_a_match_chooses_among_clusters_and_replicas_are_one_host(prometheus):
+    with node(prometheus.url, "gamma", "--match", 'cluster="eu"') as exporter:
+        eventually(lambda: exporter.metrics()[LEARNED % "load_avg"] > 3600)
 
 
 def test_a_silent_prometheus_delays_neither_ticks_nor_the_end():

@@ -157,6 +157,11 @@ class NodeMetrics:
         yield Family("loadvane_missed_ticks_total", "Ticks lost to a stall.", lambda now: now.health.missed_ticks)
         yield Family("loadvane_state_ok", "0 while state cannot be saved.", lambda now: now.health.state_ok)
         yield Family(
+            "loadvane_warm_up_failed",
+            "1 if the last try to fetch this host's history from Prometheus gave none.",
+            lambda now: now.health.warm_up_failed,
+        )
+        yield Family(
             "loadvane_config_last_reload_successful",
             "0 after a reload that was refused.",
             lambda now: now.health.settings_ok,

@@ -19,6 +19,7 @@ class NodeHealth:
     missed_ticks: int = 0
     settings_ok: bool = True
     state_ok: bool = True
+    warm_up_failed: bool = False
     sources_ok: tuple[bool, ...] = ()
 
 

@@ -96,8 +96,8 @@ def test_exporters_that_are_amiss_in_prometheus_are_reported(prometheus):
 
 def test_absurd_gauges_count_as_missing(prometheus):
     class Inflated(Prometheus):
-        def instant_copies(self, query):
-            return [Point(labels, value * 1e280) for labels, value in super().instant_copies(query)]
+        def instant_copies(self, *query):
+            return [Point(labels, value * 1e280) for labels, value in super().instant_copies(*query)]
 
     assert survey(ScrapedExporters(Inflated(PrometheusSettings(prometheus.url), print), "", "node"), 3600)[0] == []
 

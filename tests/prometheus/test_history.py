@@ -139,7 +139,7 @@ def test_one_hosts_error_costs_only_that_host(server, monkeypatch):
 
     warnings = []
     source, *_ = fleet_sources(PrometheusSettings(server.url), "", 3600, 60, warnings.append)
-    monkeypatch.setattr(client.Prometheus, "range", refuse)
+    monkeypatch.setattr(client.Prometheus, "range_copies", refuse)
     assert source(warnings.append) == []
     assert warnings[-1].endswith("is left out: too many samples")
     monkeypatch.setattr(client.Prometheus, "instant", refuse)

@@ -18,7 +18,7 @@ from loadvane.forecast.paths import forecast_paths, history_steps
 from loadvane.forecast.trace import Trace
 
 LONG = 3600  # seconds; a horizon is long if it is more
-_LIVE_SAMPLES, _LIVE_SECONDS = 60, 5 * 3600  # within both, the live engine is the more accurate
+_LIVE_SAMPLES, _LIVE_SECONDS = 60, 5 * 3600  # within both, the live engine did better on real CPU traces
 _PATHS_IN_HORIZON = 24
 _STEP = 300  # seconds; finer samples are thinned to this
 _BATCH = 32  # paths

@@ -2,29 +2,28 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
-from pkgutil import resolve_name
 
 from loadvane.common.errors import InputError
+from loadvane.jobs.formats import gridengine, jobcomp, lsf, native, nextflow, pbs, sacct, sacct_json, snakemake, swf
 from loadvane.jobs.formats.format import Format
 
-# Each is a module of this package and a class in it. The first that recognises a log reads it.
-FORMATS = (
-    "sacct_json:SacctJson",
-    "native:JsonLines",
-    "native:Csv",
-    "nextflow:Nextflow",
-    "snakemake:SnakemakeTable",
-    "snakemake:SnakemakeJson",
-    "sacct:Sacct",
-    "jobcomp:JobComp",
-    "pbs:Pbs",
-    "lsf:Lsf",
-    "gridengine:GridEngineJson",
-    "gridengine:GridEngineAccounting",
-    "gridengine:Qacct",
-    "swf:Swf",
+# The first that recognises a log reads it.
+FORMATS: tuple[type[Format], ...] = (
+    sacct_json.SacctJson,
+    native.JsonLines,
+    native.Csv,
+    nextflow.Nextflow,
+    snakemake.SnakemakeTable,
+    snakemake.SnakemakeJson,
+    sacct.Sacct,
+    jobcomp.JobComp,
+    pbs.Pbs,
+    lsf.Lsf,
+    gridengine.GridEngineJson,
+    gridengine.GridEngineAccounting,
+    gridengine.Qacct,
+    swf.Swf,
 )
-_CLASSES: list[type[Format]] = [resolve_name(f"{__package__}.{name}") for name in FORMATS]
 
 
 class NotAJobLogError(InputError):
@@ -39,7 +38,7 @@ def recognise(head: Sequence[str], path: PurePath) -> Format:
     )
     if "\0" in head[0].strip("\0"):
         cause = "not a job log: this is not UTF-8 text. Unpack it, or save it as UTF-8"
-    for candidate in _CLASSES:
+    for candidate in FORMATS:
         try:
             if candidate.recognises(head):
                 return candidate(head, path)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace as changed
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,11 +32,11 @@ class Advisor:
         return self.advise_each([job], miss_rate)[0]
 
     def advise_each(self, jobs: Sequence[Job], miss_rate: float | None = None) -> list[Answer]:
-        answers = self._estimator.estimate_each(jobs, miss_rate)
         # A larger input or fewer CPUs must never get a smaller request, and the model cannot promise that.
         # So its bound is for the job without them, and the rules allow for them.
         general = [_without_sizes(job) for job in jobs]
-        bounds = answers if general == list(jobs) else self._estimator.estimate_each(general, miss_rate)
+        both = self._estimator.estimate_each(jobs if general == list(jobs) else [*jobs, *general], miss_rate)
+        answers, bounds = both[: len(jobs)], both[-len(jobs) :]
         rows = as_runs(jobs, self._estimator.settings, 0, 0)
         for job, row, answer, bound in zip(jobs, rows, answers, bounds, strict=True):
             self._add_requests(job, np.array(row), answer, bound)
@@ -51,9 +50,13 @@ class Advisor:
         if case.past.doubt:
             time = memory = cpu = Recommendation(None, case.past.doubt)
         else:
-            cpu = self._cpus(case, answer.cpus, time_bound, bounds.get("memory"))
-            if cpu.safe and not job.cpus:
-                case = self._on_cpus(case, cpu.safe)
+            cpu = rules.recommend_cpus(case, answer.cpus)
+            if cpu.safe:
+                fewer = self._on_cpus(case, cpu.safe)
+                if risk := _risk_of_fewer_cpus(case.past.runs, fewer, time_bound, bounds.get("memory")):
+                    cpu.safe, cpu.reason = None, f"{cpu.reason}, but {risk}"
+                elif not job.cpus:
+                    case = fewer
             time, memory = rules.recommend_time(case, time_bound), rules.recommend_memory(case, bounds.get("memory"))
         _fill_need(answer, RUN_TIME, time, case, speed)
         _fill_need(answer, MEMORY, memory, case)
@@ -81,26 +84,19 @@ class Advisor:
         row["cpus"] = cpus
         return self._inputs(row, case.miss_rate)
 
-    def _cpus(
-        self, case: AdviceCase, cpus: float | None, time_bound: float | None, memory_bound: float | None
-    ) -> Recommendation:
-        """Fewer CPUs, but only if the job keeps its memory and still ends within the time that it has had."""
-        if not cpus:
-            return Recommendation(None, "the log does not have its CPUs")
-        advice, runs = rules.recommend_cpus(case, cpus), case.past.runs
-        if not advice.safe:
-            return advice
-        fewer = self._on_cpus(case, advice.safe)
-        if not np.isnan(runs["requested"][:, MEMORY]).all() and not rules.recommend_memory(fewer, memory_bound).safe:
-            return changed(advice, safe=None, reason=f"{advice.reason}, but its memory may come with its CPUs")
-        slower = rules.recommend_time(fewer, time_bound).safe
-        if not checkpoints(runs) and (not slower or slower > runs["requested"][0, RUN_TIME]):
-            return changed(advice, safe=None, reason=f"{advice.reason}, but on fewer it might run out of time")
-        return advice
-
     def _sampling_interval(self) -> float:
         self._interval = self._interval or slurm_site.sampling_interval() or _SLURM_INTERVAL
         return self._interval
+
+
+def _risk_of_fewer_cpus(runs: Array, fewer: AdviceCase, time_bound: float | None, memory_bound: float | None) -> str:
+    """Empty if the job keeps its memory, and still ends within the time that its `runs` have had."""
+    if not np.isnan(runs["requested"][:, MEMORY]).all() and not rules.recommend_memory(fewer, memory_bound).safe:
+        return "its memory may come with its CPUs"
+    slower = rules.recommend_time(fewer, time_bound).safe
+    if not checkpoints(runs) and (not slower or slower > runs["requested"][0, RUN_TIME]):
+        return "on fewer it might run out of time"
+    return ""
 
 
 def _without_sizes(job: Job) -> Job:

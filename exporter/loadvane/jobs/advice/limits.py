@@ -53,14 +53,14 @@ def sufficient_limit(runs: Array, resource: int) -> float:
     used, limits = runs["used"][:, resource], _limits(runs, resource)
     # Any excess but that of shared pages shows that the limit is not enforced.
     held = (resource == MEMORY) & ~(used > _SHARED_PAGES * limits)
-    need = np.where(held, np.fmin(used, limits), np.nan_to_num(used)).max()
+    need = largest(np.where(held, np.fmin(used, limits), used))
     return next((float(limit) for limit in (limits[0], limits.max()) if limit >= need), math.inf)
 
 
 def checkpoints(runs: Array) -> bool:
     """Whether most runs end at one and the same time limit, which the latest still had."""
     limits = runs["requested"][:, RUN_TIME] / runs["speed"]
-    at_limit = np.count_nonzero((runs["status"] == TIMEOUT) & np.isclose(limits, limits[:1]))
+    at_limit = np.count_nonzero((runs["status"] == TIMEOUT) & (abs(limits / limits[:1] - 1) <= 1e-5))
     return bool(at_limit >= ENOUGH and at_limit > len(runs) / 2)
 
 
@@ -72,7 +72,7 @@ def ran_through(runs: Array, resource: int) -> Array:
 
 def largest(amounts: Array) -> float:
     """Of those that are known, or else 0."""
-    return float(np.nan_to_num(amounts).max(initial=0))
+    return float(np.fmax.reduce(amounts, initial=0))
 
 
 def _limits(runs: Array, resource: int) -> Array:

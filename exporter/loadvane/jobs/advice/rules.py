@@ -138,8 +138,10 @@ def recommend_memory(case: AdviceCase, bound: float | None) -> Recommendation:
     return advice
 
 
-def recommend_cpus(case: AdviceCase, cpus: float) -> Recommendation:
+def recommend_cpus(case: AdviceCase, cpus: float | None) -> Recommendation:
     """How many of its `cpus` the job needs. Too few only slow it, which the time must then cover."""
+    if not cpus:
+        return Recommendation(None, "the log does not have its CPUs")
     runs = case.past.runs
     busy = runs["used"][ran_through(runs, CPU), CPU]
     if len(busy := busy[~np.isnan(busy)]) < ENOUGH:
@@ -235,10 +237,7 @@ def _from_completed(case: AdviceCase, use: _RecentUse, bound: float | None) -> R
 
 def _shares(runs: Array, unknown: int = 1) -> Array:
     """How many times each run holds its memory figure."""
-    scope = runs["scope"]
-    shares = np.select(
-        [scope == _TASK, scope == _PER_CPU, scope == _NODE], [runs["tasks"], runs["cpus"], runs["nodes"]], 1
-    )
+    shares = np.choose(runs["scope"], [1, runs["tasks"], runs["cpus"], runs["nodes"]])  # in the order of SCOPES
     return np.where(shares > 0, shares, unknown)
 
 

@@ -21,9 +21,8 @@ from loadvane.cli.output import print_json, warn
 from loadvane.common.errors import InputError
 
 if TYPE_CHECKING:
-    from loadvane.jobs.advice.sbatch import MemoryFlag
     from loadvane.jobs.estimator.answer import Answer
-    from loadvane.jobs.record import Job
+    from loadvane.jobs.record import Job, MemoryFlag
 
 _COUNT = click.IntRange(1, 10**9)
 _EXAMPLE = "Example: loadvane jobs estimate sacct.txt --application align"

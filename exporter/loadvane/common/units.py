@@ -10,12 +10,12 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 
+MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")
 _SIZE_PREFIXES = "kmgtp"
 _SIZE_UNIT = re.compile(rf"([{_SIZE_PREFIXES}])(i?)b?")
-_LEAST_BARE_BYTES = 1 << 20  # less than this was meant as Slurm's MiB, or as GiB
 
 
 class SizeBase(IntEnum):
@@ -109,7 +109,7 @@ def _unit_bytes(suffix: str, base: SizeBase) -> float | None:
 def parse_memory(text: str) -> float:
     """Bytes that a job needs. A bare number is refused if it is too small to be meant as bytes."""
     size, number = parse_size(text, SizeBase.BINARY), text.strip()
-    if number[-1].isdigit() and 0 < size < _LEAST_BARE_BYTES:
+    if number[-1].isdigit() and 0 < size < MIB:  # it was meant as Slurm's MiB, or as GiB
         raise ValueError(f"{number} would be bytes: write {number}M or {number}G")
     return size
 
@@ -139,3 +139,8 @@ def parse_share(text: str) -> float:
         return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
     except ValueError:
         raise ValueError(f"{text!r} is not a share: write it like 1% or 0.01") from None
+
+
+def round_up(amount: float, digits: int = 6) -> int:
+    """What is beyond these `digits` is taken for rounding error, so 2.0000001 stays 2."""
+    return math.ceil(round(amount, digits))

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from loadvane.common.text import csv_text, printable
+from loadvane.common.units import GIB, HOUR
 from loadvane.jobs.estimator.estimator import Estimator, Replay
 from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array
 from loadvane.jobs.estimator.scores import BoundScore, ErrorScore
@@ -17,7 +18,6 @@ from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import METHODS, Method
 from loadvane.pages import render_page
 
-_HOUR, _GIB = 3600, 2**30
 _PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
 
 
@@ -74,14 +74,14 @@ def savings(replay: Replay) -> list[Saving]:
     killed = counted & (used > upper) & (used <= requested)
     saved = np.where(counted, requested * ~killed - np.minimum(upper, requested), 0)
     requested = np.where(counted, requested, 0)
-    gib_hours = shares * np.nan_to_num(used[:, RUN_TIME]) / _HOUR / _GIB
+    gib_hours = shares * np.nan_to_num(used[:, RUN_TIME]) / HOUR / GIB
 
     def totals(amounts: Array) -> list[float]:
         return list(map(float, np.bincount(application, amounts, len(names))))
 
     columns = (
         counted.any(axis=1),
-        *(amounts[:, RUN_TIME] / _HOUR for amounts in (requested, saved)),
+        *(amounts[:, RUN_TIME] / HOUR for amounts in (requested, saved)),
         *(amounts[:, MEMORY] * gib_hours for amounts in (requested, saved)),
         killed.any(axis=1),
     )

@@ -6,6 +6,7 @@ import msgspec
 
 Status = Literal["completed", "failed", "cancelled", "timeout", "out_of_memory"]
 MemoryScope = Literal["job", "task", "cpu", "node"]  # the whole job's, or that of its largest task, CPU or node
+MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both
 UNNAMED = "unnamed"  # the application of a job whose log has no name for it
 
 MAX_NAME_LENGTH = 256
@@ -58,7 +59,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     job_name: str | None = None  # the scheduler's, where `application` is a workflow's process or rule instead
     memory_sampled: bool = False  # the scheduler looked only now and then, so it may have missed a short peak
     # What only Slurm tells.
-    requested_memory_scope: Literal["node", "cpu"] | None = None  # --mem or --mem-per-cpu
+    requested_memory_scope: MemoryFlag | None = None
     memory_per_cpu: Amount | None = None  # the least --mem-per-cpu that holds every step, however the tasks are spread
     reserved_memory: Amount | None = None  # on a node, by steps that had a --mem of their own
     parallel_steps: bool = False

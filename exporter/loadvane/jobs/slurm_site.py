@@ -7,16 +7,14 @@ import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_clock
-from loadvane.jobs.record import Job
+from loadvane.common.units import MIB, parse_clock
+from loadvane.jobs.record import Job, MemoryFlag
 
 _CONFIGURATIONS = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf")
 _TIMEOUT = 3
 _DEFAULT_INTERVAL = 30.0
-_MIB = 2**20
 
 
 def sampling_interval() -> float | None:
@@ -42,11 +40,11 @@ def partition_limits(name: str | None) -> tuple[float | None, float | None]:
         largest_node = max(map(int, re.findall(r"\d+", nodes)), default=0)
         allowed = int(limit) if (limit := fields.get("MaxMemPerNode", "")).isdecimal() else 0
         # A node whose memory is not configured has 1 MiB.
-        memories += [float(mebibytes * _MIB) for mebibytes in (largest_node, allowed) if mebibytes > 1]
+        memories += [float(mebibytes * MIB) for mebibytes in (largest_node, allowed) if mebibytes > 1]
     return min(times, default=None), min(memories, default=None)
 
 
-def memory_request_scope(job: Job) -> Literal["node", "cpu"] | None:
+def memory_request_scope(job: Job) -> MemoryFlag | None:
     """Whether a finished job had --mem or --mem-per-cpu, which sacct's table does not tell from Slurm 21.08 on."""
     if not job.job_id or not re.fullmatch(r"\d+([_+]\d+)?", job.job_id):
         return None
@@ -58,7 +56,7 @@ def memory_request_scope(job: Job) -> Literal["node", "cpu"] | None:
     return _submitted_memory_flag(job)
 
 
-def _submitted_memory_flag(job: Job) -> Literal["node", "cpu"] | None:
+def _submitted_memory_flag(job: Job) -> MemoryFlag | None:
     """From its command line or script. Not every sacct has --json, and 22.05's cannot tell for one CPU a node."""
     from loadvane.jobs.advice.script import Script
     from loadvane.jobs.formats.slurm import memory_flag
@@ -73,8 +71,7 @@ def _submitted_memory_flag(job: Job) -> Literal["node", "cpu"] | None:
     for word in command.partition(" --wrap")[0].split()[1:]:
         with suppress(OSError, InputError):
             if (path := Path(folder, word)).is_file():
-                options = Script(path).options
-                return "cpu" if "mem-per-cpu" in options else "node" if "mem" in options else None
+                return Script(path).memory_flag
     return None
 
 

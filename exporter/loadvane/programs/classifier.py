@@ -16,12 +16,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from loadvane.common.arrays import softmax
+from loadvane.common.arrays import Floats, softmax
 from loadvane.programs.elf import Unreadable
 from loadvane.programs.examples import Example, common_terms, count_matrix
 from loadvane.programs.terms import Terms, read_terms
-
-Floats = NDArray[np.floating]
 
 _RIDGE = 0.3
 _INTERCEPT = 0.1  # added to every similarity

@@ -9,16 +9,16 @@ from pathlib import Path
 from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
 from loadvane.common.state import replacing
+from loadvane.common.units import MIB
 from loadvane.jobs.advice import sbatch
 from loadvane.jobs.advice.advisor import Advisor
 from loadvane.jobs.advice.precedents import ENOUGH
-from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.names import name_hashes
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history.summaries import SummaryKey
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, MemoryFlag
 
 MAX_ROWS = 10_000
 FILL_RUNS, FILL_MISS_RATE = 15, 0.01
@@ -54,7 +54,7 @@ def _row(key: SummaryKey, advice: Answer, for_filling: Answer) -> bytes:
     return b"\t".join([_escape(key.user), _escape(key.application), *(b"%d" % figure for figure in figures)])
 
 
-def _request(answer: Answer, flag: sbatch.MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:
+def _request(answer: Answer, flag: MemoryFlag, least_runs: int, granted: bool) -> Iterator[int]:
     """Minutes and MiB. With `granted`, only figures that Slurm is known to accept."""
     figures: tuple[tuple[str, int | None, int], ...] = (
         ("run_time", sbatch.minutes(answer), _MODEST_SECONDS),

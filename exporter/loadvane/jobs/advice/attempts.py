@@ -1,13 +1,12 @@
 """What each attempt of a workflow's task asks for: our advice, then the original request, then multiples of it."""
 
-import math
 from dataclasses import dataclass
 
 from loadvane.common.text import counted
+from loadvane.common.units import GIB, HOUR, round_up
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.resources import RESOURCES
 
-MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600
 RETRIES = 3  # our smaller first attempt uses one up, and workflows commonly allow one or two of their own
 # Where the original request is unknown, a second attempt gets this many times the first, and at least a usual request.
 _BLIND_GROWTH = 4
@@ -25,25 +24,17 @@ class Rounding:
         return max(round_up((amount + self.overhead) / self.step), 1) * self.step
 
 
-@dataclass(frozen=True)
-class Attempts:
-    """Attempt 1 gets `first`, and attempt n gets `second` * (n - 1)."""
-
-    first: float
-    second: float
-
-
-def plan_attempts(answer: Answer, resource: str, rounding: Rounding) -> Attempts | None:
-    """None where there is no advice."""
+def plan_attempts(answer: Answer, resource: str, rounding: Rounding) -> tuple[float, float] | None:
+    """`first` and `second`: attempt 1 gets `first`, and attempt n gets `second` * (n - 1). None is no advice."""
     need = answer.needs.get(resource)
     if need is None or need.request is None or _is_one_share(answer, resource):
         return None
     first = rounding.request(need.request) if need.given is None else need.given
     if not need.limit:
-        return Attempts(first, max(first * _BLIND_GROWTH, _USUAL_REQUEST[resource]))
+        return first, max(first * _BLIND_GROWTH, _USUAL_REQUEST[resource])
     if need.request > need.limit:  # after kills, for a larger input, or by the user's wish
-        return Attempts(first, 2 * first)
-    return Attempts(min(first, need.limit), need.limit)
+        return first, 2 * first
+    return min(first, need.limit), need.limit
 
 
 def evidence(answer: Answer, resource: str) -> str:
@@ -71,10 +62,6 @@ def why_unchanged(answer: Answer, resource: str) -> str:
 def comment_text(text: str) -> str:
     """Text that cannot end a comment. Groovy decodes a backslash and `u000a` as a line break, even there."""
     return "".join(letter if letter.isprintable() and letter != "\\" else "?" for letter in text)
-
-
-def round_up(amount: float) -> int:
-    return math.ceil(round(amount, 6))
 
 
 def _is_one_share(answer: Answer, resource: str) -> bool:

@@ -3,19 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from loadvane.jobs.advice.attempts import (
-    GIB,
-    HOUR,
-    MIB,
-    MINUTE,
-    RETRIES,
-    Rounding,
-    comment_text,
-    evidence,
-    plan_attempts,
-    round_up,
-    why_unchanged,
-)
+from loadvane.common.units import GIB, HOUR, MIB, MINUTE, round_up
+from loadvane.jobs.advice.attempts import RETRIES, Rounding, comment_text, evidence, plan_attempts, why_unchanged
 from loadvane.jobs.estimator.answer import Answer
 
 _DIRECTIVES: dict[str, str] = {"memory": "memory", "run_time": "time"}
@@ -72,9 +61,9 @@ def _line(answer: Answer, resource: str, also_selected: list[Answer]) -> str:
 
 def _directive(answer: Answer, resource: str) -> str | None:
     attempts = plan_attempts(answer, resource, _ROUNDING[resource])
-    if attempts is None or attempts.first == attempts.second:  # then the pipeline's own directive is as good
+    if attempts is None or attempts[0] == attempts[1]:  # then the pipeline's own directive is as good
         return None
-    first, second = _literal(attempts.first, resource), _literal(attempts.second, resource)
+    first, second = (_literal(amount, resource) for amount in attempts)
     closure = f"{{ task.attempt == 1 ? {first} : {second} * (task.attempt - 1) }}"
     return f"{_DIRECTIVES[resource]} = {closure}  // {evidence(answer, resource)}"
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loadvane.common.text import counted
-from loadvane.common.units import human_duration, human_size
+from loadvane.common.units import MIB, human_duration, human_size
 from loadvane.jobs.advice import sizes
 from loadvane.jobs.advice.limits import amounts_of, checkpoints, kills_in, largest, ran_through, sufficient_limit
 from loadvane.jobs.advice.precedents import ENOUGH, Precedents, with_their_arrays
@@ -32,7 +32,6 @@ from loadvane.jobs.estimator.runs import (
     Array,
 )
 
-MIB = 2**20
 # Below these, a job's start-up and the scheduler's own sampling matter more than the job.
 LEAST_SECONDS, LEAST_BYTES = 300, 128 * MIB
 LEAST_SAMPLES = 5  # of a run's memory, for it to count as measured

@@ -1,13 +1,11 @@
 """A request as flags for sbatch."""
 
 import math
-from typing import Literal
 
-from loadvane.jobs.advice.rules import MIB
+from loadvane.common.units import MIB, round_up
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, MemoryFlag
 
-MemoryFlag = Literal["node", "cpu"]  # --mem or --mem-per-cpu: sbatch refuses a job that has both
 MEMORY_FLAGS: dict[MemoryFlag, str] = {"node": "--mem", "cpu": "--mem-per-cpu"}
 _EVEN = 1.1  # --mem-per-cpu may take this many times as much in all
 SHARED_BY_STEPS = "its steps share out its --mem, and with less they would wait for each other"
@@ -63,4 +61,4 @@ def _cpus_per_task(answer: Answer, asked: Job) -> int | None:
 
 
 def _round_up(amount: float) -> int:
-    return max(math.ceil(round(amount, 4)), 1)
+    return max(round_up(amount, digits=4), 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from loadvane.common.errors import InputError
+from loadvane.jobs.record import MemoryFlag
 
 T = TypeVar("T")
 
@@ -59,6 +60,9 @@ class Script:
         directives = [number for number, line in enumerate(head) if _DIRECTIVE.match(line)]
         self._last_directive = max(directives, default=0)
         self.options = {option.name: option for number in directives for option in self._options_in(number)}
+        self.memory_flag: MemoryFlag | None = (
+            "cpu" if "mem-per-cpu" in self.options else "node" if "mem" in self.options else None
+        )
 
     def value(self, name: str, parse: Callable[[str], T]) -> T | None:
         """That of the last line which sets the option. `parse` raises ValueError with the cause."""

@@ -8,12 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from loadvane.common.errors import InputError
+from loadvane.common.units import MIB
 from loadvane.jobs import slurm_site
 from loadvane.jobs.advice import sbatch
-from loadvane.jobs.advice.rules import MIB
 from loadvane.jobs.advice.script import Script, parse_count, parse_mebibytes, parse_time, write_mebibytes, write_time
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.record import Job
+from loadvane.jobs.record import Job, MemoryFlag
 
 _WORTH_A_CHANGE = 0.9  # of the script's own figure
 _LAUNCHER = re.compile(r"\b(srun|mpirun|mpiexec|orterun|prterun|ibrun|aprun|torchrun)\b")
@@ -97,10 +97,9 @@ def _time(script: Script, job: Job, answer: Answer) -> Change:
 
 def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
     """The job is to have `fewer` times fewer CPUs, so that --mem-per-cpu must change for the memory to stay."""
-    kind = sbatch.usual_memory_flag(answer)
     if {"mem", "mem-per-cpu"} <= script.options.keys():
         raise InputError(f"{script.path}:{script.options['mem'].line + 1}: sbatch refuses --mem beside --mem-per-cpu")
-    kind = "cpu" if "mem-per-cpu" in script.options else "node" if "mem" in script.options else kind
+    kind = script.memory_flag or sbatch.usual_memory_flag(answer)
     flag, need = sbatch.MEMORY_FLAGS[kind].removeprefix("--"), _need(answer, "memory")
     now, own = script.value(flag, str), script.value(flag, parse_mebibytes)
     if reason := _memory_is_its_own(script, job, answer, kind, own):
@@ -118,7 +117,7 @@ def _memory(script: Script, job: Job, answer: Answer, fewer: float) -> Change:
     return Change(flag, now, write_mebibytes(mebibytes) if changes else None, need.reason)
 
 
-def _memory_is_its_own(script: Script, job: Job, answer: Answer, kind: sbatch.MemoryFlag, own: float | None) -> str:
+def _memory_is_its_own(script: Script, job: Job, answer: Answer, kind: MemoryFlag, own: float | None) -> str:
     """Why the script's memory must stay, if it must."""
     if "mem-per-gpu" in script.options:
         return "it has --mem-per-gpu"

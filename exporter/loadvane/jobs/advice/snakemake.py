@@ -4,18 +4,8 @@ import json
 import math
 from collections.abc import Iterable
 
-from loadvane.jobs.advice.attempts import (
-    MIB,
-    MINUTE,
-    RETRIES,
-    Attempts,
-    Rounding,
-    comment_text,
-    evidence,
-    plan_attempts,
-    round_up,
-    why_unchanged,
-)
+from loadvane.common.units import MIB, MINUTE, round_up
+from loadvane.jobs.advice.attempts import RETRIES, Rounding, comment_text, evidence, plan_attempts, why_unchanged
 from loadvane.jobs.estimator.answer import Answer, Need, SizeLine
 
 _MB = 10**6  # the unit of `mem_mb`, although that of `input.size_mb` is MiB
@@ -57,19 +47,19 @@ def snakemake_profile(answers: Iterable[Answer]) -> str:
 def _setting(answer: Answer, resource: str) -> str | None:
     if (attempts := plan_attempts(answer, resource, _ROUNDING[resource])) is None:
         return None
-    need = answer.needs[resource]
-    raised = need.limit and attempts.first > need.limit  # after kills, which the line does not know of
+    need, (first, second) = answer.needs[resource], attempts
+    raised = need.limit and first > need.limit  # after kills, which the line does not know of
     if need.by_input and need.by_input.slope > 0 and need.given is None and not raised:
-        expression = _by_input(need, need.by_input, attempts, resource)
-    elif attempts.first == attempts.second:  # the rule's own setting is as good
+        expression = _by_input(need, need.by_input, _whole(second, need, resource), resource)
+    elif first == second:  # the rule's own setting is as good
         return None
     else:
-        first, second = (_whole(amount, need, resource) for amount in (attempts.first, attempts.second))
+        first, second = (_whole(amount, need, resource) for amount in attempts)
         expression = f"{first} if attempt == 1 else {second} * (attempt - 1)"
     return f'{_NAMES[resource]}: "{expression}"  # {evidence(answer, resource)}'
 
 
-def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: str) -> str:
+def _by_input(need: Need, line: SizeLine, second: int, resource: str) -> str:
     """Follows the line up to the largest input seen. Beyond it the line is a guess, so only a retry follows it."""
     unit = _UNITS[resource]
     base = round_up((max(line.base, 0) + _ROUNDING[resource].overhead) / unit)
@@ -78,7 +68,6 @@ def _by_input(need: Need, line: SizeLine, attempts: Attempts, resource: str) -> 
     slope = round_up(slope * 10**digits) / 10**digits
     largest = round_up(line.largest / MIB)
     sized, highest = f"{base} + {slope:g} * input.size_mb", round_up(base + slope * largest)
-    second = _whole(attempts.second, need, resource)
     if need.limit:
         first, beyond = sized if highest <= second else f"min({sized}, {second})", second
     else:

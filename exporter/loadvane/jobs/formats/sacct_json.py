@@ -6,11 +6,12 @@ from contextlib import suppress
 
 import msgspec
 
+from loadvane.common.units import MIB
 from loadvane.jobs.formats import slurm
 from loadvane.jobs.formats.format import Format
 from loadvane.jobs.formats.slurm_steps import SlurmStep, fill_in_from_steps
 from loadvane.jobs.formats.values import after
-from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
+from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job, MemoryFlag
 
 _OPENING = re.compile(r'\s*\{\s*"(meta|jobs|errors|warnings)"\s*:')
 _OWN_RECORDS = re.compile(r'\s*\{\s*"jobs"\s*:\s*\[\s*\{[^{]*"application"\s*:')
@@ -195,7 +196,7 @@ def _job(record: _SlurmJob) -> Job | None:
         cpus=_count(_amount(allocated, "cpu")),
         nodes=_count(_amount(allocated, "node")),
         requested_time=_value(time.limit) * 60 or None,
-        requested_memory=(_amount(requested, "mem") or _amount(allocated, "mem")) * slurm.MIB or None,
+        requested_memory=(_amount(requested, "mem") or _amount(allocated, "mem")) * MIB or None,
         host=slurm.single_host(record.nodes),
     )
     job.requested_memory_scope = _request_scope(record.required, job) or slurm.memory_flag(record.submit_line or "")
@@ -208,12 +209,12 @@ def _seconds(clock: _Clock) -> float:
     return _value(clock.seconds + clock.microseconds / 1e6)
 
 
-def _request_scope(required: _Required, job: Job) -> slurm.RequestScope | None:
+def _request_scope(required: _Required, job: Job) -> MemoryFlag | None:
     if _value(required.memory_per_cpu):
         return "cpu"
     if _value(required.memory_per_node):
         return "node"
-    if not (each := _value(required.memory) * slurm.MIB) or not job.requested_memory or job.cpus == job.nodes:
+    if not (each := _value(required.memory) * MIB) or not job.requested_memory or job.cpus == job.nodes:
         return None
     shares = job.requested_memory / each
     return "node" if shares == job.nodes else "cpu" if shares > (job.nodes or 1) else None
@@ -232,5 +233,5 @@ def _step(step: _JsonStep) -> SlurmStep:
         node_list=step.nodes.range or "",
         largest_task=_amount(step.tres.requested.max, "mem") or None,
         all_tasks=_amount(step.tres.requested.total, "mem") or None,
-        allocated_memory=_amount(step.tres.allocated, "mem") * slurm.MIB or None,
+        allocated_memory=_amount(step.tres.allocated, "mem") * MIB or None,
     )

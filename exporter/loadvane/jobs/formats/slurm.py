@@ -3,20 +3,17 @@
 import re
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal
 
+from loadvane.common.units import MIB
 from loadvane.jobs.formats.values import between, size
-from loadvane.jobs.record import Job, Status, application_name
+from loadvane.jobs.record import Job, MemoryFlag, Status, application_name
 
-MIB = 2**20
 _PER_CPU_FLAG = 2**31 * MIB  # some releases print this bit as part of the amount
 _TRES_MEMORY = re.compile(r"(?:^|,)mem=([^,]+)")
 _SNAKEMAKE_COMMENT = re.compile(r"rule_(\w+?)(?:_wildcards_.*)?", re.DOTALL)
 _HOST_GROUP = re.compile(r"([^,\[\] ]+)(?:\[(\d{1,9}(?:[-,]\d{1,9})*)\]([^,\[\] ]*))?(?:,|$)")
 _MOST_HOSTS = 64
 _LOCAL_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
-
-RequestScope = Literal["node", "cpu"]
 
 # None is a job that has not ended. A requeued or preempted run was cut short through no fault of its own.
 STATES: dict[str, Status | None] = {
@@ -42,7 +39,7 @@ def with_steps(status: Status, step_ran_out_of_memory: bool) -> Status:
     return "out_of_memory" if step_ran_out_of_memory and status in ("completed", "failed") else status
 
 
-def requested_memory(written: str, cpus: int | None, nodes: int | None) -> tuple[float | None, RequestScope | None]:
+def requested_memory(written: str, cpus: int | None, nodes: int | None) -> tuple[float | None, MemoryFlag | None]:
     """The whole job's bytes, and how they were asked for. Before Slurm 21.08 the figure ends in `c` or `n`."""
     written = written.strip()
     scope = written[-1] if written[-2:-1] and written[-1] in "cn" and written[0].isdigit() else ""
@@ -55,7 +52,7 @@ def requested_memory(written: str, cpus: int | None, nodes: int | None) -> tuple
     return (amount * (nodes or 0) or None, "node") if scope else (amount, None)
 
 
-def memory_flag(command: str) -> RequestScope | None:
+def memory_flag(command: str) -> MemoryFlag | None:
     """The memory option of an sbatch or srun command line, in which Slurm keeps no quotes."""
     may_be_value = False
     for word in command.split()[1:]:

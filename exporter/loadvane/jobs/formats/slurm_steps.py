@@ -11,13 +11,14 @@ from collections.abc import Sequence
 
 import msgspec
 
+from loadvane.common.units import MIB
 from loadvane.jobs.formats import slurm
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
 
 _SCRIPTS = ("batch", "interactive")  # these run on the job's first node
 SHELLS = (*_SCRIPTS, "extern")
 _LAUNCHER = re.compile(r"orted|prted|hydra\w*|pmi_proxy|mpispawn")  # MPI daemons, one on each node
-_WAITING_SHELL = 8 * slurm.MIB
+_WAITING_SHELL = 8 * MIB
 _SHARED_PAGES = 1.1  # shared pages count once for each process, so a job can seem this far above its limit
 _END, _INSTANT, _START = range(3)  # the order of events in one second
 

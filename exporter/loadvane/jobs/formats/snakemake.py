@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
+from loadvane.common.units import MIB
 from loadvane.jobs.formats.format import JsonFormat, decode_fields
 from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.formats.values import count, number, size, text
 from loadvane.jobs.record import Job
 
-_MIB = 2**20
 # The extended columns are Python dictionaries, printed.
 _ITEM = re.compile(r"""['"]([^'"]*)['"]: ['"]?([^,'"}]*)""")
 
@@ -58,13 +58,13 @@ def _job(row: Row, path: PurePath) -> Job:
     return Job(
         application=text(get("rule_name")) or rule_in(path),
         run_time=run_time,
-        memory=size(get("max_rss"), _MIB),
+        memory=size(get("max_rss"), MIB),
         cpu_time=number(get("cpu_time")) or number(get("mean_load"), run_time / 100) or None,
         cpus=count(get("threads")),
         requested_time=number(resources.get("runtime"), 60) or None,
-        requested_memory=size(resources.get("mem_mib") or resources.get("mem_mb"), _MIB),
+        requested_memory=size(resources.get("mem_mib") or resources.get("mem_mb"), MIB),
         arguments=tuple(f"{name}={value}" for name, value in wildcards.items()) or None,
-        input_size=sum(number(mebibytes, _MIB) or 0 for mebibytes in inputs.values()) or None,
+        input_size=sum(number(mebibytes, MIB) or 0 for mebibytes in inputs.values()) or None,
     )
 
 

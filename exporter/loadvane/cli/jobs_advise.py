@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.jobs_replay import learn_jobs, miss_rate_option, read_jobs
-from loadvane.cli.options import DURATION, FILE, SIZE, config_option, json_option
+from loadvane.cli.options import DURATION, FILE, SIZE, config_option, json_option, miss_rate_option
 from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.text import printable
 
@@ -74,9 +73,11 @@ def command(
 
         ask = partial(ask_sidecar, url, miss_rate=miss_rate, sampling_interval=sampling_interval(script))
     else:
+        from loadvane.cli.jobs_replay import learn_jobs, read_jobs
         from loadvane.jobs.advice.advisor import Advisor
+        from loadvane.jobs.sources.sacct import recent_jobs
 
-        estimator = learn_jobs(read_jobs(logs) if logs else _from_sacct(user, since), config_file, miss_rate)
+        estimator = learn_jobs(read_jobs(logs) if logs else recent_jobs(user, since), config_file, miss_rate)
         ask = Advisor(estimator, sampling_interval(script)).advise
     advice = advise_script(script, job, ask)
     for warning in advice.warnings:
@@ -84,7 +85,9 @@ def command(
     if as_json:
         print_json(advice)
     elif diff:
-        _print_diff(script, advice)
+        click.echo(script.diff(advice.values()), nl=False)
+        if not advice.values():
+            click.echo("Nothing to change. Leave out --diff to see why.", err=True)
     elif form == "sbatch":
         if not advice.values():
             warn(f"nothing to change for `{advice.application}`: {advice.flags[0].reason}")
@@ -92,15 +95,7 @@ def command(
     else:
         _print(script, advice, write)
     if write and advice.values():
-        _write(script, advice)
-
-
-def _from_sacct(user: str | None, since: float) -> list["Job"]:
-    import math
-
-    from loadvane.jobs.sources.sacct import recent_jobs
-
-    return recent_jobs(user, max(math.ceil(since / 86_400), 1))
+        script.write(advice.values())
 
 
 def _print(script: "Script", advice: "ScriptAdvice", write: bool) -> None:
@@ -111,36 +106,3 @@ def _print(script: "Script", advice: "ScriptAdvice", write: bool) -> None:
         click.echo("\nNothing to change.")
     else:
         click.echo("\nThe script is changed." if write else "\n--diff shows the change, and --write makes it.")
-
-
-def _print_diff(script: "Script", advice: "ScriptAdvice") -> None:
-    """In the script's own bytes, so that `patch` takes it."""
-    import difflib
-    import re
-
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (script.text, script.changed(advice.values())))
-    for line in difflib.unified_diff(before, after, str(script.path), str(script.path)):
-        ending = "" if line.endswith("\n") else "\n\\ No newline at end of file\n"
-        click.echo((line + ending).encode(errors="surrogateescape"), nl=False)
-    if not advice.values():
-        click.echo("Nothing to change. Leave out --diff to see why.", err=True)
-
-
-def _write(script: "Script", advice: "ScriptAdvice") -> None:
-    """A link stays a link, and the file keeps its mode and owner."""
-    import contextlib
-    import os
-    import stat
-
-    from loadvane.common.errors import InputError
-    from loadvane.common.state import replacing
-
-    path = script.path.resolve()
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode) or not os.access(path, os.W_OK):
-        raise InputError(f"{script.path} cannot be written: use --diff or --format sbatch")
-    with replacing(path, stat.S_IMODE(status.st_mode)) as file:
-        file.write(script.changed(advice.values()).encode(errors="surrogateescape"))
-        with contextlib.suppress(PermissionError):  # only root may give a file away
-            os.fchown(file.fileno(), -1, status.st_gid)
-            os.fchown(file.fileno(), status.st_uid, -1)

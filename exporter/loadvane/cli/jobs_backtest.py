@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.jobs_replay import human_amount, miss_rate_option, new_estimator, read_jobs
-from loadvane.cli.options import FILE, NAMES, config_option, json_option, logs_argument
+from loadvane.cli.options import FILE, NAMES, config_option, json_option, logs_argument, miss_rate_option
 from loadvane.cli.output import check_outputs, print_json, print_table, progress
 from loadvane.common.errors import InputError
 
@@ -35,6 +34,7 @@ def command(
 
     Each job is estimated from the jobs that had ended at its submission. LOG is anything that `jobs read` takes.
     """
+    from loadvane.cli.jobs_replay import new_estimator, read_jobs
     from loadvane.jobs import backtest
     from loadvane.jobs.settings import METHODS
 
@@ -62,6 +62,8 @@ def command(
 
 
 def _print(report: "JobBacktestReport", min_runs: int) -> None:
+    from loadvane.jobs.resources import RESOURCES
+
     click.echo(f"{report.jobs:,} jobs, each estimated from those that had ended at its submission.")
     titles = f"Jobs after {min_runs} successful runs, without very short ones", "Every job that got an estimate"
     for title, scores in zip(titles, (report.errors, report.every_job), strict=True):
@@ -69,7 +71,7 @@ def _print(report: "JobBacktestReport", min_runs: int) -> None:
         rows = [
             (
                 *(score["resource"], score["method"], f"{score['jobs']:,}"),
-                human_amount(score["resource"], score["absolute_error"]),
+                RESOURCES[score["resource"]].write(score["absolute_error"]),
                 _figure(score["relative_error"], ".3f"),
                 *(_figure(score[name], ".1%") for name in ("share_too_high", "share_too_low")),
             )

@@ -1,40 +1,19 @@
-"""What `jobs estimate` and `jobs backtest` share: reading logs into an estimator, and writing amounts."""
+"""Reading logs into an estimator. Slow to import, so a command imports it when it runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import click
+import msgspec
 
-from loadvane.cli.options import parsed
 from loadvane.cli.output import progress, warn
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_share
-
-if TYPE_CHECKING:
-    from loadvane.jobs.estimator.estimator import Estimator
-    from loadvane.jobs.record import Job
-
-
-def _parse_miss_rate(text: str) -> float:
-    from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE
-
-    rate = parse_share(text)
-    if not LOWEST_MISS_RATE <= rate <= HIGHEST_MISS_RATE:
-        raise ValueError(f"give a share from {LOWEST_MISS_RATE:.1%} to {HIGHEST_MISS_RATE:.0%}, like 1% or 0.01")
-    return rate
+from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.formats import Skipped
+from loadvane.jobs.formats.ordered import read_in_order
+from loadvane.jobs.record import Job
+from loadvane.jobs.settings import load_jobs_config
 
 
-miss_rate_option = click.option(
-    "--miss-rate",
-    type=parsed("share", _parse_miss_rate),
-    help="The share of jobs that may exceed the safe request.  [default: 5%]",
-)
-
-
-def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
-    from loadvane.jobs.formats import Skipped
-    from loadvane.jobs.formats.ordered import read_in_order
-
+def read_jobs(logs: tuple[Path, ...]) -> list[Job]:
     skipped = Skipped()
     jobs = read_in_order(logs, skipped)
     for line in skipped.warnings():
@@ -48,7 +27,7 @@ def read_jobs(logs: tuple[Path, ...]) -> list["Job"]:
     return jobs
 
 
-def learn_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | None) -> "Estimator":
+def learn_jobs(jobs: list[Job], config_file: Path | None, miss_rate: float | None) -> Estimator:
     """For advice, which needs no scores."""
     estimator = new_estimator(config_file, miss_rate)
     with progress("Learning", len(jobs)) as advance:
@@ -56,17 +35,7 @@ def learn_jobs(jobs: list["Job"], config_file: Path | None, miss_rate: float | N
     return estimator
 
 
-def new_estimator(config_file: Path | None, miss_rate: float | None) -> "Estimator":
-    import msgspec
-
-    from loadvane.jobs.estimator.estimator import Estimator
-    from loadvane.jobs.settings import load_jobs_config
+def new_estimator(config_file: Path | None, miss_rate: float | None) -> Estimator:
 
     settings = load_jobs_config(config_file).estimates
     return Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))
-
-
-def human_amount(resource: str, amount: float | None) -> str | None:
-    from loadvane.jobs.resources import RESOURCES
-
-    return None if amount is None else RESOURCES[resource].write(amount)

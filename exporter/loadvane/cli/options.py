@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from loadvane.common.units import SizeBase, parse_clock, parse_duration, parse_size
+from loadvane.common.units import SizeBase, parse_clock, parse_duration, parse_share, parse_size
 
 Command = Callable[..., None]
 
@@ -66,6 +66,22 @@ config_option = click.option("--config.file", "config_file", type=FILE, help="YA
 check_option = click.option("--config.check", "check", is_flag=True, help="Check the settings and exit.")
 state_option = click.option(
     "--state.dir", "state_dir", type=FOLDER, help="Where to keep what is learned.  [default: ~/.local/state/loadvane]"
+)
+
+
+def _parse_miss_rate(text: str) -> float:
+    from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE
+
+    rate = parse_share(text)
+    if not LOWEST_MISS_RATE <= rate <= HIGHEST_MISS_RATE:
+        raise ValueError(f"give a share from {LOWEST_MISS_RATE:.1%} to {HIGHEST_MISS_RATE:.0%}, like 1% or 0.01")
+    return rate
+
+
+miss_rate_option = click.option(
+    "--miss-rate",
+    type=parsed("share", _parse_miss_rate),
+    help="The share of jobs that may exceed the safe request.  [default: 5%]",
 )
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.jobs_replay import learn_jobs, read_jobs
 from loadvane.cli.options import DURATION, FILE, NAMES, RUN_TIME, json_option, parsed
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import match_option, node_label_option, prometheus_options
@@ -141,6 +140,8 @@ def _estimate(
         from loadvane.placement.gauges import published_needs
 
         return published_needs(prometheus, application)
+
+    from loadvane.cli.jobs_replay import learn_jobs, read_jobs
 
     estimator = learn_jobs(read_jobs(logs), config_file, None)
     return from_answer(estimator.estimate(Job(application=application, user=user)))

@@ -1,17 +1,23 @@
 """The #SBATCH lines of a batch script: reading them as sbatch does, and changing their values and nothing else."""
 
+import difflib
+import os
 import re
+import stat
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from loadvane.common.errors import InputError
+from loadvane.common.state import replacing
 from loadvane.jobs.record import MemoryFlag
 
 T = TypeVar("T")
 
 MAX_BYTES = 4 * 2**20  # Slurm's own default limit
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DIRECTIVE = re.compile(r"#(SBATCH|SLURM)\b")
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|[^\s"'#\\])+|#.*|["']""")
 _QUOTING = re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'""")
@@ -51,7 +57,7 @@ class Script:
         if b"\r" in content and b"\n" not in content:
             raise InputError(f"{path}:1: its lines end in carriage returns, which sbatch does not take")
         self.path, self.text = path, content.decode(errors="surrogateescape")
-        self._lines = re.findall(r"[^\n]*\n|[^\n]+", self.text)
+        self._lines = _LINE.findall(self.text)
         # sbatch reads no further than the first command.
         commands = (number for number, line in enumerate(self._lines) if line.strip()[:1] not in ("", "#"))
         head = self._lines[: next(commands, len(self._lines))]
@@ -73,7 +79,24 @@ class Script:
         except ValueError as error:
             raise InputError(f"{self.path}:{option.line + 1}: --{name}: {error}") from None
 
-    def changed(self, values: Mapping[str, str]) -> str:
+    def diff(self, values: Mapping[str, str]) -> bytes:
+        """What `write` would change, in the script's own bytes, so that `patch` takes it."""
+        lines = difflib.unified_diff(self._lines, _LINE.findall(self._changed(values)), str(self.path), str(self.path))
+        ended = (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+        return "".join(ended).encode(errors="surrogateescape")
+
+    def write(self, values: Mapping[str, str]) -> None:
+        """A link stays a link, and the file keeps its mode and owner."""
+        status = self.path.stat()
+        if not stat.S_ISREG(status.st_mode) or not os.access(self.path, os.W_OK):
+            raise InputError(f"{self.path} cannot be written: use --diff or --format sbatch")
+        with replacing(self.path.resolve(), stat.S_IMODE(status.st_mode)) as file:
+            file.write(self._changed(values).encode(errors="surrogateescape"))
+            with suppress(PermissionError):  # only root may give a file away
+                os.fchown(file.fileno(), -1, status.st_gid)
+                os.fchown(file.fileno(), status.st_uid, -1)
+
+    def _changed(self, values: Mapping[str, str]) -> str:
         """The text with these options' values. One that the script lacks gets a line of its own."""
         lines = self._lines.copy()
         present = (self.options[name] for name in values if name in self.options)

@@ -1,6 +1,7 @@
 """Polling `sacct` for the jobs that have ended."""
 
 import logging
+import math
 import os
 import secrets
 import shutil
@@ -66,10 +67,10 @@ class SacctSource(JobSource):
             self._next_deep = now + _DEEP_EVERY
 
 
-def recent_jobs(user: str | None, days: int) -> list[Job]:
-    """The jobs of a user, by default our own, that ended in the last `days`."""
+def recent_jobs(user: str | None, seconds: float) -> list[Job]:
+    """The jobs of a user, by default our own, that ended in the last `seconds`, rounded up to whole days."""
     _require_sacct()
-    jobs, until = {}, int(time.time()) + 1
+    jobs, until, days = {}, int(time.time()) + 1, max(math.ceil(seconds / _DAY), 1)
     for start, end in _spans(until - days * _DAY, until):
         for job in _ask(_user_flag(user), start, end, lambda cause: log.warning("skipped %s", cause)):
             if job:

@@ -1,16 +1,85 @@
-"""What `loadvane jobs estimate` prints for people."""
+"""What `loadvane jobs estimate` works out from its flags and the log, and what it prints for people."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
 
 import click
 
-from loadvane.cli.jobs_replay import human_amount
 from loadvane.cli.output import print_table, warn
+from loadvane.common.errors import InputError
+from loadvane.common.state import default_state_dir
 from loadvane.common.text import printable
+from loadvane.jobs import slurm_site
 from loadvane.jobs.advice.sbatch import SHARED_BY_STEPS
 from loadvane.jobs.estimator.answer import Answer, Need
+from loadvane.jobs.families import family_of
+from loadvane.jobs.measure.invocation import KEY_FILE, as_logged, hashed
+from loadvane.jobs.record import Job, MemoryFlag
 from loadvane.jobs.resources import RESOURCES
+
+
+def families(names: list[str]) -> list[str]:
+    """A family of one goes by that one's name."""
+    members = defaultdict(list)
+    for name in names:
+        members[family_of(name)].append(name)
+    return [family if others else first for family, (first, *others) in members.items()]
+
+
+def memory_flag(answer: Answer, asked: Job, jobs: list[Job]) -> MemoryFlag | None:
+    """That of the latest run, since sbatch refuses a job whose script has the other."""
+
+    def closeness(job: Job) -> tuple[bool, bool, float]:
+        return job.application == asked.application, job.user == asked.user, job.end_time or 0
+
+    family = family_of(asked.application)
+    latest = max((job for job in jobs if family_of(job.application) == family), key=closeness, default=None)
+    if latest is None or latest.memory_scope != "node" or "memory" not in answer.needs:
+        return None
+    return latest.requested_memory_scope or slurm_site.memory_request_scope(latest)
+
+
+def as_in_log(arguments: tuple[str, ...], jobs: list[Job], names: list[str], state_dir: Path | None) -> tuple[str, ...]:
+    """`loadvane run` logs hashes, so only hashes can match them."""
+    asked = set(names)
+    latest = next((job for job in reversed(jobs) if job.application in asked), jobs[-1])
+    if not arguments or latest.user_time is None:
+        return tuple(map(as_logged, arguments))
+    state_dir = state_dir or default_state_dir()
+    if not (state_dir / KEY_FILE).exists():
+        raise InputError(f"{state_dir} has no {KEY_FILE} to match --argument with: give `loadvane run`'s --state.dir")
+    return hashed(arguments, state_dir)
+
+
+def guess_cpu(answer: Answer, executable: str) -> None:
+    need = answer.needs.get("cpu", Need())
+    if need.basis == "application":
+        return
+    from loadvane.programs.guess import likely_cpu  # needs the `analysis` extra
+
+    guess = likely_cpu(executable)
+    if guess.cores is None:
+        warn(guess.basis)
+        return
+    cores = guess.cores * (need.given or 1)
+    answer.needs["cpu"] = Need(
+        estimate=cores, given=need.given, request=need.given, basis="executable", explanation=guess.basis
+    )
+
+
+def nothing_known(answer: Answer, known: list[str]) -> str:
+    name = answer.application
+    if answer.runs:
+        return f"none of the {answer.runs} runs of `{name}` shows what this job needs: they failed, or are other users'"
+    close = [other for other in known if name.lower() in other.lower()][:3] or get_close_matches(name, known)
+    remedy = (
+        f"did you mean {' or '.join(f'`{other}`' for other in close)}?"
+        if close
+        else "leave out --application to list them"
+    )
+    return f"the log has no run of `{name}` or of anything like it: {remedy}"
 
 
 def print_warnings(answers: list[Answer]) -> None:
@@ -38,7 +107,7 @@ def print_one(answer: Answer) -> None:
     rows = [
         (
             resource + _scope(answer, resource).replace("/", " per "),
-            *(human_amount(resource, amount) for amount in (need.estimate, need.safe, need.given)),
+            *(_written(resource, amount) for amount in (need.estimate, need.safe, need.given)),
             need.method if need.basis != "executable" else None,
             need.reason if need.safe and need.basis == "application" else "; ".join(_reasons(need)),
         )
@@ -58,13 +127,17 @@ def _reasons(need: Need) -> Iterator[str]:
         yield need.reason
 
 
+def _written(resource: str, amount: float | None) -> str | None:
+    return None if amount is None else RESOURCES[resource].write(amount)
+
+
 def _scope(answer: Answer, resource: str) -> str:
     return answer.memory_unit if RESOURCES[resource].follows_memory_scope else ""
 
 
 def print_all(answers: list[Answer]) -> None:
     def cell(answer: Answer, resource: str, figure: str) -> str | None:
-        written = human_amount(resource, getattr(answer.needs.get(resource, Need()), figure))
+        written = _written(resource, getattr(answer.needs.get(resource, Need()), figure))
         return written and written + _scope(answer, resource)
 
     columns = []  # the heading, the resource and the field of its Need

@@ -11,6 +11,7 @@ from loadvane import __version__
 from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
 from loadvane.common.state import StateLock, set_aside
+from loadvane.daemons.web.replies import UnavailableError
 from loadvane.jobs.history.database import FILE_NAME, is_damage
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.settings import EstimateSettings
@@ -37,9 +38,16 @@ class HistoryFile:
             return self._open(settings)
 
     @contextmanager
-    def reader(self) -> Iterator[JobHistory | None]:
+    def reader(self) -> Iterator[JobHistory]:
+        """For one request, which sees the history as of one moment."""
         with self._reader_lock:
-            yield self._reader
+            if self._reader is None:
+                raise UnavailableError("the history cannot be read: see the log")
+            try:
+                with self._reader.transaction():
+                    yield self._reader
+            except sqlite3.Error as error:
+                raise UnavailableError(f"the history cannot be read: {type(error).__name__}") from None
 
     def failed(self, error: Exception) -> None:
         self.close_writer()

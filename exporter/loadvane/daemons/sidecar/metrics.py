@@ -87,25 +87,25 @@ class HistorySnapshot:
 
 def health_families(sources: Sequence[JobSource], history_up: Callable[[], bool]) -> list[Family[Any]]:
     history = Family[None]("loadvane_job_history_up", "Whether the history can be written.", lambda _: history_up())
-    return [*_families(_READING, (({"log": source.name}, source) for source in sources)), history]
+    return [*_families(_READING, [({"log": source.name}, source) for source in sources]), history]
 
 
 def history_families(snapshot: HistorySnapshot, counters: ScoreTotals) -> list[Family[None]]:
     applications = sorted(snapshot.applications, key=attrgetter("application"))
-    figures = (
+    figures = [
         ({"application": summary.application, "resource": resource}, one)
         for summary in applications
         for resource, one in summary.resources.items()
-    )
+    ]
     users = [score for score in snapshot.bounds if score.source == "user"]
     return [
         *_families(_PER_APPLICATION, figures),
-        *_families(_RUNS, (({"application": summary.application}, summary) for summary in applications)),
+        *_families(_RUNS, [({"application": summary.application}, summary) for summary in applications]),
         *_families(_ERROR_COUNTERS, _by_method(counters.errors())),
         *_families(_ERRORS, _by_method(snapshot.errors)),
         *_families(_BOUND_COUNTERS, _ours(counters.bounds())),
         *_families(_BOUNDS, _ours(snapshot.bounds)),
-        *_families(_REQUESTS, (({"resource": score.resource}, score) for score in users)),
+        *_families(_REQUESTS, [({"resource": score.resource}, score) for score in users]),
         *_families(_TOTALS, [({}, snapshot)]),
     ]
 
@@ -118,11 +118,10 @@ def _ours(scores: Iterable[BoundScore]) -> list[tuple[Labels, object]]:
     return [({"method": "auto", "resource": score.resource}, score) for score in scores if score.source == "auto"]
 
 
-def _families(table: MetricTable, series: Iterable[tuple[Labels, object]]) -> list[Family[None]]:
-    pairs = list(series)
-    labels = [labels for labels, _ in pairs]
+def _families(table: MetricTable, series: Sequence[tuple[Labels, object]]) -> list[Family[None]]:
+    labels = [labels for labels, _ in series]
 
     def reader(attribute: str) -> Callable[[None], list[float]]:
-        return lambda _: [nan if (value := getattr(item, attribute)) is None else value for _, item in pairs]
+        return lambda _: [nan if (value := getattr(item, attribute)) is None else value for _, item in series]
 
     return [Family(name, text, reader(attribute), labels) for name, (attribute, text) in table.items()]

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 
 from loadvane.common.errors import InputError
 from loadvane.jobs.history.job_history import JobHistory
-from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
+from loadvane.jobs.sources.source import Entry, JobSource
 
 BATCH = 512
 _WAIT = 0.05  # seconds, for a source that has no answer yet
@@ -21,11 +21,6 @@ class SourcePoller:
         self._read, self._stored = dict.fromkeys(sources, 0), dict.fromkeys(sources, 0)
         for source in sources:
             source.followed = lambda log: any(other.follows(log) for other in sources)
-
-    def check(self, saved: SavedPosition) -> None:
-        """Raises InputError for a source that can never be followed."""
-        for source in self.sources:
-            source.check(saved)
 
     def advance(self, history: JobHistory) -> bool:
         """Take one batch from each source that is due. Returns whether any has more jobs ready."""

@@ -46,7 +46,7 @@ class PublicView:
             with self._whole() as whole:
                 version = _version(whole, application)
                 cached = application in self._histories and self._histories[application][0] == version
-                jobs = [] if cached else _anonymous_jobs(whole, application)
+                jobs = [] if cached else whole.latest_records(application, PLOTTED_RUNS)
             if not cached:
                 self._drop(application)
             history = self._histories.pop(application)[1] if cached else self._learn(jobs)
@@ -90,9 +90,10 @@ class PublicView:
         return True
 
     def _learn(self, jobs: list[StoredJob]) -> JobHistory:
+        anonymous = [stored._replace(job=replace(stored.job, **dict.fromkeys(PERSONAL))) for stored in jobs]
         with tempfile.TemporaryDirectory() as folder:  # the open connection outlives its file
             history = JobHistory(Path(folder, FILE_NAME), self._settings)
-            history.learn_copies(jobs, time.time())
+            history.learn_copies(anonymous, time.time())
         return history
 
     def _drop(self, application: str) -> None:
@@ -104,10 +105,3 @@ def _version(history: JobHistory, application: str) -> int:
     """Changes whenever one of the application's latest runs is added, replaced or deleted."""
     latest = history.latest(application, PLOTTED_RUNS)
     return hash((latest.times, latest.statuses, latest.outcomes.tobytes()))
-
-
-def _anonymous_jobs(history: JobHistory, name: str) -> list[StoredJob]:
-    return [
-        stored._replace(job=replace(stored.job, **dict.fromkeys(PERSONAL)))
-        for stored in history.latest_records(name, PLOTTED_RUNS)
-    ]

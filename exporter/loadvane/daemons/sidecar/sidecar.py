@@ -4,8 +4,8 @@ import errno
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from loadvane.daemons.sidecar.public_view import PERSONAL, PublicView
 from loadvane.daemons.sidecar.publisher import Publisher
 from loadvane.daemons.sidecar.slurm_table import SlurmTable
 from loadvane.daemons.web.client import Client
-from loadvane.daemons.web.replies import Query, Reply, Route, UnavailableError, error_reply, html_reply, json_reply
+from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, html_reply, json_reply
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.resources import resource_facts
 from loadvane.jobs.settings import JobsConfig
@@ -44,8 +44,8 @@ class Sidecar:
         access: AccessPolicy | None = None,
     ) -> None:
         self._settings, self._config, self._access = settings, settings(), access or AccessPolicy(LogPermissions())
-        self._public = PublicView(self._reader, self._config)
         self._history_file, self._poller = HistoryFile(state_dir), SourcePoller(sources, interval)
+        self._public = PublicView(self._history_file.reader, self._config)
         self._publisher = Publisher(sources, lambda: not self._history_file.trouble.present, slurm_table)
         self._publish_by = 0.0
         try:
@@ -58,7 +58,8 @@ class Sidecar:
             self._history_file.failed(error)
         else:
             with suppress(sqlite3.Error):  # the first step meets the error again, and handles it
-                self._poller.check(saved)
+                for source in sources:
+                    source.check(saved)
 
     def routes(self, title: str = "Jobs", view: View = "all") -> Mapping[str, Route]:
         routes: dict[str, Route] = {
@@ -97,7 +98,7 @@ class Sidecar:
         self._poller.abandon()
         self._history_file.close_writer()
         self._config = config
-        self._public, outdated = PublicView(self._reader, config), self._public
+        self._public, outdated = PublicView(self._history_file.reader, config), self._public
         outdated.close()
 
     def close(self) -> None:
@@ -137,19 +138,8 @@ class Sidecar:
             return error_reply(404, "this application is not among publish.applications")
         if view != "all":
             query = {name: value for name, value in query.items() if name not in PERSONAL}
-        with self._reader() if view == "all" else self._public.history(application) as history:
+        with self._history_file.reader() if view == "all" else self._public.history(application) as history:
             return json_reply(question(history, query))
-
-    @contextmanager
-    def _reader(self) -> Iterator[JobHistory]:
-        with self._history_file.reader() as history:
-            if history is None:
-                raise UnavailableError("the history cannot be read: see the log")
-            try:
-                with history.transaction():
-                    yield history
-            except sqlite3.Error as error:
-                raise UnavailableError(f"the history cannot be read: {type(error).__name__}") from None
 
 
 @cache

@@ -13,6 +13,7 @@ from functools import lru_cache
 MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
+_CLOCK = re.compile(r"(?:(\d{1,15})-)?(?:(\d{1,15}):)?(\d{1,15}):(\d{1,15}(?:\.\d*)?)")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")
 _SIZE_PREFIXES = "kmgtp"
 _SIZE_UNIT = re.compile(rf"([{_SIZE_PREFIXES}])(i?)b?")
@@ -47,23 +48,10 @@ def parse_duration(text: str, needs_unit: bool = False, number: Callable[[str], 
 
 def parse_clock(text: str) -> float:
     """Seconds in `[days-][hours:]minutes:seconds`, as schedulers print a duration."""
-    minutes, _, rest = text.rpartition(":")
-    try:
-        if (seconds := float(rest)) >= 0 and (total := _whole_minutes(minutes) + seconds) < math.inf:
-            return total
-    except (ValueError, OverflowError):
-        pass
+    if match := _CLOCK.fullmatch(text.strip()):
+        days, hours, minutes, seconds = match.groups("0")
+        return int(days) * 86_400 + int(hours) * HOUR + int(minutes) * MINUTE + float(seconds)
     raise ValueError(f"{text[:40]!r} is not a duration, such as 1-02:03:04")
-
-
-@lru_cache(maxsize=8192)
-def _whole_minutes(text: str) -> float:
-    """The seconds in `[days-][hours:]minutes`."""
-    days, dash, clock = text.rpartition("-")
-    hours, colon, minutes = clock.rpartition(":")
-    if "-" in days:
-        raise ValueError
-    return (int(days) * 86400 if dash else 0) + (int(hours) * 3600 if colon else 0) + int(minutes) * 60
 
 
 def duration_label(seconds: float) -> str:

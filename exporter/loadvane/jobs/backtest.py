@@ -1,7 +1,7 @@
 """What a replay shows: each job's predictions, and what right-sized requests would have saved."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,12 +12,12 @@ from loadvane.common.text import csv_text, printable
 from loadvane.common.units import GIB, HOUR
 from loadvane.jobs.estimator.estimator import Estimator, Replay
 from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array
-from loadvane.jobs.estimator.scores import BoundScore, ErrorScore
 from loadvane.jobs.record import memory_shares
 from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import METHODS, Method
 from loadvane.pages import render_page
 
+_ERROR_FIELDS = "resource", "method", "jobs", "absolute_error", "relative_error", "share_too_high", "share_too_low"
 _PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
 
 
@@ -47,20 +47,15 @@ def report(estimator: Estimator, replay: Replay, methods: Sequence[Method]) -> J
     return JobBacktestReport(
         jobs=len(replay.jobs),
         miss_rate=estimator.settings.miss_rate,
-        errors=[_error(score) for score in scores.errors() if score.method in methods],
-        every_job=[_error(score) for score in scores.errors(every_job=True) if score.method in methods],
-        bounds=[_bound(score) for score in scores.bounds()],
+        errors=_fields((score for score in scores.errors() if score.method in methods), _ERROR_FIELDS),
+        every_job=_fields(scores.errors(every_job=True) if "auto" in methods else [], _ERROR_FIELDS),
+        bounds=_fields(scores.bounds(), ("resource", "source", "jobs", "miss_rate", "waste")),
         savings=savings(replay),
     )
 
 
-def _error(score: ErrorScore) -> dict[str, Any]:
-    names = "resource", "method", "jobs", "absolute_error", "relative_error", "share_too_high", "share_too_low"
-    return {name: getattr(score, name) for name in names}
-
-
-def _bound(score: BoundScore) -> dict[str, Any]:
-    return {name: getattr(score, name) for name in ("resource", "source", "jobs", "miss_rate", "waste")}
+def _fields(scores: Iterable[object], names: Sequence[str]) -> list[dict[str, Any]]:
+    return [{name: getattr(score, name) for name in names} for score in scores]
 
 
 def savings(replay: Replay) -> list[Saving]:

@@ -102,9 +102,6 @@ def fuller(one: Job, other: Job) -> Job:
 
 
 def _fullness(job: Job) -> tuple[int, bool, bool, int, str]:
-    unknown = msgspec.structs.astuple(job).count(None)
-    return -job.figures().count(None), job.memory_scope == "node", job.job_name is not None, -unknown, _as_text(job)
-
-
-def _as_text(job: Job) -> str:
-    return repr([float(value) if isinstance(value, int) else value for value in msgspec.structs.astuple(job)])
+    unknown = (fields := msgspec.structs.astuple(job)).count(None)
+    as_text = repr([float(value) if isinstance(value, int) else value for value in fields])
+    return -job.figures().count(None), job.memory_scope == "node", job.job_name is not None, -unknown, as_text

@@ -2,7 +2,6 @@
 
 import math
 import os
-import pwd
 import re
 import subprocess
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from loadvane.common.errors import InputError
 from loadvane.common.units import MIB, parse_clock
+from loadvane.common.users import user_name
 from loadvane.jobs.record import Job, MemoryFlag
 
 _CONFIGURATIONS = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf")
@@ -82,9 +82,7 @@ def hides_other_users_jobs() -> bool:
         return False
     if os.getuid() == 0 or (_setting(database, "SlurmUser") or "").endswith(f"({os.getuid()})"):
         return False
-    try:
-        user = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # as in a container, where only Slurm's server may know the name
+    if (user := user_name(os.getuid())).isdecimal():  # as in a container, where only Slurm may know the name
         return False
     rights = _ask("sacctmgr", "-nP", "show", "user", user, "withcoord", "format=AdminLevel,Coordinators")
     return rights.strip() in ("", "None|")

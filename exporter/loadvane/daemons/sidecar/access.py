@@ -1,11 +1,11 @@
 """What each client of the sidecar is shown."""
 
 import os
-import pwd
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from loadvane.common.users import user_name
 from loadvane.daemons.sidecar.permissions import LogPermissions
 from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import ForbiddenError
@@ -44,13 +44,6 @@ class AccessPolicy:
                 "or add --web.allow-anyone"
             )
         raise ForbiddenError(
-            f"{cause}. The sidecar's owner can let you in with --web.allow-user={_user_name(uid)}, "
+            f"{cause}. The sidecar's owner can let you in with --web.allow-user={user_name(uid)}, "
             "or list publish.applications in --config.file"
         )
-
-
-def _user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

@@ -31,7 +31,7 @@ def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
     """`job` is one row of runs. Looks at ever less similar runs, until enough of them have completed."""
     keys = neighbours.keys_of(job.reshape(1))[0].tolist()
     runs, closer = np.zeros(0, job.dtype), 0
-    for kind in neighbours.OWN, neighbours.APPLICATION, neighbours.OWN_FAMILY, neighbours.FAMILY:
+    for kind in neighbours.OF_ITS_NAME:
         if kind in (neighbours.OWN, neighbours.OWN_FAMILY) and not job["user"]:
             continue
         if kind in (neighbours.OWN_FAMILY, neighbours.FAMILY) and (

@@ -55,27 +55,18 @@ def explain(
 
 def blank_answers(store: RunStore, jobs: Sequence[Job], runs: Array, miss_rate: float) -> list[Answer]:
     """Answers with no needs yet. The memory in `runs`, which are the jobs' rows, is brought to each answer's scope."""
-    answers = [
-        _blank_answer(store, job, keys, miss_rate)
-        for job, keys in zip(jobs, neighbours.keys_of(runs).tolist(), strict=True)
-    ]
-    for row, (job, answer) in enumerate(zip(jobs, answers, strict=True)):
-        runs["scope"][row] = SCOPES.index(answer.memory_scope)
+    answers = []
+    for run, job, keys in zip(runs, jobs, neighbours.keys_of(runs).tolist(), strict=True):
+        answers.append(answer := _blank_answer(store, job, keys, miss_rate))
+        run["scope"] = SCOPES.index(answer.memory_scope)
         if job.requested_memory:
-            runs["requested"][row, MEMORY] = job.requested_memory / answer.memory_shares
+            run["requested"][MEMORY] = job.requested_memory / answer.memory_shares
     return answers
 
 
 def _blank_answer(store: RunStore, job: Job, keys: list[int], miss_rate: float) -> Answer:
     """The CPUs, tasks and nodes that the job does not give are the usual ones of the most similar runs."""
-    closest = (
-        neighbours.OWN,
-        neighbours.APPLICATION,
-        neighbours.OWN_FAMILY,
-        neighbours.FAMILY,
-        neighbours.STEM,
-        neighbours.SITE,
-    )
+    closest = *neighbours.OF_ITS_NAME, neighbours.STEM
     kind = next((kind for kind in closest if store.count(keys[kind])), neighbours.SITE)
     runs = neighbours.latest_runs(store, keys[kind], _RECENT)
     runs = _preferring(runs, ~np.isnan(runs["used"][:, MEMORY]))

@@ -41,6 +41,7 @@ NEIGHBOURS = 56
     FAMILY,
     FAMILY_FAILED,
 ) = range(17)
+OF_ITS_NAME = OWN, APPLICATION, OWN_FAMILY, FAMILY  # from the most to the least similar
 # How many of its latest runs each kind gives.
 _QUOTAS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0, 0, 0, 0
 # These kinds index only one run in so many, so that no burst of jobs can hide all that came before it.

@@ -94,15 +94,12 @@ class SqliteRunStore:
 
     def checkpoint(self, learned: int, label: bytes, spacing: int) -> None:
         """Make it possible to come back to this moment, unless the last such is fewer than `spacing` runs ago."""
-        numbers = [
-            0,
-            *(number for (number,) in self._db.execute("SELECT number FROM estimator_checkpoints ORDER BY 1")),
-        ]
-        if learned - numbers[-1] < spacing:
+        numbers = [number for (number,) in self._db.execute("SELECT number FROM estimator_checkpoints ORDER BY 1")]
+        if learned - max(numbers, default=0) < spacing:
             return
         self._db.execute("INSERT INTO estimator_checkpoints VALUES (?, ?)", (learned, label))
         before = 0
-        for number, after in pairwise([*numbers[1:], learned]):
+        for number, after in pairwise([*numbers, learned]):
             if after - before > _GAP_PER_AGE * (learned - after):
                 before = number
                 continue

@@ -70,11 +70,8 @@ class Pbs(Format):
 def _fields(message: str) -> dict[str, str]:
     if '"' in message or "'" in message:
         message = _QUOTED.sub(lambda match: "=" + "_".join(match[1][1:-1].split()), message)
-    fields = {}
-    for field in message.split():
-        name, _, value = field.partition("=")
-        fields[name] = value
-    return fields
+    parts = (field.partition("=") for field in message.split())
+    return {name: value for name, _, value in parts}
 
 
 def _allocation(exec_host: str) -> tuple[set[str], int]:

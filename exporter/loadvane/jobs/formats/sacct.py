@@ -148,7 +148,7 @@ class Sacct(TableFormat):
         if status == "cancelled" and not run_time and len(rows) == 1:
             return None
         job = replace(_request(*self._request(row)))
-        job.job_id, job.application, job.status, job.host = job_id, name.strip(), status, _host(hosts)
+        job.job_id, job.application, job.status, job.host = job_id, name.strip(), status, slurm.single_host(text(hosts))
         job.submit_time, job.start_time, job.run_time = moment(submit), start_time, run_time
         job.end_time = end_time or after(start_time, run_time)
         job.requested_time = (number(_ungrouped(minutes), 60) if minutes else seconds(limit)) or None
@@ -199,11 +199,6 @@ def _request(user: str, account: str, group: str, queue: str, cpus: str, nodes: 
         requested_memory=requested or slurm.tres_memory(tres),
         requested_memory_scope=scope,
     )
-
-
-@lru_cache(maxsize=4096)
-def _host(nodes: str) -> str | None:
-    return slurm.single_host(text(nodes))
 
 
 def is_step(row_id: str) -> bool:

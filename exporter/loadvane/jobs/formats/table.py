@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement, islice, pairwise
 from pathlib import PurePath
 from typing import ClassVar
 
@@ -145,14 +145,12 @@ class TableFormat(Format):
         free = [index for index, column in enumerate(self.columns) if column in self.free_text]
         guesses = list(islice(combinations_with_replacement(free, extra), _MOST_GUESSES)) if 0 < extra < 100 else []
         readings = [found for guess in guesses if self.plausible(self.named(found := self._rejoined(cells, guess)))]
-        if len(guesses) < _MOST_GUESSES and readings and all(self._agree(readings[0], one) for one in readings[1:]):
+        jobs = (self.job(self.named(reading)) for reading in readings)
+        if len(guesses) < _MOST_GUESSES and readings and all(one == other for one, other in pairwise(jobs)):
             return readings[0]
         if extra > 0 and not readings and not any(cells[-extra:]):
             return cells[:-extra]
         raise ValueError(f"{len(cells)} fields under a header of {len(self.columns)}")
-
-    def _agree(self, one: list[str], other: list[str]) -> bool:
-        return self.job(self.named(one)) == self.job(self.named(other))
 
     def _rejoined(self, cells: list[str], split_columns: Sequence[int]) -> list[str]:
         cells = cells.copy()

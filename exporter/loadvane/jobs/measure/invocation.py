@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pwd
 import shutil
 import signal
 import stat
@@ -10,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from loadvane.common.users import user_name
 from loadvane.jobs.measure.output import locked
 from loadvane.jobs.measure.supervisor import CommandResult
 
@@ -46,7 +46,7 @@ class Invocation:
             "run_time": round(outcome.run_time, 6),
             "memory": outcome.peak_memory,
             "cpu_time": round(totals.user_time + totals.system_time, 6),
-            "user": _user_name(),
+            "user": as_logged(user_name(os.getuid())),
             "submit_time": outcome.start_time,
             "start_time": outcome.start_time,
             "end_time": outcome.start_time + outcome.run_time,
@@ -89,13 +89,6 @@ def _status(outcome: CommandResult) -> str:
     if ending_signal == signal.SIGKILL and outcome.kernel_ran_out_of_memory:
         return "out_of_memory"
     return _STATUS_BY_SIGNAL.get(ending_signal, "failed")
-
-
-def _user_name() -> str:
-    try:
-        return as_logged(pwd.getpwuid(os.getuid()).pw_name)
-    except KeyError:  # containers often run under an id with no name
-        return str(os.getuid())
 
 
 def as_logged(name: str) -> str:

@@ -78,7 +78,7 @@ class CursorIndex:
     def __init__(self, cursors: Iterable[FileCursor]) -> None:
         self._all: dict[int, FileCursor] = {}  # by id
         self._counter, self._order = itertools.count(), dict[int, int]()
-        self._by_inode: dict[int, FileCursor] = {}
+        self.by_inode: dict[int, FileCursor] = {}
         # By the opening's length, its CRC, and then all else that tells one content from another.
         self._by_opening: dict[int, dict[int, dict[object, FileCursor]]] = defaultdict(lambda: defaultdict(dict))
         self._latest: list[FileCursor] = []
@@ -90,16 +90,13 @@ class CursorIndex:
     def all(self) -> list[FileCursor]:
         return list(self._all.values())
 
-    def with_inode(self, inode: int) -> FileCursor | None:
-        return self._by_inode.get(inode)
-
     def begin(self, cursor: FileCursor) -> None:
         """Call this before reading at the cursor, and `end` afterwards."""
         self._all[id(cursor)] = self._all.pop(id(cursor), cursor)
         self._order[id(cursor)] = next(self._counter)
-        if (other := self._by_inode.get(cursor.inode, cursor)) is not cursor:
+        if (other := self.by_inode.get(cursor.inode, cursor)) is not cursor:
             other.inode, other.finished_at = 0, None
-        self._by_inode[cursor.inode] = cursor
+        self.by_inode[cursor.inode] = cursor
 
     def end(self, cursor: FileCursor) -> None:
         length, crc = cursor.opening
@@ -113,7 +110,7 @@ class CursorIndex:
         with suppress(InputError), open_bytes(path) as stream:
             head = stream.read(OPENING_BYTES)
         alike = (group.get(_digest(head[:length])[1], {}) for length, group in self._by_opening.items() if length)
-        known = [*self._latest, *filter(None, [self.with_inode(inode)]), *(one for g in alike for one in g.values())]
+        known = [*self._latest, *filter(None, [self.by_inode.get(inode)]), *(one for g in alike for one in g.values())]
         return _cursor_for(path, inode, self._in_order(known), rotated, passed)
 
     def _in_order(self, cursors: list[FileCursor]) -> list[FileCursor]:

@@ -72,7 +72,7 @@ class LogScan:
     def _file(self, path: Path, file: BinaryIO, listed: list[Path]) -> Iterator[Entry]:
         status, content, rotated = os.fstat(file.fileno()), reopenable(file), path != self._path
         state, idle = (status.st_size, status.st_mtime_ns), abs(self._now - status.st_mtime)
-        cursor = self._cursors.with_inode(status.st_ino)
+        cursor = self._cursors.by_inode.get(status.st_ino)
         if cursor is None or cursor.finished_at != state:
             compressed = file.read(2) == GZIP_MAGIC
             if compressed and idle < RECORD_WAIT:

@@ -1,9 +1,12 @@
-"""Reading jobs from a stream of bytes, with a position from which reading can resume."""
+"""From a log's bytes to lines, records and jobs, with a position from which reading can resume."""
 
 import math
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from io import BufferedReader
+from functools import partial
+from io import BufferedReader, RawIOBase
+from itertools import chain
 from pathlib import PurePath
 
 import msgspec
@@ -12,11 +15,12 @@ from loadvane.common.errors import InputError
 from loadvane.common.files import MAX_LINE
 from loadvane.common.text import printable
 from loadvane.jobs.formats.format import Format
-from loadvane.jobs.formats.lines import LogLines, decode
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.formats.registry import NotAJobLogError, recognise
 from loadvane.jobs.record import LARGEST_AMOUNT, Job
 
+MAX_DOCUMENT_BYTES = 512 * 2**20
+_HEAD_LINES, _HEAD_BYTES = 100, 2**16
 MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
 # Seconds for which a growing log must be unchanged before its last record, or a last line with no end, counts as whole.
 RECORD_WAIT, LINE_WAIT = 2, 60
@@ -178,3 +182,66 @@ def _parse(parser: Format, record: Sequence[str]) -> tuple[list[Job], list[str]]
 
 def _cause(error: Exception) -> str:
     return "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
+
+
+class LogLines:
+    """The first lines are read at once, as `head`, to detect the format. A line beyond the limit comes in pieces."""
+
+    def __init__(self, stream: BufferedReader, path: PurePath) -> None:
+        start = stream.peek().rstrip(b"\r")
+        bare_returns = b"\r" in start and b"\n" not in start  # as spreadsheets on macOS may end lines
+        self._stream, self._path = BufferedReader(_ReturnsAsNewlines(stream)) if bare_returns else stream, path
+        self.head = self._head()
+
+    def _rest(self) -> Iterator[bytes]:
+        return iter(partial(self._stream.readline, MAX_LINE), b"")
+
+    def _head(self) -> list[bytes]:
+        head, size, filled = [], 0, 0
+        for line in self._rest():
+            head.append(line)
+            size, filled = size + len(line), filled + bool(line.strip(b" \t\r\n\0"))
+            if filled >= _HEAD_LINES or (filled and size >= _HEAD_BYTES):
+                break
+            if size >= MAX_LINE:
+                raise NotAJobLogError(f"{self._path}: not a job log: it starts with 1 MiB of blank space")
+        return head
+
+    def after(self, offset: int) -> Iterator[bytes]:
+        if offset and self._stream.seekable():
+            self._stream.seek(offset)
+            return self._rest()
+        lines = chain(self.head, self._rest())
+        while offset > 0 and (passed := next(lines, b"")):
+            offset -= len(passed)
+        return lines
+
+    def document(self) -> bytearray:
+        """The whole file, for JSON. Spaces replace a byte-order mark, so that offsets stay right."""
+        document = bytearray().join(self.head)
+        while more := self._stream.read(MAX_LINE):
+            if len(document) + len(more) > MAX_DOCUMENT_BYTES:
+                raise InputError(f"{self._path}: a JSON document may hold 512 MiB: put fewer jobs into each file")
+            document += more
+        if document.startswith(BOM_UTF8):
+            document[:3] = b"   "
+        return document
+
+
+def decode(line: bytes) -> str:
+    """Escapes keep apart two names that differ only in bytes that are not UTF-8. Truncation may leave NULs."""
+    text = line.decode("utf-8", "backslashreplace").rstrip("\r\n").lstrip("\ufeff\0")
+    return "" if text.isspace() else text
+
+
+class _ReturnsAsNewlines(RawIOBase):
+    def __init__(self, stream: BufferedReader) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data.replace(b"\r", b"\n")
+        return len(data)

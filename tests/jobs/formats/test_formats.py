@@ -134,6 +134,13 @@ def test_a_whole_id_loses_its_point(tmp_path):
     assert [job.job_id for job in read_logs([log])] == ["7", "7.1", "v1.0"]
 
 
+def test_a_spreadsheets_row_of_totals_is_no_job(tmp_path):
+    (log := tmp_path / "jobs.csv").write_text("application,job_id,run_time\nalign,,60\nTotal,7,30\nTotal,,90\n")
+    skipped = Skipped()
+    assert [job.run_time for job in read_logs([log], skipped)] == [60, 30]
+    assert skipped.causes == [f"{log}:4: `Total` is taken for a row of totals: if it is a job, give it a job_id"]
+
+
 def test_a_csv_as_people_write_it(tmp_path):
     (log := tmp_path / "log").write_text(
         'Our jobs, May\n;;;\nNote;Run Time;APPLICATION;Memory;Status\n"two\nlines";1,5;"a;b";2 GB;Out of memory\n'

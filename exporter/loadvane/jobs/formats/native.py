@@ -15,6 +15,7 @@ from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.record import Job, Status, cpu_count
 
 _RESOURCE_COLUMNS = {"run_time", "memory", "cpu_time"}
+_TOTALS = ("Total", "TOTAL", "Grand Total")  # as spreadsheets label that row
 _STATUSES = get_args(Status)
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 _decode = msgspec.json.Decoder(Job).decode
@@ -142,4 +143,7 @@ class Csv(TableFormat):
         return "application" in fields and bool(fields & _RESOURCE_COLUMNS or {"start_time", "end_time"} <= fields)
 
     def job(self, row: Row) -> Job:
-        return _from_fields(row)
+        job = _from_fields(row)
+        if job.application in _TOTALS and not job.job_id and not job.user:
+            raise ValueError(f"`{job.application}` is taken for a row of totals: if it is a job, give it a job_id")
+        return job

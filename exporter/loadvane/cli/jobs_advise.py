@@ -77,7 +77,7 @@ def command(
         from loadvane.jobs.advice.advisor import Advisor
         from loadvane.jobs.sources.sacct import recent_jobs
 
-        estimator = learn_jobs(read_jobs(logs) if logs else recent_jobs(user, since), config_file, miss_rate)
+        estimator = learn_jobs(read_jobs(logs) if logs else recent_jobs(user, since / 86_400), config_file, miss_rate)
         ask = Advisor(estimator, sampling_interval(script)).advise
     advice = advise_script(script, job, ask)
     for warning in advice.warnings:

@@ -67,11 +67,11 @@ class SacctSource(JobSource):
             self._next_deep = now + _DEEP_EVERY
 
 
-def recent_jobs(user: str | None, seconds: float) -> list[Job]:
-    """The jobs of a user, by default our own, that ended in the last `seconds`, rounded up to whole days."""
+def recent_jobs(user: str | None, days: float) -> list[Job]:
+    """The jobs of a user, by default our own, that ended in the last `days`, rounded up."""
     _require_sacct()
-    jobs, until, days = {}, int(time.time()) + 1, max(math.ceil(seconds / _DAY), 1)
-    for start, end in _spans(until - days * _DAY, until):
+    jobs, until = {}, int(time.time()) + 1
+    for start, end in _spans(until - max(math.ceil(days), 1) * _DAY, until):
         for job in _ask(_user_flag(user), start, end, lambda cause: log.warning("skipped %s", cause)):
             if job:
                 jobs[job.identity()] = job

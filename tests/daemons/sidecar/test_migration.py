@@ -31,7 +31,7 @@ def execute(rig, statement, *parameters):
 
 
 def stored(rig, name):
-    with rig.sidecar._reader() as history:
+    with rig.sidecar._history_file.reader() as history:
         return [one.job for one in history.latest_records(name, 100)]
 
 

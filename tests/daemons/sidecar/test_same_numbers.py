@@ -50,7 +50,7 @@ def of_the_command(*logs, settings=None):
 
 def of_the_sidecar(rig):
     rig.metrics()
-    with rig.sidecar._reader() as history:
+    with rig.sidecar._history_file.reader() as history:
         history.estimator.scores = rig.sidecar._history_file._writer.estimator.scores
         return numbers(history.estimator)
 

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -51,19 +51,12 @@ class Client:
 
 def is_foreign(host_header: str, own_names: Collection[str]) -> bool:
     """An address is never foreign, since no DNS server had a say in it. A client that sends no Host is no browser."""
-    name = _dns_name(host_header)
-    return bool(name) and name != "localhost" and not name.endswith(".localhost") and name not in own_names
-
-
-@lru_cache(maxsize=32)
-def _dns_name(host_header: str) -> str:
-    """Empty for an address."""
     name = host_header
     with suppress(ValueError):
         name = (urlsplit(f"//{host_header}").hostname or host_header).removesuffix(".")
         ip_address(name)
-        return ""
-    return name
+        return False
+    return bool(name) and name != "localhost" and not name.endswith(".localhost") and name not in own_names
 
 
 def _address(text: str) -> IPv4Address | IPv6Address:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -28,9 +29,6 @@ _JSON_NAMES = {
     "submission_time": "qsub_time",
 }
 _REQUEST = re.compile(r"\b(h_rt|s_rt|h_vmem|h_rss|m_mem_free|mem_free)=([^,\s]+)")
-_MONTHS = {
-    name: f"{number:02}" for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
-}
 _OVER_A_LIMIT = "37"  # of time, CPU time or memory: the log does not say which
 
 
@@ -176,8 +174,7 @@ def _moment(value: str) -> float | None:
     if not value or value.isdecimal():
         return moment(value)
     if value[:3].isalpha() and value[3:4] == " ":
-        _, month, day, clock, year = value.split()  # as ctime writes it; strptime takes five times as long
-        return moment(f"{year}-{_MONTHS.get(month, month)}-{day:0>2} {clock}")
+        return moment(datetime.strptime(value, "%a %b %d %H:%M:%S %Y").isoformat())  # as ctime writes it
     if value[2:3] == "/":  # Univa's, month first whatever the locale
         return moment(f"{value[6:10]}-{value[:2]}-{value[3:5]}{value[10:]}")
     return moment(value)

@@ -63,7 +63,8 @@ def resolve_contradictions(job: Job) -> None:
     if job.run_time is not None and not _cpu_time_fits(job, job.run_time):
         job.cpu_time = None
     _resolve_times(job)
-    if job.memory and job.memory > _LARGEST_NODE_MEMORY and _is_one_nodes_memory(job):
+    on_one_node = job.memory_scope != "job" or job.nodes == 1 or job.host is not None
+    if job.memory and job.memory > _LARGEST_NODE_MEMORY and on_one_node:
         job.memory = None
 
 
@@ -93,10 +94,6 @@ def _cpu_time_fits(job: Job, run_time: float) -> bool:
     if job.memory_scope == "job":
         most = max(most, _LARGEST_NODE_CPUS * (job.nodes or 1))
     return job.cpu_time <= most * (run_time + _ROUNDING)
-
-
-def _is_one_nodes_memory(job: Job) -> bool:
-    return job.memory_scope != "job" or job.nodes == 1 or job.host is not None
 
 
 def recognise_kill(job: Job) -> None:

@@ -73,22 +73,14 @@ def name_by_comment(job: Job, comment: str) -> None:
 
 def run_time_between(start: float | None, end: float | None, dates: tuple[str, str]) -> float | None:
     """`dates` are as written, with no time zone. Unknown where the hour that clocks repeat leaves two answers."""
-    if not start or not end or not (_is_near_clock_change(dates[0][:13]) or _is_near_clock_change(dates[1][:13])):
-        return between(start, end)
+    if not start or not end:
+        return None
     spans = {between(first, last) for first in _moments(start, dates[0]) for last in _moments(end, dates[1])} - {None}
     return spans.pop() if len(spans) == 1 else None
 
 
 def _moments(when: float, date: str) -> tuple[float, ...]:
     return (when, datetime.fromisoformat(date).replace(fold=1).timestamp()) if _LOCAL_DATE.fullmatch(date) else (when,)
-
-
-@lru_cache(maxsize=1024)
-def _is_near_clock_change(hour: str) -> bool:
-    if not _LOCAL_DATE.fullmatch(date := f"{hour}:59:00"):
-        return False
-    late = datetime.fromisoformat(date)
-    return late.timestamp() != late.replace(fold=1).timestamp()
 
 
 @lru_cache(maxsize=1024)

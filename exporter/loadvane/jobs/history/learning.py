@@ -91,7 +91,8 @@ class OrderedLearning:
             self._begin_relearning(stale_from)
         started = time.monotonic()
         if self._undo_to is not None:
-            self._undo(self._undo_to)
+            if self.store.rewind(self._undo_to, _UNDONE_AT_ONCE):
+                self._undo_to, self.estimator = None, Estimator(self._settings, self.store)
         elif not self._learn(self._next(now), now) or self._state.learned_to >= (self._redo_to or order.FIRST):
             self._redo_to, self._state.attempts = None, 0
             self._save(now)
@@ -208,10 +209,6 @@ class OrderedLearning:
         self._mark_stale(None)
         if (jobs := self.estimator.learned - self._undo_to) >= _LOGGED_FROM:
             log.info("learning %d jobs again, since earlier ones or the settings changed", jobs)
-
-    def _undo(self, checkpoint: int) -> None:
-        if self.store.rewind(checkpoint, _UNDONE_AT_ONCE):
-            self._undo_to, self.estimator = None, Estimator(self._settings, self.store)
 
     def _save(self, now: float) -> None:
         state = self._state

@@ -74,6 +74,7 @@ def command(
     if not prometheus:
         raise click.UsageError("give --prometheus.url, such as http://prometheus:9090")
     own = Shard(*(shard or shard_of_host(os.uname().nodename, shard_count or 1)))
+    loop.keep_freed_memory()
     loop.run(
         ForecasterService(partial(read_entries, config_file), prometheus, state_dir or default_state_dir(), own), web
     )

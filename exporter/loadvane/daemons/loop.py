@@ -16,7 +16,7 @@ from loadvane.daemons.web.server import WebServer
 log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 120  # a step this late fails /-/healthy
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class Service(Protocol):
@@ -62,10 +62,20 @@ def run(service: Service, web: WebServer) -> None:
     log.info("stopped")
 
 
+def keep_freed_memory() -> None:
+    """For work on large arrays: glibc would return each to the kernel, and page faults take a fifth of the time."""
+    _tune_malloc(_M_MMAP_THRESHOLD, 4 << 20)
+    _tune_malloc(_M_TRIM_THRESHOLD, 64 << 20)
+
+
 def _share_one_heap() -> None:
     """glibc gives threads heaps of their own, which grow as clients come and go, and gain nothing under the GIL."""
+    _tune_malloc(_M_ARENA_MAX, 1)
+
+
+def _tune_malloc(option: int, value: int) -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
+        mallopt(option, value)
 
 
 def _reload(service: Service) -> None:

@@ -1,13 +1,19 @@
 """The forecaster as a process, beside real servers."""
 
+import signal
+import subprocess
+import sys
 import time
 
 import pytest
+import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.exporters import DAY, FULL_IN, fleet_history
-from harness.processes import daemon, eventually
+from harness.processes import Server, daemon, eventually, free_port, loadvane
+from harness.programs import need
 from harness.prometheus import Prometheus
+from loadvane.daemons.forecaster.presets import PRESETS
 
 pytestmark = pytest.mark.xdist_group("forecaster")
 
@@ -61,6 +67,10 @@ def test_a_filling_disk_gets_its_time_and_a_rotating_one_none(forecaster, now):
 
 
 def test_presets_give_shares_of_what_matters_and_keep_the_fleets_labels(forecaster):
+    check_presets(forecaster)
+
+
+def check_presets(forecaster):
     values = samples(forecaster, "loadvane_series_value")
     telling = ("mountpoint", "persistentvolumeclaim", "direction", "resource")
     found = {(one.labels["forecast"], *filter(None, map(one.labels.get, telling))): one.value for one in values}
@@ -107,3 +117,105 @@ def test_the_path_comes_back_through_remote_read(forecaster, now, tmp_path):
         assert len(series["values"]) == 401
         assert float(series["values"][-1][1]) == pytest.approx(0.92, abs=0.015)
         assert len(reader.query('loadvane_series_path{forecast!~"f.*|i.*",direction=""} offset -1d')) == 8 * 3
+
+
+def test_the_page_says_what_runs_out_first_and_leads_to_each_path(forecaster, page):
+    page.goto(forecaster.url)
+    assert page.locator(".figure").inner_text().startswith("/var on db1:9100 is full in 4 days")
+    page.get_by_label("Filter").fill("/var/log")
+    eventually(lambda: page.get_by_role("link").count() == 2)
+    page.get_by_role("link").last.click()
+    page.get_by_role("heading", name="/var/log on db1:9100 is unlikely to be full").wait_for()
+    assert page.get_by_role("img").get_attribute("aria-label") == "history, forecast, 10% to 90%, limit"
+    page.set_viewport_size({"width": 390, "height": 800})
+    eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 390)
+
+
+def test_a_scrape_is_the_same_with_and_without_gzip(forecaster):
+    def names(encoding):
+        reply = forecaster.get("/metrics", headers={"Accept-Encoding": encoding})
+        assert reply.headers.get("Content-Encoding", "identity") == encoding
+        return [line.rpartition(" ")[0] for line in reply.text.splitlines() if line.startswith("loadvane_series_limit")]
+
+    assert names("gzip") == names("identity") != []
+    check = subprocess.run(
+        [need("promtool"), "check", "metrics"], input=forecaster.get("/metrics").content, capture_output=True
+    )
+    assert all(b'should not have "quantile"' in line for line in check.stderr.splitlines())
+
+
+def test_only_remote_read_takes_a_post(forecaster):
+    def post(path, body):
+        return requests.post(forecaster.url + path, body, timeout=30)
+
+    assert forecaster.get("/api/v1/read").headers["Allow"] == "POST"
+    assert post("/metrics", b"x").status_code == 405
+    assert "not a remote read request" in post("/api/v1/read", b"\x01" * 100_000).text
+    assert forecaster.get("/api/v1/path?forecast=cpu&id=0").status_code == 404
+
+
+def test_the_check_names_a_bad_entry_and_the_servers_reason(prometheus, tmp_path):
+    (tmp_path / "f.yml").write_text("series: [{name: a, query: 'rate(up)'}, {name: b, query: up, above: 'sum('}]")
+    result = loadvane(
+        "forecaster", "--config.check", "--config.file", tmp_path / "f.yml", "--prometheus.url", prometheus.url
+    )
+    first, second = result.stderr.removeprefix("Error: ").splitlines()
+    assert (result.returncode, first[:3], second[:3]) == (2, "a: ", "b: ")
+    assert "expected type range vector" in first
+    assert "unclosed left parenthesis" in second
+
+
+def test_an_entry_fails_alone_and_a_reload_keeps_history(prometheus, tmp_path):
+    def entries():
+        return {one["name"]: one for one in forecaster.get("/api/v1/forecasts").json()["entries"]}
+
+    (config := tmp_path / "f.yml").write_text("{presets: [memory], series: [{name: bad, query: 'rate(up)'}]}")
+    flags = ["--prometheus.url", prometheus.url, "--state.dir", tmp_path, "--config.file", config]
+    with daemon("forecaster", *flags) as forecaster:
+        eventually(lambda: (tmp_path / "forecaster/memory.recent").exists() and entries()["bad"]["error"], 120)
+        assert "expected type range vector" in entries()["bad"]["error"]
+        written = (tmp_path / "forecaster/memory.history").stat().st_mtime_ns
+        config.write_text("presets: [nothing]")
+        forecaster.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "keeping the old settings" in forecaster.log)
+        config.write_text("{presets: [memory], horizons: [2h]}")
+        forecaster.process.send_signal(signal.SIGHUP)
+        eventually(lambda: samples(forecaster, "loadvane_series_coverage_ratio", horizon="2h"), 120)
+        assert list(entries()) == ["memory"]
+        assert (tmp_path / "forecaster/memory.history").stat().st_mtime_ns == written
+        assert forecaster.stop() == 0
+        assert "Traceback" not in forecaster.log
+
+
+def test_victoria_metrics_gives_the_same_gauges(tmp_path):
+    now, address = int(time.time()), f"127.0.0.1:{free_port()}"
+    url, flags = f"http://{address}", [f"-httpListenAddr={address}", f"-storageDataPath={tmp_path / 'data'}"]
+    with subprocess.Popen([need("victoria-metrics"), *flags, "-loggerLevel=ERROR"]) as server:
+        try:
+            eventually(lambda: requests.get(f"{url}/health", timeout=30).ok)
+            lines = "".join(f"{line}000\n" for line in fleet_history(now))  # in milliseconds
+            requests.post(f"{url}/api/v1/import/prometheus", lines.encode(), timeout=120).raise_for_status()
+            added = f"vm_rows_added_to_storage_total {lines.count(chr(10))}\n"
+            eventually(lambda: added in requests.get(f"{url}/metrics", timeout=30).text)
+            requests.get(f"{url}/internal/force_flush", timeout=30).raise_for_status()
+            with daemon("forecaster", "--prometheus.url", url, "--state.dir", tmp_path) as forecaster:
+                wait_for_forecasts(forecaster)
+                check_disks(forecaster, now)
+                check_presets(forecaster)
+        finally:
+            server.kill()
+
+
+def test_presets_fit_a_real_node_exporter(tmp_path):
+    with Server(need("prometheus-node-exporter"), ready="/") as node, Prometheus(tmp_path, [node.address]) as server:
+        for name in ("memory", "cpu"):
+            (found,) = eventually(lambda name=name: server.query(PRESETS[name].query))
+            assert 0 <= float(found["value"][1]) <= 1
+        for name in ("filesystems", "inodes"):
+            assert all(one["metric"]["fstype"] != "tmpfs" for one in server.query(PRESETS[name].query))
+
+
+def test_the_node_imports_none_of_the_forecasters_libraries():
+    script = "import sys, loadvane.daemons.node.exporter, loadvane.daemons.loop; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"cramjam", "re2", "google.protobuf"}.intersection(loaded)

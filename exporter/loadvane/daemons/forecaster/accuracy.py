@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.daemons.forecaster.forecasts import DAY_STEPS, HOUR_STEPS, STEP, at_offsets, paths_and_peaks
+from loadvane.daemons.forecaster.forecasts import DAY_STEPS, HOUR_STEPS, STEP, at_offsets, joined_paths
 from loadvane.daemons.forecaster.history import ALIVE_STEPS, LENGTH, SeriesHistories
 from loadvane.daemons.forecaster.settings import EntrySpec, label_hash
 from loadvane.forecast.baselines import repeat_last_day
 
 SCORED_STEPS = 7 * DAY_STEPS  # scores count for this long
-_HOURLY_SERIES = 32  # noted each hour, at random
+_HOURLY_SERIES = 16  # noted each hour, at random
 _REPLAYS, _REPLAYED_SERIES = 24, 16
 
 
@@ -49,7 +49,7 @@ class Scorecard(msgspec.Struct):
         last_day = repeat_last_day(history[:, -2 * DAY_STEPS :], STEP, DAY_STEPS)
         bands = at_offsets(paths, np.multiply(ahead, STEP)).tolist()
         usable = ~np.isnan(history[:, :-DAY_STEPS]).all(axis=1) & ~np.isnan(history[:, -ALIVE_STEPS:]).all(axis=1)
-        for row in np.flatnonzero(usable):
+        for row in np.flatnonzero(usable).tolist():
             for horizon, steps, (low, median, high) in zip(horizons, ahead, bands[row], strict=True):
                 repeated = float(last_day[row, (steps - 1) % DAY_STEPS])
                 self.predictions.append(
@@ -69,7 +69,7 @@ class Scorecard(msgspec.Struct):
         chosen = [keys[place] for place in _sample(len(keys), _REPLAYED_SERIES, origin)]
         back = histories.end - origin
         history = np.pad(histories.matrix(chosen)[:, :-back], ((0, 0), (back, 0)), constant_values=np.nan)
-        paths, _ = paths_and_peaks(history, spec.above, spec.ceiling)
+        paths = joined_paths(history, spec.above, spec.ceiling).paths
         self.note(chosen, history, paths, origin, [one for one in spec.horizons if one not in self.replayed])
 
     def settle(self, histories: SeriesHistories) -> None:

@@ -13,6 +13,7 @@ from loadvane.daemons.forecaster.settings import label_hash
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot, SeriesForecasts
 from loadvane.forecast.baselines import BAND
 from loadvane.forecast.quantities import Unit, query_units
+from loadvane.prometheus.promql import Labels
 from loadvane.prometheus.remote_read import ReadableSeries, ReadQuery
 from loadvane.prometheus.series import short_names
 
@@ -80,14 +81,15 @@ def _urgent_rows(
         if is_preset
         else query_units(spec.query, np.abs(entry.values[rows]).tolist(), Unit.NUMBER)
     )
-    names = short_names([forecasts.labels[row] for row in rows], spec.name)
+    named = list(dict.fromkeys([*rows, *order[:ROWS]]))  # so that a search does not shorten the names
+    names = short_names([forecasts.labels[row] for row in named], "")[: len(rows)]
     return [
         (
             ranks[row].tolist(),
             {
                 "forecast": spec.name,
                 "id": _series_id(forecasts.keys[row]),
-                "name": name,
+                "name": _with_place(name, forecasts.labels[row]) or spec.name,
                 "labels": forecasts.labels[row],
                 "unit": unit,
                 "value": float(entry.values[row]),
@@ -98,6 +100,14 @@ def _urgent_rows(
         )
         for row, name, unit in zip(rows, names, units, strict=True)
     ]
+
+
+def _with_place(name: str, labels: Labels) -> str:
+    """The host is named also where there is only one. A series that has no name yet gets that of its cluster."""
+    hosts = [labels[label] for label in ("node", "instance") if label in labels]
+    if hosts and "persistentvolumeclaim" not in labels and not any(host in name for host in hosts):
+        return f"{name} on {hosts[0]}"
+    return name or labels.get("cluster", "")
 
 
 def _series_id(key: str) -> str:

@@ -1,5 +1,6 @@
 """One entry's work: fetch what is new, fetch older history, forecast, score and save."""
 
+import contextlib
 import logging
 import math
 import threading
@@ -7,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from loadvane.daemons.forecaster.history import (
     published_labels,
     series_key,
 )
+from loadvane.daemons.forecaster.metrics import with_texts
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot, SeriesForecasts
 from loadvane.daemons.forecaster.state import EntryFiles
@@ -99,10 +101,11 @@ class ForecastEntry:
         self.snapshot, self.histories = EntrySnapshot(spec), SeriesHistories()
         self.files, self._scorecard = EntryFiles(folder, spec, shard), Scorecard()
         self.retired = False  # once it is set, nothing more is saved
-        self.save_failures = 0
         self._trouble, self._saving = FailureLog(f"the entry {spec.name}"), FailureLog(f"saving {spec.name}")
         self._loaded = self._older_failed = False
-        self._polled, self._present = 0, dict[str, float]()
+        self._present, self._present_time = dict[str, float](), 0
+        self._polled: tuple[int, EntrySpec | None] = 0, None  # the time and the settings of the last whole poll
+        self._refreshed: tuple[int, bool, EntrySpec] | None = None  # what the forecasts were made from
         self._request_steps, self._dropped = HOUR_STEPS, 0
 
     def work(self) -> float:
@@ -116,7 +119,7 @@ class ForecastEntry:
         if self.histories.missing_steps:
             return 0.01  # lets another entry send its request
         self._trouble.clear()
-        return min(max(self._polled + POLL_SECONDS + _DELAY - self._clock(), 0), POLL_SECONDS)
+        return min(max(self._polled[0] + POLL_SECONDS + _DELAY - self._clock(), 0), POLL_SECONDS)
 
     def _work(self, spec: EntrySpec) -> None:
         if not self._loaded:
@@ -125,45 +128,42 @@ class ForecastEntry:
             if stored:
                 self._publish(spec=spec, forecasts=stored, values=stored.latest, polled=stored.origin)
                 self._publish(scores=tuple(map(self._scorecard.score, spec.horizons)))
-        before = self.snapshot.spec
-        if spec.max_series > before.max_series and self._dropped:
-            self.histories.start = self.histories.end  # the series that now fit have a past too
-            self._dropped = 0
-        if (at := poll_time(self._clock())) != self._polled or spec is not before:
-            self._poll(spec, at)
+        if ((at := poll_time(self._clock())), spec) != self._polled:
+            self._poll_present(spec, at)
+            self._fetch_newer(spec, at // STEP, again=spec is not self._polled[1])
+            self._polled = at, spec
         try:
             if self.histories.missing_steps:
                 self._fetch_older(spec)
         finally:
-            # If older history cannot be had, the forecasts are made from the rest.
-            if self._older_failed or not self.histories.missing_steps:
+            # The first forecasts wait for the whole history, unless it cannot be had.
+            serving = self.snapshot.forecasts and self.snapshot.forecasts.keys
+            if serving or self._older_failed or not self.histories.missing_steps:
                 self._refresh(spec)
         self._publish(error="", last_success=self._clock())
 
-    def _poll(self, spec: EntrySpec, at: int) -> None:
-        histories, step = self.histories, at // STEP
+    def _poll_present(self, spec: EntrySpec, at: int) -> None:
+        if at != self._present_time:
+            present = by_key(self._prometheus.range(spec.query, at, at, POLL_SECONDS), self._shard)
+            self._present, self._present_time = {key: float(one.values[-1]) for key, one in present.items()}, at
+            self._show_present()
+
+    def _fetch_newer(self, spec: EntrySpec, step: int, again: bool) -> None:
+        if step != self.histories.end and (step - self.histories.end >= LENGTH or not self.histories.rows):
+            self.histories, again = SeriesHistories(), True
+            self.histories.start = self.histories.end = step
+        histories = self.histories
         if step < histories.end - HOUR_STEPS:
             raise InputError("the stored history ends in the future: correct the clock, or delete the entry's files")
-        if step - histories.end >= LENGTH or not histories.rows:
-            histories.advance(step - 1)
-            histories.start = histories.end
-        present = by_key(self._prometheus.range(spec.query, at, at, POLL_SECONDS), self._shard)
-        self._present = {key: float(series.values[-1]) for key, series in present.items()}
-        self._show_present(at)
-        again = spec is not self.snapshot.spec or not self._polled
         while histories.end < step or again:
+            last = max(min(histories.end + self._request_steps, step), histories.end)
             # The last steps are asked for again, since their samples may have come late.
-            first, last = (
-                histories.end - ALIVE_STEPS + 2,
-                max(min(histories.end + self._request_steps, step), histories.end),
-            )
-            found = self._fetch(spec, first, last, gently=last < step)
+            found = self._fetch(spec, histories.end - ALIVE_STEPS + 2, last, gently=last < step)
             histories.advance(last)
             dropped, again = histories.add_recent(found, spec.max_series), False
             if dropped and not self._dropped:
                 log.warning("%s: %d series are left out: raise `max_series`, or add shards", spec.name, dropped)
             self._dropped = dropped
-        self._polled = at
 
     def _fetch_older(self, spec: EntrySpec) -> None:
         histories = self.histories
@@ -177,7 +177,7 @@ class ForecastEntry:
             except InputError:
                 self._older_failed = self._older_failed or smallest
                 raise
-            histories.add_older(found, spec.max_series)
+            histories.add_older(found)
             histories.start, self._older_failed = first, False
         finally:
             _old_history.release()
@@ -198,43 +198,58 @@ class ForecastEntry:
         return by_key(reply, self._shard)
 
     def _refresh(self, spec: EntrySpec) -> None:
-        histories, old = self.histories, self.snapshot.forecasts
-        origin = histories.end * STEP
-        if old and old.origin == origin and old.paths is not None and spec is self.snapshot.spec:
+        histories = self.histories
+        if (source := (histories.end, not histories.missing_steps, spec)) == self._refreshed:
             return
         keys = [key for key in histories.alive() if is_long_enough(histories.rows[key])]
         labels = [histories.labels[key] for key in keys]
-        limits = read_limits(self._prometheus, spec, labels, origin)
+        limits = read_limits(self._prometheus, spec, labels, histories.end * STEP)
         forecasts = self._forecast(spec, keys, labels, limits)
-        self._show_present(self._polled, spec=spec, forecasts=forecasts, last_success=self._clock())
+        self._refreshed = source
+        self._show_present(spec=spec, forecasts=forecasts, last_success=self._clock())
         self._score(spec, keys, forecasts)
         try:
             if not self.retired:
                 self.files.save(histories, self._scorecard, forecasts, spec)
             self._saving.clear()
         except OSError as error:
-            self.save_failures += 1
+            self._publish(save_failures=self.snapshot.save_failures + 1)
             self._saving.report(error)
 
     def _forecast(self, spec: EntrySpec, keys: list[str], labels: list[Labels], limits: Floats) -> SeriesForecasts:
         count, band = len(keys), len(BAND)
         paths = np.empty((count, len(model.OFFSETS), band), np.float32)
         ahead, peaks = np.empty((2, count, len(spec.horizons), band))
-        expected = np.empty((count, len(model.EXPECTED_OFFSETS), len(model.EXPECTED_QUANTILES)))
+        expected = self._expected_so_far(keys)
         latest, seconds = np.empty(count), np.empty((count, band))
 
         def forecast(rows: slice) -> None:
             history = self.histories.matrix(keys[rows])
-            paths[rows], worst = model.paths_and_peaks(history, spec.above, spec.ceiling)
+            paths[rows], worst, soon = model.joined_paths(history, spec.above, spec.ceiling)
             latest[rows], ahead[rows] = worst[:, 0, 0], model.at_offsets(paths[rows], spec.horizons)
             peaks[rows] = np.minimum(model.at_offsets(worst, spec.horizons), spec.ceiling)
-            seconds[rows] = model.time_to_limit(history, worst, limits[rows], spec.above)
-            expected[rows] = model.expected_band(history, spec.ceiling)
+            seconds[rows] = model.time_to_limit(worst, limits[rows], spec.above)
+            expected[rows] = model.expected_band(history, soon, expected[rows, :HOUR_STEPS], spec.ceiling)
 
+        tried = self._present_time
         for start in range(0, count, _BATCH):
             _in_turn(forecast, slice(start, start + _BATCH))
+            if (at := poll_time(self._clock())) != tried:  # autoscalers must not wait for a long refresh
+                with contextlib.suppress(InputError):  # the next poll reports it
+                    self._poll_present(spec, tried := at)
         origin = self.histories.end * STEP
         return SeriesForecasts(origin, keys, labels, latest, limits, ahead, peaks, seconds, expected, paths)
+
+    def _expected_so_far(self, keys: list[str]) -> Floats:
+        """The expected bands of the last forecasts, moved to the new origin."""
+        steps = len(model.EXPECTED_OFFSETS)
+        expected = np.full((len(keys), steps, len(model.EXPECTED_QUANTILES)), np.nan, np.float32)
+        if (old := self.snapshot.forecasts) and 0 <= (passed := self.histories.end - int(old.origin // STEP)) < steps:
+            bands = dict(zip(old.keys, old.expected, strict=True))
+            for key, band in zip(keys, expected, strict=True):
+                if key in bands:
+                    band[: steps - passed] = bands[key][passed:]
+        return expected
 
     def _score(self, spec: EntrySpec, keys: list[str], forecasts: SeriesForecasts) -> None:
         histories, scorecard = self.histories, self._scorecard
@@ -248,12 +263,12 @@ class ForecastEntry:
         scorecard.settle(histories)
         self._publish(scores=tuple(map(scorecard.score, spec.horizons)))
 
-    def _show_present(self, at: float, **changes: object) -> None:
-        snapshot = self.snapshot._replace(**changes)  # type: ignore[arg-type]
-        if forecasts := snapshot.forecasts:
-            pairs = zip(forecasts.keys, forecasts.latest.tolist(), strict=True)
-            self._publish(**changes, values=np.array([self._present.get(*pair) for pair in pairs]), polled=at)
+    def _show_present(self, **changes: Any) -> None:
+        if forecasts := changes.get("forecasts", self.snapshot.forecasts):
+            values = np.array([self._present.get(key, math.nan) for key in forecasts.keys])
+            self._publish(**changes, values=values, polled=self._present_time)
 
-    def _publish(self, **changes: object) -> None:
-        fetched = 1 - self.histories.missing_steps / LENGTH
-        self.snapshot = self.snapshot._replace(**changes, dropped=self._dropped, fetched=fetched)  # type: ignore[arg-type]
+    def _publish(self, **changes: Any) -> None:
+        fetched = 1 - self.histories.missing_steps / LENGTH if self.histories.end else 0
+        changed = self.snapshot._replace(**changes, dropped=self._dropped, fetched=fetched)
+        self.snapshot = with_texts(changed, self.snapshot)

@@ -59,7 +59,7 @@ class SeriesHistories:
         self.labels: dict[str, Labels] = {}
         self.rows: dict[str, Floats] = {}
         self.start, self.end = 1, 0  # the first and the last step that were fetched
-        self.most_alive = 0
+        self.most_alive = self.cap = 0
         self._moving = threading.Lock()
 
     @property
@@ -94,7 +94,9 @@ class SeriesHistories:
 
     def add_recent(self, found: dict[str, Series], cap: int) -> int:
         """Returns how many series were left out for the cap. Those that are being forecast keep their places."""
-        alive = set(self.alive())
+        if 0 < self.cap < cap and self.most_alive >= self.cap:
+            self.start = self.end  # the series that now fit have a past too
+        alive, self.cap = set(self.alive()), cap
         wanted = sorted(alive | found.keys(), key=lambda key: (key not in alive, key not in self.rows, label_hash(key)))
         self._remove(key for key in wanted[cap:] if key in self.rows)
         for key in wanted[:cap]:
@@ -103,9 +105,9 @@ class SeriesHistories:
         self._forget_gone()
         return len(wanted[cap:])
 
-    def add_older(self, found: dict[str, Series], cap: int) -> None:
+    def add_older(self, found: dict[str, Series]) -> None:
         for key, series in found.items():
-            if key in self.rows or len(self.rows) < min(self._room, cap):
+            if key in self.rows or len(self.rows) < min(self._room, self.cap):
                 self._write(key, series)
 
     @property

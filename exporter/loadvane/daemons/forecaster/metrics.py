@@ -1,4 +1,4 @@
-"""The forecaster's scrape. With 28 lines a series it can be tens of megabytes, so text is kept until it changes."""
+"""The forecaster's scrape. With 28 lines a series it can be tens of megabytes, so most of it is written beforehand."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from loadvane.daemons.forecaster.forecasts import EXPECTED_OFFSETS, EXPECTED_QUA
 from loadvane.daemons.forecaster.history import series_key
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot, SeriesForecasts
 from loadvane.daemons.process import process_families
+from loadvane.daemons.web.replies import Fragment
 from loadvane.forecast.baselines import BAND
 from loadvane.prometheus.exposition import Exposition, Family, Labels, grid
 
@@ -31,17 +32,17 @@ SERIES_HELP = {
 def _gauge(name: str, entry: EntrySnapshot, forecasts: SeriesForecasts, now: float) -> tuple[Floats, list[Labels]]:
     """The values of a metric, with the labels of all axes but the first."""
     horizons, band = list(map(duration_label, entry.spec.horizons)), list(map(str, BAND))
-    match name.removeprefix("loadvane_series_"):
-        case "value":
+    match name:
+        case "loadvane_series_value":
             return entry.values, grid()
-        case "limit":
+        case "loadvane_series_limit":
             return forecasts.limits, grid()
-        case "forecast":
+        case "loadvane_series_forecast":
             return forecasts.ahead, grid(horizon=horizons, quantile=band)
-        case "peak":
+        case "loadvane_series_peak":
             worse = np.maximum if entry.spec.above else np.minimum
             return worse(forecasts.peaks, entry.values[:, None, None]), grid(window=horizons, quantile=band)
-        case "expected":
+        case "loadvane_series_expected":
             expected = at_offsets(forecasts.expected, [entry.polled - forecasts.origin], EXPECTED_OFFSETS)
             return expected, grid(quantile=map(str, EXPECTED_QUANTILES))
         case _:
@@ -60,40 +61,32 @@ def _lines(name: str, entry: EntrySnapshot, forecasts: SeriesForecasts, now: flo
     return bytes(text)
 
 
+def with_texts(entry: EntrySnapshot, before: EntrySnapshot) -> EntrySnapshot:
+    """Writes the lines that differ from those of `before`. The time to a limit is written at each scrape instead."""
+    if not (forecasts := entry.forecasts) or (forecasts is before.forecasts and entry.values is before.values):
+        return entry
+    names = _PRESENT if forecasts is before.forecasts else SERIES_HELP.keys() - {_COUNTDOWN}
+    texts = {name: Fragment.of(_lines(name, entry, forecasts, entry.polled)) for name in names}
+    return entry._replace(texts={**entry.texts, **texts})
+
+
 class ForecasterMetrics:
     def __init__(self) -> None:
-        self._texts: dict[tuple[str, str], tuple[tuple[object, ...], bytes]] = {}
         self._process, self._exposition = process_families(), Exposition()
         self._rendering = threading.Lock()
 
-    def render(self, entries: Sequence[EntrySnapshot], save_failures: int, now: float) -> list[bytes]:
-        """The scrape, in pieces."""
+    def render(self, entries: Sequence[EntrySnapshot], now: float) -> list[Fragment]:
         with self._rendering:
-            failures = Family[object](
-                "loadvane_forecaster_save_failures_total", "Failures to write the state.", lambda _: save_failures
-            )
-            health = self._exposition.render([*_entry_families(entries, now), failures, *self._process], None)
-            return [health, *self._series(entries, now)]
+            health = self._exposition.render([*_entry_families(entries, now), *self._process], None)
+        return [Fragment.of(health), *_series_fragments(entries, now)]
 
-    def _series(self, entries: Sequence[EntrySnapshot], now: float) -> Iterator[bytes]:
-        used = set()
-        for name, text in SERIES_HELP.items():
-            yield f"# HELP {name} {text}\n# TYPE {name} gauge\n".encode()
-            for entry in entries:
-                if not (forecasts := entry.fresh(now)) or (name in _PRESENT and not entry.is_present(now)):
-                    continue
-                if name == _COUNTDOWN:
-                    yield _lines(name, entry, forecasts, now)
-                    continue
-                # Keyed by a small array of the forecasts, so that old paths are not kept in memory.
-                source = (forecasts.latest, entry.values if name in _PRESENT else None)
-                used.add(place := (name, entry.spec.name))
-                if place not in self._texts or any(
-                    a is not b for a, b in zip(self._texts[place][0], source, strict=True)
-                ):
-                    self._texts[place] = source, _lines(name, entry, forecasts, now)
-                yield self._texts[place][1]
-        self._texts = {place: self._texts[place] for place in used}
+
+def _series_fragments(entries: Sequence[EntrySnapshot], now: float) -> Iterator[Fragment]:
+    for name, text in SERIES_HELP.items():
+        yield Fragment.of(f"# HELP {name} {text}\n# TYPE {name} gauge\n".encode())
+        for entry in entries:
+            if (forecasts := entry.fresh(now)) and (name not in _PRESENT or entry.is_present(now)):
+                yield Fragment.of(_lines(name, entry, forecasts, now)) if name == _COUNTDOWN else entry.texts[name]
 
 
 def _entry_families(entries: Sequence[EntrySnapshot], now: float) -> list[Family[object]]:
@@ -106,38 +99,47 @@ def _entry_families(entries: Sequence[EntrySnapshot], now: float) -> list[Family
     ]
 
     def family(name: str, text: str, values: Sequence[float | None], labels: list[Labels] = names) -> Family[object]:
-        return Family(f"loadvane_{name}", text, lambda _: [nan if one is None else one for one in values], labels)
+        return Family(name, text, lambda _: [nan if one is None else one for one in values], labels)
 
     return [
         family(
-            "forecaster_entry_up",
+            "loadvane_forecaster_entry_up",
             "Whether the entry's queries work and its forecasts are fresh.",
             [not entry.fault(now) and entry.last_success > 0 for entry in entries],
         ),
         family(
-            "forecaster_series",
+            "loadvane_forecaster_series",
             "Series that have fresh forecasts.",
             [len(forecasts.keys) if (forecasts := entry.fresh(now)) else 0 for entry in entries],
         ),
-        family("forecaster_series_dropped", "Series left out for `max_series`.", [entry.dropped for entry in entries]),
         family(
-            "forecaster_history_fetched_ratio",
+            "loadvane_forecaster_series_dropped",
+            "Series left out for `max_series`.",
+            [entry.dropped for entry in entries],
+        ),
+        family(
+            "loadvane_forecaster_history_fetched_ratio",
             "The share of the four weeks of history that has been asked for.",
             [entry.fetched for entry in entries],
         ),
         family(
-            "forecaster_last_success_timestamp_seconds",
+            "loadvane_forecaster_last_success_timestamp_seconds",
             "When the entry's work last ended without an error.",
             [entry.last_success for entry in entries],
         ),
         family(
-            "series_error_ratio",
+            "loadvane_forecaster_save_failures_total",
+            "Failures to write the entry's files.",
+            [entry.save_failures for entry in entries],
+        ),
+        family(
+            "loadvane_series_error_ratio",
             "The median's error over that of repeating the last day, in the last week.",
             [score.error_ratio for score in scores],
             scored,
         ),
         family(
-            "series_coverage_ratio",
+            "loadvane_series_coverage_ratio",
             "The share of values between the 0.1 and 0.9 quantiles, in the last week.",
             [score.coverage for score in scores],
             scored,

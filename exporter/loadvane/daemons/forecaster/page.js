@@ -7,7 +7,7 @@ const WRITE = {
 };
 const SUBJECTS = {
   inodes: "The inode table of", volumes: "The volume", memory: "Memory on", cpu: "CPU on", network: "The link",
-  pressure: "Pressure on", cluster_cpu: "Requested CPU of", cluster_memory: "Requested memory of",
+  pressure: "The pressure of", cluster_cpu: "Requested CPU of", cluster_memory: "Requested memory of",
 };
 const WRAP = "overflow-wrap:anywhere";
 const summary = el("div"), detail = el("div"), list = el("div"), health = el("div");
@@ -24,9 +24,8 @@ function span(seconds) {
   return plural(Math.round(seconds / size), word);
 }
 
-function subject({ forecast, name, labels }) {
-  if (forecast === "filesystems" || !Object.keys(labels).length) return name;
-  if (forecast === "network") return `The link ${name} (${labels.direction})`;
+function subject({ forecast, name }) {
+  if (forecast === "filesystems" || forecast === name) return name;
   return SUBJECTS[forecast] ? `${SUBJECTS[forecast]} ${name}` : `${forecast} (${name})`;
 }
 

@@ -16,6 +16,7 @@ from loadvane.daemons.forecaster.history import by_key
 from loadvane.daemons.forecaster.metrics import ForecasterMetrics
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot
+from loadvane.daemons.forecaster.state import delete_unused
 from loadvane.daemons.web.replies import (
     PostRoute,
     Query,
@@ -85,7 +86,7 @@ class ForecasterService:
         self._read_specs, self._prometheus, self._shard = read_specs, prometheus, shard
         specs = read_specs()
         self._folder = state_dir / "forecaster"
-        self._lock, self._locking = StateLock(self._folder, "forecaster"), FailureLog("locking the state")
+        self._lock, self._locking = StateLock(self._folder, "forecaster"), FailureLog("keeping the state folder")
         self._lock.renew()
         self._threads: dict[str, _EntryThread] = {}
         self._retired: dict[str, _EntryThread] = {}
@@ -104,8 +105,12 @@ class ForecasterService:
         }
 
     def step(self) -> float:
+        for thread in self._threads.values():
+            if thread.ident is None:
+                thread.start()
         try:
             self._lock.renew()
+            delete_unused(self._folder, self._threads)
             self._locking.clear()
         except OSError as error:
             self._locking.report(error)
@@ -135,9 +140,7 @@ class ForecasterService:
                 thread.retire()
                 self._retired[name] = thread
         for spec in specs:
-            if (thread := threads[spec.name]) is not old.get(spec.name):
-                thread.start()
-            elif repr(thread.entry.spec) != repr(spec):  # a limit may be NaN
+            if repr((thread := threads[spec.name]).entry.spec) != repr(spec):  # a limit may be NaN
                 thread.entry.spec = spec
                 thread.wake.set()
         self._threads = threads
@@ -146,8 +149,7 @@ class ForecasterService:
         return [thread.entry.snapshot for thread in self._threads.values()]
 
     def _scrape(self, _: Query) -> Reply:
-        failures = sum(thread.entry.save_failures for thread in self._threads.values())
-        return metrics_reply(b"".join(self._metrics.render(self._snapshots(), failures, time.time())))
+        return metrics_reply(self._metrics.render(self._snapshots(), time.time()))
 
     def _overview(self, query: Query) -> Reply:
         search = parameters(query, {"search": str}).get("search", "")

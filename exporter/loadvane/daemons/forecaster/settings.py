@@ -59,7 +59,7 @@ class SeriesSettings(Section, frozen=True):
             if math.isfinite(level := float(text)):
                 return level
         except ValueError:
-            if text.strip() and not re.fullmatch(r"[\d.,]+\s*(%|[kKMGTP]i?B?)", text.strip()):
+            if text.strip() and not re.fullmatch(r"[\d.,]+\s*(%|[kKMGTP]i?B?)?", text.strip()):
                 return text
         raise ValueError(f"`{key}` must be a query or a plain number, such as 0.9 or 5e9, not {text[:40]!r}")
 

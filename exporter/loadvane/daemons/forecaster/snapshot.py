@@ -1,5 +1,6 @@
 """What an entry publishes. It is replaced as a whole and never changed, so requests need no lock."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from loadvane.common.arrays import Floats
 from loadvane.daemons.forecaster.accuracy import HorizonScore
 from loadvane.daemons.forecaster.settings import EntrySpec
+from loadvane.daemons.web.replies import Fragment
 from loadvane.prometheus.promql import Labels
 
 FRESH_SECONDS = 900  # after their origin, forecasts are withdrawn
@@ -31,12 +33,14 @@ class SeriesForecasts(NamedTuple):
 class EntrySnapshot(NamedTuple):
     spec: EntrySpec
     forecasts: SeriesForecasts | None = None
-    values: Floats = np.empty(0)  # the latest sample of each series that is forecast
+    values: Floats = np.empty(0)  # the latest sample of each series that is forecast, or NaN
     polled: float = np.nan  # the Unix time of these values
+    texts: Mapping[str, Fragment] = {}  # the lines of each metric, ready for a scrape
     scores: tuple[HorizonScore, ...] = ()
     error: str = ""
     dropped: int = 0
     fetched: float = 0  # the share of the four weeks
+    save_failures: int = 0
     last_success: float = np.nan
 
     def fresh(self, now: float) -> SeriesForecasts | None:

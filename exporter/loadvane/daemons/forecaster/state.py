@@ -5,9 +5,10 @@ then, the forecasts and the scores. So nothing has to be saved at a stop, and a 
 """
 
 import logging
+import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import numpy as np
 from loadvane.common.errors import InputError
 from loadvane.common.state import replacing, set_aside
 from loadvane.daemons.forecaster.accuracy import Scorecard
-from loadvane.daemons.forecaster.forecasts import DAY_STEPS
+from loadvane.daemons.forecaster.forecasts import DAY_STEPS, STEP
 from loadvane.daemons.forecaster.history import ALIVE_STEPS, LENGTH, SeriesHistories, series_key
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
 from loadvane.daemons.forecaster.snapshot import SeriesForecasts
@@ -44,6 +45,7 @@ class _SamplesHeader(_Versioned):
     end: int
     steps: int
     most_alive: int
+    cap: int
     series: list[Labels]
 
 
@@ -72,7 +74,7 @@ class EntryFiles:
                 histories, self._saved = loaded, (loaded.start, loaded.end)
         with _reading(self._recent) as archive:
             if archive and histories.end and self._read_samples(archive, histories):
-                scorecard = msgspec.json.decode(archive.read("scores.json"), type=Scorecard)
+                scorecard = msgspec.msgpack.decode(archive.read("scores.msgpack"), type=Scorecard)
                 forecasts = _read_forecasts(archive, spec)
         return histories, scorecard, forecasts
 
@@ -86,7 +88,7 @@ class EntryFiles:
             self._saved = _, end = histories.start, histories.end
         with replacing(self._recent) as file, zipfile.ZipFile(file, "w") as archive:
             self._write_samples(archive, histories, histories.end - end + ALIVE_STEPS)
-            archive.writestr("scores.json", msgspec.json.encode(scorecard))
+            archive.writestr("scores.msgpack", msgspec.msgpack.encode(scorecard))
             if forecasts:
                 header = _ForecastsHeader(repr(spec), forecasts.origin, forecasts.labels)
                 archive.writestr("forecasts.json", msgspec.json.encode(header))
@@ -97,7 +99,7 @@ class EntryFiles:
     def _write_samples(self, archive: zipfile.ZipFile, histories: SeriesHistories, steps: int) -> None:
         span = histories.start, histories.end, steps
         labels = list(histories.labels.values())
-        header = _SamplesHeader(VERSION, self._query, self._shard, *span, histories.most_alive, labels)
+        header = _SamplesHeader(VERSION, self._query, self._shard, *span, histories.most_alive, histories.cap, labels)
         archive.writestr("header.json", msgspec.json.encode(header))
         with archive.open("samples", "w", force_zip64=True) as member:
             for row in histories.rows.values():
@@ -115,8 +117,15 @@ class EntryFiles:
         histories.advance(header.end)
         for labels in reversed(header.series):
             histories.add(series_key(labels), labels)[-header.steps :] = rows.pop()
-        histories.start, histories.most_alive = header.start, header.most_alive
+        histories.start, histories.most_alive, histories.cap = header.start, header.most_alive, header.cap
         return True
+
+
+def delete_unused(folder: Path, names: Container[str]) -> None:
+    """The files of entries that were removed from the settings, once all their samples are too old to use."""
+    for path in (*folder.glob("*.history"), *folder.glob("*.recent")):
+        if path.stem not in names and time.time() - path.stat().st_mtime > LENGTH * STEP:
+            path.unlink()
 
 
 def _read_forecasts(archive: zipfile.ZipFile, spec: EntrySpec) -> SeriesForecasts | None:

@@ -24,7 +24,7 @@ REQUEST_SECONDS = 10  # for a handshake, a request or a reply
 IDLE_SECONDS = 330  # between requests: longer than Prometheus's five minutes, so that it hangs up first
 MAX_REQUEST_BYTES, MAX_BODY_BYTES = 32 << 10, 1 << 20
 API_REQUESTS_PER_SECOND, API_BURST = 1000, 10_000
-_MIN_GZIP_BYTES, _WRITE_BUFFER = 1024, 32 << 10  # bytes
+_WRITE_BUFFER = 32 << 10  # bytes
 
 RoutesFor = Callable[[Client], Mapping[str, Route]]  # may raise ForbiddenError
 
@@ -150,12 +150,10 @@ class _Handler(BaseHTTPRequestHandler):
         return body
 
     def _send(self, reply: Reply) -> None:
-        body = reply.body
+        body, encoding = reply.encoded(gzip_accepted(self.headers.get("Accept-Encoding", "")))
         headers = {"Content-Type": reply.content_type, "X-Content-Type-Options": "nosniff", "Vary": "Accept-Encoding"}
-        if reply.encoding:
-            headers["Content-Encoding"] = reply.encoding
-        elif len(body) > _MIN_GZIP_BYTES and gzip_accepted(self.headers.get("Accept-Encoding", "")):
-            body, headers["Content-Encoding"] = reply.gzipped, "gzip"
+        if encoding:
+            headers["Content-Encoding"] = encoding
         if reply.status == HTTPStatus.UNAUTHORIZED:
             headers["WWW-Authenticate"] = 'Basic realm="Loadvane"'
         if reply.status == HTTPStatus.METHOD_NOT_ALLOWED:

@@ -22,6 +22,25 @@ services:
     ports: ["127.0.0.1:19876:19876"]
     volumes: ["node:/var/lib/loadvane"]
 
+  forecaster:
+    <<: *loadvane
+    command:
+      - forecaster
+      - --prometheus.url=http://prometheus:9090
+      - --web.listen-address=:19879
+    mem_limit: 1536m
+    ports: ["127.0.0.1:19879:19879"]
+    volumes: ["forecaster:/var/lib/loadvane"]
+
+  # Gives the forecaster this machine's disks and memory.
+  node-exporter:
+    <<: *confined
+    image: docker.io/prom/node-exporter:v1.9.1
+    command: [--path.rootfs=/host]
+    pid: host
+    ports: ["127.0.0.1:9100:9100"]
+    volumes: ["/:/host:ro,rslave"]
+
   jobs:
     <<: *loadvane
     profiles: [jobs]
@@ -60,6 +79,7 @@ services:
 
 volumes:
   node:
+  forecaster:
   jobs:
   prometheus:
   grafana:

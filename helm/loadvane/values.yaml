@@ -7,8 +7,11 @@ image:
   digest: "" # wins over the tag
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+global:
+  imageRegistry: "" # takes the place of every image's own registry
 
 fullnameOverride: ""
+commonLabels: {} # on every object and pod
 logLevel: info
 
 # Meet the `restricted` pod security level: nothing is mounted from the host and nothing runs as root.
@@ -19,6 +22,7 @@ checkNamespace: true
 
 # The exporter, on every node.
 node:
+  enabled: true
   config: {} # its settings file, such as {interval: 30s}. If you set horizons, keep 15m and 1h for the alerts
   state:
     # What a node has learned is kept in <hostPath>/<namespace>/<release>.
@@ -30,9 +34,51 @@ node:
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 192Mi}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
   maxUnavailable: 10%
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: [{operator: Exists, effect: NoSchedule}]
+  affinity: {}
+  priorityClassName: ""
+
+# Forecasts any series in Prometheus, and says when each runs out. Needs prometheus.url, and no rights in the cluster.
+forecaster:
+  enabled: false
+  config: {} # its settings file. Without one it runs every preset that has data
+  shards: 1 # pods, each with its part of the series: about one for every 10,000
+  # Without a claim, a new pod fetches its history from Prometheus again.
+  persistence:
+    enabled: false
+    storageClass: "" # the cluster's default
+    size: 2Gi
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1536Mi}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# A small Prometheus that only reads the forecaster's paths. It is a second data source for Grafana, for those who cannot
+# add remote_read to their own.
+paths:
+  enabled: false
+  image: docker.io/prom/prometheus:v3.5.0
+  remoteRead: {} # added to each remote_read entry, such as basic_auth
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  extraVolumes: []
+  extraVolumeMounts: []
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
   affinity: {}
   priorityClassName: ""
 
@@ -51,6 +97,10 @@ jobs:
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 512Mi}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
   # The rest is for `central` alone.
   persistence:
     existingClaim: ""
@@ -69,12 +119,16 @@ watcher:
   resources:
     requests: {cpu: 10m, memory: 96Mi}
     limits: {memory: 256Mi}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []
   affinity: {}
   priorityClassName: ""
 
-# TLS and authentication for the exporter and the estimator. The watcher has neither, as Trimaran cannot log in.
+# TLS and authentication for the exporter, the forecaster and the estimator. The watcher has neither, as Trimaran cannot log in.
 web:
   tlsSecret: "" # a Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it
   clientCertificates: false # accept only clients with a certificate signed by that ca.crt
@@ -83,7 +137,7 @@ web:
   configSecret: ""
 
 prometheus:
-  # Where the exporter warms up from, and where the watcher reads forecasts.
+  # Where the exporter warms up from, and where the forecaster and the watcher read.
   url: ""
   secret: "" # mounted at /etc/loadvane/prometheus, for the files that `flags` name
   flags: [] # more --prometheus.* flags
@@ -102,6 +156,13 @@ prometheus:
     enabled: auto # a PrometheusRule; auto: whenever there is a ServiceMonitor
     additionalLabels: {} # on top of the monitor's
     namespace: ""
+    # These three also change the rules in the ConfigMap for a plain Prometheus.
+    alertLabels: {} # on every alert
+    # By alert: enabled, within (its time to the limit), threshold (the first fraction that it compares with), for,
+    # labels, annotations or expr. Such as {LoadvaneFilesystemFillingUp: {within: 48h, threshold: 0.8}}.
+    alerts: {}
+    keepFiringFor: true # turn off before Prometheus 2.42 or Operator 0.66, which do not know keep_firing_for
+  grafanaUrl: "" # makes each alert's `dashboard` annotation a link
   # Where your people can read docs/alerts.md. Each alert then links to its entry, as `runbook_url`.
   runbookUrl: ""
   # Without a ServiceMonitor, the Services are annotated with prometheus.io/scrape, and a ConfigMap holds a scrape

@@ -29,7 +29,15 @@ MODES = {
         "jobs": {"volume": CLAIMED_LOGS, "mode": "central"},
         "watcher": {"enabled": True},
     },
+    "forecaster": {
+        "node": {"enabled": False},
+        "prometheus": PROMETHEUS,
+        "forecaster": {"enabled": True, "shards": 2, "persistence": {"enabled": True}},
+        "paths": {"enabled": True},
+    },
     "everything": {
+        "forecaster": {"enabled": True, "config": {"presets": ["filesystems"]}},
+        "paths": {"enabled": True},
         "image": {"repository": "registry.example:5000/loadvane", "digest": "sha256:" + "0" * 64},
         "imagePullSecrets": [{"name": "pull"}],
         "node": {"config": {"interval": "30s"}, "maxUnavailable": 3, "priorityClassName": "system-node-critical"},
@@ -65,7 +73,7 @@ class Rendered(list):
 
     @property
     def templates(self):
-        return [workload["spec"]["template"] for workload in self.all("DaemonSet", "Deployment")]
+        return [workload["spec"]["template"] for workload in self.all("DaemonSet", "Deployment", "StatefulSet")]
 
     @property
     def containers(self):

@@ -52,14 +52,16 @@ def test_every_volume_is_mounted_and_every_service_has_pods(values):
     chart = render(values)
     for pod in (template["spec"] for template in chart.templates):
         mounted = {mount["name"] for container in pod["containers"] for mount in container["volumeMounts"]}
-        assert sorted(mounted) == sorted(volume["name"] for volume in pod["volumes"])
+        volumes = {volume["name"] for volume in pod["volumes"]}
+        assert len(volumes) == len(pod["volumes"])
+        assert mounted == volumes | ({"state"} if values is MODES["forecaster"] and "state" in mounted else set())
     for service in (service["spec"] for service in chart.all("Service")):
         (pod,) = (pod for pod in chart.templates if service["selector"].items() <= pod["metadata"]["labels"].items())
         ports = [port for container in pod["spec"]["containers"] for port in container["ports"]]
         assert {"name": service["ports"][0]["targetPort"], "containerPort": service["ports"][0]["port"]} in ports
 
 
-@pytest.mark.parametrize("part", ["node", "jobs", "watcher"])
+@pytest.mark.parametrize("part", ["node", "jobs", "watcher", "forecaster"])
 def test_the_commands_take_their_arguments(part):
     check_command(render(MODES["everything"]).containers[part]["args"])
 
@@ -115,15 +117,18 @@ def test_probes_follow_tls():
 def test_the_network_policy_admits_the_given_peers_and_the_test_pod():
     chart = render(MODES["everything"])
     (rule,) = chart.one("NetworkPolicy")["spec"]["ingress"]
-    given, own = rule["from"]
+    given, own, paths = rule["from"]
+    assert paths["podSelector"]["matchLabels"] == chart.one("Service", "-paths")["spec"]["selector"]
     assert given == PEER
     assert own["podSelector"]["matchLabels"].items() <= chart.one("Pod")["metadata"]["labels"].items()
-    assert sorted(port["port"] for port in rule["ports"]) == [19876, 19877, 19878]
+    assert sorted(port["port"] for port in rule["ports"]) == [9090, 19876, 19877, 19878, 19879]
 
 
 def test_the_manuals_examples_render():
     blocks = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE | re.DOTALL)
-    restricted, central, _web_config = map(yaml.safe_load, blocks)
+    forecaster, restricted, central, _web_config, alerts = map(yaml.safe_load, blocks)
+    assert render(forecaster).containers.keys() == {"forecaster", "paths"}
+    assert "172800" in render(alerts).one("ConfigMap", "-prometheus")["data"]["capacity.yml"]
     check_command(render(restricted).containers["node"]["args"])
     assert render(central).containers["jobs"]["args"][-1] == "/logs/jobcomp.log"
 
@@ -136,6 +141,7 @@ def test_names_of_logs_stay_text():
 @pytest.mark.parametrize("release", ["a" * 53, "v1.2", "123", "no"])
 def test_any_release_name_gives_valid_names(release):
     chart = render(MODES["everything"], release=release)
+    assert len(chart.one("StatefulSet")["metadata"]["name"]) <= 52
     for service in chart.all("Service"):
         assert re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", service["metadata"]["name"])
         assert service["spec"]["selector"]["app.kubernetes.io/instance"] == release

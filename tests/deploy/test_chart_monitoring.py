@@ -81,7 +81,7 @@ def test_the_monitor_names_instances_by_node_and_keeps_the_password_from_the_wat
     for service in chart.all("Service"):
         assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
     endpoints = {endpoint["port"]: endpoint for endpoint in monitor["endpoints"]}
-    assert endpoints.keys() == {service["spec"]["ports"][0]["name"] for service in chart.all("Service")}
+    assert endpoints.keys() == {service["spec"]["ports"][0]["name"] for service in chart.all("Service")} - {"paths"}
     by_node = {"action": "replace", "targetLabel": "instance", "sourceLabels": ["__meta_kubernetes_pod_node_name"]}
     for part in ("node", "jobs"):
         assert by_node in endpoints[part]["relabelings"]

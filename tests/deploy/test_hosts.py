@@ -16,7 +16,7 @@ from tests.deploy.commands import check_command
 COMPOSE = ROOT / "deploy/compose"
 
 
-@pytest.fixture(params=["loadvane-node.service", "loadvane-jobs.service"])
+@pytest.fixture(params=["loadvane-node.service", "loadvane-jobs.service", "loadvane-forecaster.service"])
 def unit(request, tmp_path):
     """A copy beside its drop-in, with a program that exists here."""
     shutil.copytree(ROOT / "deploy/systemd", tmp_path, dirs_exist_ok=True)
@@ -49,7 +49,7 @@ def test_compose_publishes_on_loopback_and_mounts_files_that_exist(tmp_path, mon
     monkeypatch.setenv("JOB_LOGS", str(tmp_path))
     command = [need("docker-compose"), "--profile=jobs", "config", "--format=json"]
     services = json.loads(subprocess.run(command, cwd=COMPOSE, check=True, capture_output=True).stdout)["services"]
-    assert services.keys() == {"node", "jobs", "prometheus", "grafana"}
+    assert services.keys() == {"node", "forecaster", "node-exporter", "jobs", "prometheus", "grafana"}
     for service in services.values():
         assert [port["host_ip"] for port in service["ports"]] == ["127.0.0.1"]
         for volume in service["volumes"]:
@@ -57,6 +57,7 @@ def test_compose_publishes_on_loopback_and_mounts_files_that_exist(tmp_path, mon
     build = services["node"]["build"]
     assert Path(build["context"], build["dockerfile"]).is_file()
     check_command(services["jobs"]["command"])
+    check_command(services["forecaster"]["command"])
     assert "--web.allow-anyone" in services["jobs"]["command"]  # Prometheus is in another container
     (provider,) = yaml.safe_load((COMPOSE / "grafana-dashboards.yml").read_text())["providers"]
     mounts = {volume["target"]: volume["source"] for volume in services["grafana"]["volumes"]}

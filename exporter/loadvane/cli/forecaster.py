@@ -43,7 +43,7 @@ def shard_of_host(host: str, count: int) -> tuple[int, int]:
     type=click.IntRange(1, 9999),
     help="The same, with N from the end of the host name, as in a StatefulSet.",
 )
-@daemon_options("127.0.0.1:19878")
+@daemon_options("127.0.0.1:19879")
 def command(
     prometheus: "PrometheusSettings | None",
     config_file: Path | None,

@@ -7,7 +7,9 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-FAULT = re.compile(r"^loadvane_(?:state_ok|job_history_up|job_log_up)(?:\{.*\})? 0(?:\.0)?$", re.MULTILINE)
+FAULT = re.compile(
+    r"^loadvane_(?:state_ok|job_history_up|job_log_up|forecaster_entry_up)(?:\{.*\})? 0(?:\.0)?$", re.MULTILINE
+)
 CERTIFICATE = Path("/tls").exists()  # mounted where clients must show one
 
 

@@ -1,5 +1,6 @@
 {{/*
-Names, labels and modes. A "part" is one of the three daemons: node, jobs or watcher.
+Names, labels and modes. A "part" is one of our daemons: node, jobs, watcher or forecaster.
+`helm upgrade --reuse-values` leaves out the values that an older chart lacked, so the templates never count on those.
 Templates that concern one part take (list $ "part").
 */}}
 
@@ -9,9 +10,24 @@ Templates that concern one part take (list $ "part").
 {{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 52 | trimAll "-" }}
 {{- end }}
 
+{{/* A StatefulSet's name may have 52 characters. */}}
+{{- define "loadvane.shardsName" -}}
+{{- include "loadvane.name" . | trunc 41 | trimAll "-" }}-forecaster
+{{- end }}
+
 {{- define "loadvane.image" -}}
 {{- with .Values.image }}
-{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- include "loadvane.inRegistry" (list $ .repository) }}
+{{- if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* An image's name, with global.imageRegistry in place of its own registry. Takes (list $ "name"). */}}
+{{- define "loadvane.inRegistry" -}}
+{{- with ((first .).Values.global).imageRegistry }}
+{{- trimSuffix "/" . }}/{{ regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" (last $) "" }}
+{{- else }}
+{{- last . }}
 {{- end }}
 {{- end }}
 
@@ -32,14 +48,14 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Takes (list $ "suffix" options), where options may hold namespace, labels and annotations. */}}
+{{/* Takes (list $ "suffix" options), where options may hold name, namespace, labels and annotations. */}}
 {{- define "loadvane.metadata" -}}
 {{- $ := first . }}
 {{- $options := last . -}}
-name: {{ include "loadvane.name" $ }}-{{ index . 1 }}
+name: {{ $options.name | default (print (include "loadvane.name" $) "-" (index . 1)) }}
 namespace: {{ $options.namespace | default $.Release.Namespace | quote }}
 labels:
-  {{- merge (include "loadvane.labels" $ | fromYaml) ($options.labels | default dict) | toYaml | nindent 2 }}
+  {{- merge (include "loadvane.labels" $ | fromYaml) ($options.labels | default dict) ($.Values.commonLabels | default dict) | toYaml | nindent 2 }}
 {{- with $options.annotations }}
 annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -48,8 +64,13 @@ annotations: {{- toYaml . | nindent 2 }}
 {{/* The parts that run, as YAML. `job` is the label in Prometheus, and `workload` is whose pods hold the part. */}}
 {{- define "loadvane.parts" -}}
 {{- $scheme := empty .Values.web.tlsSecret | ternary "http" "https" }}
-{{- $jobs := include "loadvane.jobsMode" . -}}
+{{- $jobs := include "loadvane.jobsMode" . }}
+{{- if dig "enabled" true .Values.node }}
 node: {port: 19876, scheme: {{ $scheme }}, job: loadvane, workload: node, service: node}
+{{- end }}
+{{- if (.Values.forecaster).enabled }}
+forecaster: {port: 19879, scheme: {{ $scheme }}, job: loadvane-forecaster, workload: forecaster, service: forecaster}
+{{- end }}
 {{- if eq $jobs "sidecar" }}
 jobs: {port: 19877, scheme: {{ $scheme }}, job: loadvane-jobs, workload: node, service: sidecar}
 {{- else if eq $jobs "central" }}

@@ -10,7 +10,7 @@
 {{- end -}}
 metadata:
   labels:
-    {{- merge (include "loadvane.selector" . | fromYaml) $.Values.podLabels | toYaml | nindent 4 }}
+    {{- merge (include "loadvane.selector" . | fromYaml) $.Values.podLabels ($.Values.commonLabels | default dict) | toYaml | nindent 4 }}
   {{- with $annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -40,16 +40,17 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
-{{/* What the daemons' containers share. It ends in `args`, so that the caller can add to them. */}}
+{{/* A daemon's container. Takes (list $ "part"). */}}
 {{- define "loadvane.container" -}}
 {{- $ := first . }}
 {{- $part := last . }}
 {{- $facts := get (include "loadvane.parts" $ | fromYaml) $part }}
+{{- $values := get $.Values $part }}
 {{- $keepsState := ne $part "watcher" -}}
 name: {{ $part }}
 {{ include "loadvane.imageFields" $ }}
 securityContext: {{- toYaml $.Values.containerSecurityContext | nindent 2 }}
-resources: {{- toYaml (get $.Values $part).resources | nindent 2 }}
+resources: {{- toYaml $values.resources | nindent 2 }}
 ports:
   - {name: {{ $part }}, containerPort: {{ $facts.port }}}
 {{- $probes := dict
@@ -67,6 +68,10 @@ ports:
   failureThreshold: {{ $probe.failures }}
   timeoutSeconds: 10
 {{- end }}
+{{- $nodeName := dict "name" "NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName")) }}
+{{- with concat (eq $part "node" | ternary (list $nodeName) list) ($values.extraEnv | default list) }}
+env: {{- toYaml . | nindent 2 }}
+{{- end }}
 volumeMounts:
   - {name: tmp, mountPath: /tmp}
   {{- if $keepsState }}
@@ -77,6 +82,9 @@ volumeMounts:
   - {name: logs, mountPath: /logs, readOnly: true}
   {{- else if $.Values.prometheus.secret }}
   - {name: prometheus, mountPath: /etc/loadvane/prometheus, readOnly: true}
+  {{- end }}
+  {{- range $values.extraVolumeMounts }}
+  - {{ toJson . }}
   {{- end }}
 args:
   {{- range eq $part "jobs" | ternary (list "jobs" "serve") (list $part) }}
@@ -103,6 +111,15 @@ args:
   - {{ include "loadvane.argument" . }}
   {{- end }}
   {{- end }}
+  {{- if eq $part "forecaster" }}
+  - --shard.count={{ $values.shards }}
+  {{- end }}
+  {{- range $values.flags }}
+  - {{ include "loadvane.argument" . }}
+  {{- end }}
+  {{- range $values.extraArgs }}{{/* as they are, so that $(NAME) can take a value from extraEnv */}}
+  - {{ toJson . }}
+  {{- end }}
 {{- end }}
 
 {{/* The kubelet would expand $(NAME), and shorten $$. */}}
@@ -119,8 +136,13 @@ args:
 - name: prometheus
   secret: {secretName: {{ quote $.Values.prometheus.secret }}}
 {{- end }}
-{{- range $part, $facts := omit (include "loadvane.parts" $ | fromYaml) "watcher" }}
+{{- range $part, $facts := include "loadvane.parts" $ | fromYaml }}
 {{- if eq $facts.workload $workload }}
+{{- range (get $.Values $part).extraVolumes }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- if and (eq $facts.workload $workload) (ne $part "watcher") }}
 - name: {{ $part }}-config
   projected:
     sources:

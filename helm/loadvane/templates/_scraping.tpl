@@ -14,7 +14,8 @@ Nothing names an exporter's or estimator's pod, so their series carry on across 
 {{- else }}
 - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_name]}
 {{- end }}
-- {action: labeldrop, regex: pod}
+{{- /* A forecast keeps its source's labels, and must not gain those of our pod where the source has none. */}}
+- {action: labeldrop, regex: {{ eq $facts.workload "forecaster" | ternary "pod|container|endpoint|service|namespace" "pod" }}}
 {{- end }}
 
 {{/* How Prometheus checks the pods' certificate and, if they ask for one, shows the same as its own. */}}
@@ -26,16 +27,6 @@ ca: {secret: {name: {{ $secret }}, key: ca.crt}}
 cert: {secret: {name: {{ $secret }}, key: tls.crt}}
 keySecret: {name: {{ $secret }}, key: tls.key}
 {{- end }}
-{{- end }}
-
-{{/* A rule file, with links to the runbooks if they have an address. Takes (list $ "path"). */}}
-{{- define "loadvane.ruleFile" -}}
-{{- $ := first . }}
-{{- $rules := $.Files.Get (last .) }}
-{{- with $.Values.prometheus.runbookUrl }}
-{{- $rules = replace "runbook: docs/alerts.md#" (print "runbook_url: " . "#") $rules }}
-{{- end }}
-{{- $rules }}
 {{- end }}
 
 {{/* The whole seconds in a duration such as 1m30s. Helm can parse one only by adding it to a date. */}}

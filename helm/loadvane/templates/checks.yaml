@@ -5,8 +5,26 @@
 {{- fail "image.repository takes the name alone: put the rest in image.tag or image.digest" }}
 {{- end }}
 
-{{- if .Values.restricted }}
+{{- $parts := include "loadvane.parts" . | fromYaml }}
+{{- if not $parts }}
+{{- fail "nothing would run: set node.enabled or forecaster.enabled" }}
+{{- end }}
+{{- if and (eq $jobs "sidecar") (not $parts.node) }}
+{{- fail "a sidecar runs beside the exporter, which node.enabled=false leaves out: set jobs.mode=central" }}
+{{- end }}
+{{- if $parts.forecaster }}
+{{- if not .Values.forecaster.resources }}
+{{- fail "--reuse-values from an older chart leaves out the forecaster's defaults: use --reset-then-reuse-values" }}
+{{- end }}
 {{- if not .Values.prometheus.url }}
+{{- fail "the forecaster reads its series from Prometheus: set prometheus.url" }}
+{{- end }}
+{{- else if (.Values.paths).enabled }}
+{{- fail "paths.enabled serves the forecaster's paths: set forecaster.enabled" }}
+{{- end }}
+
+{{- if .Values.restricted }}
+{{- if and $parts.node (not .Values.prometheus.url) }}
 {{- fail "restricted=true keeps nothing on the host, so a new pod relearns from Prometheus: set prometheus.url, such as http://prometheus-operated.monitoring:9090" }}
 {{- end }}
 {{- if eq $jobs "sidecar" }}
@@ -15,7 +33,7 @@
 {{- if pick .Values.jobs.volume "hostPath" "nfs" "iscsi" "fc" }}
 {{- fail "restricted=true forbids this kind of jobs.volume: use a persistentVolumeClaim" }}
 {{- end }}
-{{- else if .Values.checkNamespace }}
+{{- else if and .Values.checkNamespace (or $parts.node .Values.jobs.volume.hostPath) }}
 {{- $namespace := lookup "v1" "Namespace" "" .Release.Namespace }}
 {{- $level := dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "privileged" $namespace }}
 {{- if ne $level "privileged" }}
@@ -51,5 +69,15 @@
 {{- end }}
 {{- if and (gt $interval 60) (or (not $monitored) (include "loadvane.hasRules" $)) }}
 {{- fail (printf "the alerts would miss a leak between scrapes: set prometheus.%s.%s to 1m or less" (first $keys) (index $keys 1)) }}
+{{- end }}
+{{- end }}
+{{- $monitor := .Values.prometheus.monitor }}
+{{- if and $monitored .Values.web.tlsSecret (not $monitor.tlsConfig) (ne ($monitor.namespace | default .Release.Namespace) .Release.Namespace) }}
+{{- fail "the Operator reads Secrets only from the ServiceMonitor's namespace: leave out prometheus.monitor.namespace, or give prometheus.monitor.tlsConfig with a Secret that is there" }}
+{{- end }}
+
+{{- range $name, $_ := .Values.prometheus.rules.alerts }}
+{{- if not (contains (printf "- alert: %s\n" $name) (print ($.Files.Get "rules/alerts.yml") ($.Files.Get "rules/capacity.yml"))) }}
+{{- fail (printf "prometheus.rules.alerts: there is no alert %s. docs/alerts.md lists them" $name) }}
 {{- end }}
 {{- end }}

@@ -12,7 +12,14 @@ spec:
         {{- toYaml .Values.networkPolicy.from | nindent 8 }}
         - podSelector:
             matchLabels: {{- include "loadvane.selector" (list . "test") | nindent 14 }}
+        {{- if (.Values.paths).enabled }}
+        - podSelector:
+            matchLabels: {{- include "loadvane.selector" (list . "paths") | nindent 14 }}
+        {{- end }}
       ports:
+        {{- if (.Values.paths).enabled }}
+        - {protocol: TCP, port: 9090}
+        {{- end }}
         {{- range include "loadvane.parts" . | fromYaml }}
         - {protocol: TCP, port: {{ .port }}}
         {{- end }}

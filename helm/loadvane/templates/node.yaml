@@ -1,3 +1,4 @@
+{{- if (include "loadvane.parts" . | fromYaml).node }}
 {{- $node := list . "node" -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -34,9 +35,6 @@ spec:
       {{- end }}
       containers:
         - {{ include "loadvane.container" $node | indent 10 | trim }}
-          env:
-            - name: NODE_NAME
-              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
         {{- if eq (include "loadvane.jobsMode" .) "sidecar" }}
         - {{ include "loadvane.container" (list . "jobs") | indent 10 | trim }}
         {{- end }}
@@ -48,3 +46,4 @@ spec:
           hostPath: {path: {{ include "loadvane.stateFolder" . | quote }}, type: DirectoryOrCreate}
           {{- end }}
         {{- include "loadvane.volumes" $node | nindent 8 }}
+{{- end }}

@@ -22,6 +22,9 @@ data:
         "scheme" $facts.scheme
         "kubernetes_sd_configs" (list $discovery)
         "relabel_configs" (prepend $relabelings $keep) }}
+      {{- if eq $part "forecaster" }}
+      {{- $_ := set $job "honor_labels" true }}
+      {{- end }}
       {{- $additions := eq $part "watcher" | ternary dict (deepCopy $.Values.prometheus.scrapeConfig) }}
       {{- list (merge $additions $job) | toYaml | nindent 6 }}
       {{- end }}

@@ -17,6 +17,9 @@ spec:
     - port: {{ $part }}
       scheme: {{ $facts.scheme }}
       interval: {{ $monitor.interval }}
+      {{- if eq $part "forecaster" }}
+      honorLabels: true
+      {{- end }}
       {{- with $monitor.scrapeTimeout }}
       scrapeTimeout: {{ . }}
       {{- end }}

@@ -11,8 +11,8 @@ metadata:
   {{- /* A cluster IP cannot be added later, so the sidecars' Service is not the central estimator's. */}}
   {{- include "loadvane.metadata" (list $ $facts.service $options) | nindent 2 }}
 spec:
-  {{- if eq $facts.workload "node" }}
-  clusterIP: None # each node has its own answers
+  {{- if has $facts.workload (list "node" "forecaster") }}
+  clusterIP: None # each node or shard has its own answers
   {{- end }}
   selector: {{- include "loadvane.selector" (list $ $facts.workload) | nindent 4 }}
   ports:

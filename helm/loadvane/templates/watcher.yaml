@@ -12,9 +12,6 @@ spec:
     {{- include "loadvane.pod" $watcher | nindent 4 }}
       containers:
         - {{ include "loadvane.container" $watcher | indent 10 | trim }}
-            {{- range .Values.watcher.flags }}
-            - {{ include "loadvane.argument" . }}
-            {{- end }}
       volumes:
         {{- include "loadvane.volumes" $watcher | nindent 8 }}
 {{- end }}

@@ -105,7 +105,31 @@ def restricted(cluster):
             assert cluster.shell("stat -c %g claimed-logs").strip() == "0", "the log's volume was given to fsGroup"
 
 
-MODES = {mode.__name__: mode for mode in (default, sidecar, central, restricted)}
+def forecaster(cluster):
+    """The forecaster alone, in two shards, at the `restricted` level."""
+    with cluster.namespace("forecaster", "restricted") as namespace:
+        entry = {"name": "samples", "query": 'scrape_duration_seconds{job="loadvane-forecaster"}', "above": 100}
+        values = {
+            "node": {"enabled": False},
+            "forecaster": {"enabled": True, "shards": 2, "nodeSelector": cluster.pin, "config": {"series": [entry]}},
+            "prometheus": {"url": "http://not-started-yet"},
+        }
+        release = Release(cluster, namespace, values)
+        with release.scraped():
+            try:
+                release.deploy({"prometheus": {"url": release.prometheus.url}})
+                release.value('count(up{job="loadvane-forecaster"} == 1) == 2')
+                release.value('count(loadvane_forecaster_entry_up{forecast="samples"} == 1) == 2')
+                say("both shards are Ready, are scraped, and read Prometheus")
+                passes, output = release.helm_test()
+                assert passes, output
+                say("helm test passes")
+            except (AssertionError, CommandError):
+                print(release.describe())
+                raise
+
+
+MODES = {mode.__name__: mode for mode in (default, sidecar, central, restricted, forecaster)}
 
 
 class JobLog:

@@ -47,7 +47,7 @@ class Release:
         """Install or upgrade, and wait until the new pods alone are left, and Ready."""
         self._layers.append(changes or {})
         self._helm("upgrade", "--install")
-        for workload in self.kubectl("get", "daemonsets,deployments", "--output=name").split():
+        for workload in self.kubectl("get", "daemonsets,deployments,statefulsets", "--output=name").split():
             self.kubectl("rollout", "status", workload, f"--timeout={PATIENCE}s")
 
     def kubectl(self, *arguments):

@@ -1,11 +1,11 @@
 """Replays a fleet's traces through the exporter's outlook: how good are its chances, and the hosts that it picks?
 
 Each trace needs a `cpu_busy` column, as a share or in percent; `load1` and `mem_used` are used where present.
-Hosts are lined up by their first midnight. Nothing is asked in the first week.
+Hosts are lined up by their first midnight. Nothing is asked in the first week, or before --since.
 """
 
 import argparse
-import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -16,19 +16,20 @@ from loadvane.backtest.files import read_traces
 from loadvane.backtest.replay import Plan, engine_for, forecast_each
 from loadvane.cli.output import print_table, warn
 from loadvane.daemons.node.history import CPU, KEPT, UsageHistory
-from loadvane.daemons.node.outlook import Outlook, near_means
+from loadvane.daemons.node.outlook import KEPT_FOR, Outlook, UsageForecast
+from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths.days import DAY, STEP
-from loadvane.forecast.paths.habits import CHANCES
 from loadvane.forecast.trace import Trace
-from loadvane.host.signals import Sample
+from loadvane.host.signals import SIGNALS, Sample
 from loadvane.placement.gauges import Window, supply_from
 from loadvane.placement.ranking import rank
-from loadvane.placement.room import GAUGED_CHANCES, WINDOWS, Node, Room, Supply
+from loadvane.placement.room import CHANCES, GAUGED_CHANCES, WINDOWS, Node, Room, Supply
 
 HOURS = (1, 4, 12)
 NEEDS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.01)  # each is the CPU that the host lacks in this share of its 5-minute steps
 CAPACITY = 4  # when hosts are compared, each is a machine of this many times its mean load
 WARM_UP = 7 * DAY
+BATCH = 32
 
 
 class Moment(NamedTuple):
@@ -57,38 +58,62 @@ def as_node(trace: Trace) -> Trace:
     return Trace(trace.name, ("load_avg", "free_mem", "cpu_idle"), trace.times, values, {"free_mem": 1})
 
 
-def auto_means(trace: Trace, cache: Path | None) -> np.ndarray:
-    """[sample, signal, stretch]"""
-    if cache and (path := cache / f"{Path(trace.name).name}.npy").exists():
-        return np.load(path)
+def auto_forecasts(trace: Trace, cache: Path | None) -> tuple[Shape, np.ndarray]:
+    """[sample, signal, target]"""
     engine = engine_for(trace, Plan(methods=("auto",)), trace.interval())
-    means = np.concatenate([said.shown @ near_means(engine.shape) for _, said in forecast_each(engine, trace)])
+    if cache and (path := cache / f"{Path(trace.name).name}.npy").exists():
+        return engine.shape, np.load(path)
+    forecasts = np.concatenate([said.shown for _, said in forecast_each(engine, trace)])
     if cache:
         cache.mkdir(exist_ok=True)
-        np.save(path, means)
-    return means
+        np.save(path, forecasts)
+    return engine.shape, forecasts
 
 
-def replay(trace: Trace, every: int, cache: Path | None) -> Host:
-    near, usage = auto_means(trace, cache), UsageHistory.of(trace.times, trace.values, trace.interval())
-    idle, first, outlook, moments = usage.means[:, CPU], (usage.steps[0] + 1) // DAY * DAY, None, {}
-    for row, step in enumerate(usage.steps[: -12 * max(HOURS)].tolist()):
-        if step - first < WARM_UP or (step % DAY and (step - first) % every):
-            continue
-        outlook = Outlook(usage.select(slice(max(row - KEPT, 0), row)), step, outlook)  # learns at each midnight
+def cpu_forecasts(usage: UsageHistory, steps: list[int]) -> Iterator[UsageForecast]:
+    """The forecast that the node has at each step: it makes one every KEPT_FOR steps, and after a real move."""
+
+    def made_at(moments: list[int]) -> list[UsageForecast]:
+        series = np.full((len(moments), KEPT), np.nan, np.float32)
+        for row, past in zip(series, map(usage.before, moments), strict=True):
+            row[-past.shape[1] :] = past[CPU]
+        batch = UsageForecast.of(series)
+        # Only the CPU is scored, so its forecast stands in for every signal's.
+        return [batch.select([row] * len(SIGNALS)) for row in range(len(series))]
+
+    for start in range(0, len(steps), BATCH):
+        wanted, found = steps[start : start + BATCH], {}
+        since = {step: step - number % KEPT_FOR for number, step in enumerate(wanted, start)}
+        while waiting := [step for step in wanted if step not in found]:
+            for step, forecast in zip(waiting, made_at([since[step] for step in waiting]), strict=True):
+                while forecast and since[step] < step:
+                    since[step] += 1
+                    forecast = forecast.after(usage.before(since[step])[CPU, -1])
+                if forecast:
+                    found[step] = forecast
+        yield from (found[step] for step in wanted)
+
+
+def replay(trace: Trace, every: int, since: float, cache: Path | None) -> Host:
+    (shape, auto), usage = auto_forecasts(trace, cache), UsageHistory.of(trace.times, trace.values, trace.interval())
+    idle, first, moments = usage.means[:, CPU], (usage.steps[0] + 1) // DAY * DAY, {}
+    ages = usage.steps[: -12 * max(HOURS)] - first
+    rows = np.flatnonzero((ages >= WARM_UP) & (ages % every == 0) & (np.arange(len(ages)) >= since * len(idle)))
+    steps = usage.steps[rows].tolist()
+    for row, step, forecast in zip(rows, steps, cpu_forecasts(usage, steps), strict=True):
         now = trace.times.searchsorted(step * STEP, "right") - 1
-        if (step - first) % every or np.isnan(near[now]).any():
+        if np.isnan(auto[now]).any():
             continue
-        sample = Sample(cpus=1, total_mem=1, free_mem=trace.values[now, 1])
-        expected, bounds = (part[CPU] for part in outlook.over(np.array(WINDOWS), near[now], sample))
+        outlook = Outlook(forecast, shape, auto[now], Sample(cpus=1, total_mem=1, free_mem=trace.values[now, 1]))
+        expected, _, bounds = (part[CPU] for part in outlook.over(np.array(WINDOWS)))
         gauges = np.column_stack([expected, *(bounds[:, CHANCES.index(chance)] for chance in GAUGED_CHANCES)])
         windows = {seconds: Window(*figures) for seconds, figures in zip(WINDOWS, gauges.tolist(), strict=True)}
         moments[step - first] = Moment(
             trace.values[now, CPU],
             idle[row - 3 : row].mean(),
-            near[now, CPU] @ [1, 2, 9] / 12,
-            [outlook.room(hours * 3600, 1, near[now], sample).cpu for hours in HOURS],
-            [supply_from(windows, near[now, CPU, 0], 1, hours * 3600) for hours in HOURS],
+            auto[now, CPU, -1],
+            [outlook.room(hours * 3600, 1).cpu for hours in HOURS],
+            [supply_from(windows, outlook.expected[CPU, :3].mean(), 1, hours * 3600) for hours in HOURS],
             [idle[row : row + 12 * hours].mean() for hours in HOURS],
             [idle[row : row + 12 * hours].min() for hours in HOURS],
         )
@@ -133,23 +158,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="one trace for each host")
     parser.add_argument("--every", type=int, default=3, help="5-minute steps between questions")
+    parser.add_argument("--since", type=float, default=0, help="ask only after this share of each trace")
     parser.add_argument("--cache", type=Path, help="keep the engine's forecasts in this folder, for another run")
     options = parser.parse_args()
     traces = [trace for path in sorted(options.folder.glob("*.csv*")) for trace in read_traces(path, warn)]
-    hosts = [replay(as_node(trace), options.every, options.cache) for trace in traces]
-    groups = {"all": hosts, "1st, 3rd, ...": hosts[::2], "2nd, 4th, ...": hosts[1::2]}
+    hosts = [replay(as_node(trace), options.every, options.since, options.cache) for trace in traces]
 
     print("Regret of the chosen host, and its ratio to that of choosing by:")
     print_table(
-        ["Hosts", "Job", "Regret", "the latest value", "the last 15m", "auto's next 1h"],
-        [[name, f"{HOURS[span]}h", *regrets(groups[name], span)] for name, span in itertools.product(groups, (0, 1))],
+        ["Job", "Regret", "the latest value", "the last 15m", "auto's next 1h"],
+        [[f"{HOURS[span]}h", *regrets(hosts, span)] for span in (0, 1)],
     )
     print("\nBrier score of the chance of room, its ratio to two baselines, and how often answers came true:")
     print_table(
-        ["Hosts", "From", "Span", "Brier", "as it is now", "base rate", "near 50%", "near 90%"],
+        ["From", "Span", "Brier", "as it is now", "base rate", "near 50%", "near 90%"],
         [
-            [name, source, f"{hours}h", *chances(groups[name], span, source)]
-            for name, source in [*((name, "asked") for name in groups), ("all", "gauged")]
+            [source, f"{hours}h", *chances(hosts, span, source)]
+            for source in ("asked", "gauged")
             for span, hours in enumerate(HOURS)
         ],
     )

@@ -130,6 +130,10 @@ def test_without_prometheus_every_link_leads_to_a_page_that_says_simulated(tmp_p
             page.goto(link)
             page.wait_for_selector("main .card")
             assert "simulated" in page.inner_text("h1")
+        minutes = int(page.get_by_text("Memory runs out in about").inner_text().split()[-2])
+        assert 28 <= minutes <= 38
+        page.goto(links[0])
+        page.get_by_text("runs out of memory in about").wait_for()
 
 
 def test_a_port_in_use_is_refused():

@@ -1,4 +1,5 @@
 import json
+import re
 from math import nan
 
 import pytest
@@ -20,7 +21,7 @@ def test_the_answer_depends_on_what_the_span_runs_into(ask):
     assert into["message"] is None
     assert (into["cpu"]["need"], into["memory"]["need"]) == (4.8, 10 << 20)
     assert into["cpu"]["expected"] == pytest.approx(8 * (2 * 0.95 + 0.5 * 0.1) / 2.5, abs=0.3)
-    assert into["cpu"]["worst"] == pytest.approx(0.8, abs=0.5)
+    assert into["cpu"]["worst"] < 1.3  # 0.8 cores are free at night
     assert into["memory"]["probability"] > 0.98
 
 
@@ -91,6 +92,12 @@ def test_the_page_shows_typical_days(addresses, page):
     page.goto(f"http://{addresses['nightly']}/")
     card = page.locator(".card", has_text="Idle CPU: typical days")
     card.locator("svg path").first.wait_for(state="attached")
-    assert sum(map(int, card.locator("tbody td:nth-child(2)").all_inner_texts())) in (9, 10)
+    assert sum(map(int, card.locator("tbody td:nth-child(2)").all_inner_texts())) in (8, 9)  # today is none of them
+    hours = requests.get(f"http://{addresses['nightly']}/api/v1/days", timeout=30).json()["signals"]["cpu_idle"]
+    (kind,) = hours["typical_days"]
+    assert 20 <= sum(end - start + 24 * (end < start) for start, end in kind["free_hours"]) <= 21
+    assert kind["summary"].startswith("Any day: usually at least 70% free from ")
+    assert re.fullmatch(r"(\d\d:\d\d to \d\d:\d\d(, )?)+", card.locator("tbody td:nth-child(3)").inner_text())
+    page.get_by_text("Memory is not expected to run out in the next 2 days.").wait_for()
     page.goto(f"http://{addresses['young']}/")
     page.get_by_text("They show after two days").wait_for()

@@ -4,11 +4,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from loadvane.forecast.paths.habits import CHANCES
 from loadvane.placement.client import Address
 from loadvane.placement.needs import settle
 from loadvane.placement.ranking import rank
-from loadvane.placement.room import Node, Room, Supply
+from loadvane.placement.room import CHANCES, Node, Room, Supply
 from loadvane.prometheus.hosts import host_of
 
 

@@ -10,7 +10,7 @@ from loadvane.backtest.report import backtest_page
 from loadvane.daemons.web.replies import Reply, Route, html_reply
 from loadvane.demo.fleet import SimulatedFleet
 from loadvane.demo.prometheus import DemoPrometheus
-from loadvane.demo.workloads import INTERVAL, LEAKING_HOST
+from loadvane.demo.workloads import INTERVAL
 from loadvane.pages import render_page
 
 Links = dict[str, str]  # by title
@@ -62,9 +62,9 @@ class Demo:
             done(1)
 
     def _links(self, base: str) -> Links:
-        links = {"SimulatedFleet accuracy report": f"{base}/accuracy", "Job estimates": base + self._fleet.sidecar.path}
+        links = {"Fleet accuracy report": f"{base}/accuracy", "Job estimates": base + self._fleet.sidecar.path}
         for host in self._fleet.hosts:
-            links[f"{host.name} (leaks memory)" if host.name == LEAKING_HOST else host.name] = base + host.path
+            links[host.name] = base + host.path
         if self._prometheus:
             links |= {"Prometheus": self._prometheus.url, "Alerts": self._prometheus.alerts_url}
         return links

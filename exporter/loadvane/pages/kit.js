@@ -40,6 +40,10 @@ const format = {
     const [unit, seconds] = [["d", 86400], ["h", 3600], ["m", 60]].find(([, size]) => value >= size) ?? ["s", 1];
     return `${+(value / seconds).toPrecision(3)}${unit}`;
   }),
+  roughly: orDash((value) => {
+    const [unit, seconds] = [["day", 86400], ["hour", 3600]].find(([, size]) => value >= 2 * size) ?? ["minute", 60];
+    return Math.max(Math.round(value / seconds), 1).toLocaleString("en", { style: "unit", unit, unitDisplay: "long" });
+  }),
   time: orDash((value) => new Date(value * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
 };
 const formatIn = (unit) => ({ seconds: format.duration, bytes: format.bytes })[unit] ?? format.number;

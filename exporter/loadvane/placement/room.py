@@ -6,8 +6,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from loadvane.forecast.paths.habits import CHANCES
-
+CHANCES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 SHORTEST, LONGEST = 60, 2 * 86_400  # seconds
 WORST = CHANCES.index(0.9)  # as in the engine's windows
 WINDOWS = (3600, 4 * 3600, 12 * 3600, 86_400)  # seconds: those of the gauge loadvane_window_free

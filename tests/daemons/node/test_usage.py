@@ -6,7 +6,7 @@ from loadvane.daemons.node.history import KEPT, SampleHistory, UsageHistory
 
 
 def usage_of(machine):
-    return machine.exporter.snapshot.ahead.outlook.usage
+    return machine.exporter.snapshot.usage
 
 
 def assert_same(first, second):

@@ -2,6 +2,7 @@
 
 import math
 import socket
+import threading
 import time
 
 import numpy as np
@@ -105,3 +106,29 @@ def test_fetched_history_is_learned_at_any_interval(tmp_path, monkeypatch, inter
     assert exporter.metrics[f'loadvane_window_mean{{signal="cpu_idle",window="{window}"}}'] == pytest.approx(
         0.6, abs=0.01
     )
+
+
+@pytest.mark.parametrize("ticks_first", [0, 2])
+def test_old_state_does_not_keep_newer_history_out(tmp_path, monkeypatch, ticks_first):
+    exporter = Node(tmp_path, "interval: 60")
+    exporter.clocks.offset = time.time() // 60 * 60 - 20 * 86400
+    exporter.crash()
+    exporter.start()
+    exporter.tick(*[2] * 5)
+    exporter.exporter.close()
+    exporter.clocks.offset += 20 * 86400 - 300
+    exporter.start()
+    exporter.tick(2)
+    exporter.exporter.close()
+
+    times = exporter.clocks.offset + 300 - np.arange(86400, 0, -60)
+    rows = np.column_stack([times, np.tile([2, 5e9, 0.6], (len(times), 1))])
+    warm_up, answer = WarmUp(PrometheusSettings("http://127.0.0.1:1"), "alpha"), threading.Event()
+    monkeypatch.setattr(warm_up, "_fetch", lambda _: answer.wait(60) and setattr(warm_up, "_rows", rows))
+    exporter.start(warm_up=warm_up)
+    exporter.tick(*[2] * ticks_first)
+    answer.set()
+    eventually(lambda: warm_up._rows is not None)
+    exporter.tick(2, 2, 2)
+    assert exporter.metrics[LEARNED % "load_avg"] == pytest.approx(86400, rel=0.02)
+    assert exporter.metrics['loadvane_window_mean{signal="cpu_idle",window="4h"}'] == pytest.approx(0.6, abs=0.01)

@@ -9,18 +9,18 @@ import numpy as np
 
 from loadvane.common.errors import InputError
 from loadvane.common.units import human_duration, parse_cores, parse_duration, parse_memory
-from loadvane.daemons.node.history import SampleHistory
-from loadvane.daemons.node.outlook import SIGNS, near_means
+from loadvane.daemons.node.history import CPU, MEMORY, SampleHistory
+from loadvane.daemons.node.outlook import FEWEST_STEPS, LIMIT_CHANCES, SPANS_OF_HISTORY, Outlook
 from loadvane.daemons.node.snapshot import NodeSnapshot
 from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, html_reply, json_reply, parameters
 from loadvane.forecast.live.targets import labels
-from loadvane.forecast.paths.days import DAY, STEP
-from loadvane.forecast.paths.habits import CHANCES, FEWEST_STEPS, SPANS_OF_HISTORY
+from loadvane.forecast.paths.days import DAY, STEP, TypicalDay, typical_days
 from loadvane.host.signals import SIGNALS
 from loadvane.pages import render_page
-from loadvane.placement.room import LONGEST, SHORTEST, Room
+from loadvane.placement.room import CHANCES, LONGEST, SHORTEST, Room
 
 _PAST_ROWS = 720  # three hours at the default interval
+_FREE_SHARES = {CPU: 0.7, MEMORY: 0.5}  # an hour counts as free with this much of the machine to spare
 
 
 def node_routes(
@@ -62,26 +62,33 @@ def _forecast(snapshot: NodeSnapshot, history: SampleHistory) -> Reply:
     }
     seconds = [samples * shape.interval for samples in shape.horizons]
     horizons = dict(zip(labels(shape, shape.horizons), seconds, strict=True))
+    signals["free_mem"] |= _memory_left(snapshot.outlook)
     return json_reply({"time": snapshot.time, "interval": shape.interval, "horizons": horizons, "signals": signals})
 
 
+def _memory_left(outlook: Outlook) -> dict[str, object]:
+    seconds = dict(zip(map(str, LIMIT_CHANCES), outlook.seconds_to_no_memory().tolist(), strict=True))
+    return {"seconds_to_limit": seconds, "limit_reach": outlook.limit_reach * STEP}
+
+
 def _availability(snapshot: NodeSnapshot, query: Query) -> Reply:
-    sample, speed, near = snapshot.sample, snapshot.settings.speed, snapshot.auto @ near_means(snapshot.shape)
+    sample, speed = snapshot.sample, snapshot.settings.speed
     amounts = {
         "cpu": _or_percent(parse_cores, sample["cpus"]),
         "memory": _or_percent(parse_memory, sample["total_mem"]),
     }
     asked = parameters(query, {"duration": parse_duration, "run_time": parse_duration, **amounts})
     duration, needs = _duration(asked, speed), {name: asked.get(name, 0) for name in amounts}
-    room = snapshot.ahead.outlook.room(duration, speed, near, sample)
+    room = snapshot.outlook.room(duration, speed)
     if math.isnan(room.cpu.expected + room.memory.expected + room.memory.total):
         return error_reply(503, "the CPU or the memory could not be read at the last tick: see loadvane_source_up")
     whole = room.covered >= room.duration
-    answer = {"probability": room.chance(**needs) if whole else None, "message": _shortfall(snapshot, room)}
-    answer |= msgspec.to_builtins(room)
+    answer = msgspec.to_builtins(room)
+    answer = {"probability": room.chance(**needs) if whole else None, "message": _shortfall(snapshot, room)} | answer
     for name, supply in (("cpu", room.cpu), ("memory", room.memory)):
         figures = {"need": needs[name], "probability": supply.chance(needs[name]) if whole else None}
         answer[name] = figures | msgspec.to_builtins(supply)
+    answer["memory"] |= _memory_left(snapshot.outlook)
     return json_reply(answer | {"chances": CHANCES, "time": snapshot.time})
 
 
@@ -104,32 +111,41 @@ def _shortfall(snapshot: NodeSnapshot, room: Room) -> str | None:
         return None
     if room.covered >= LONGEST:
         return "the outlook ends after 2d, and the figures tell of that much"
-    history = human_duration(len(snapshot.ahead.outlook.usage.steps) * STEP)
+    history = human_duration(snapshot.outlook.known[[CPU, MEMORY]].min() * STEP)
     needed = max(math.ceil(min(room.duration, LONGEST) / STEP) * SPANS_OF_HISTORY, FEWEST_STEPS) * STEP
     told = f"the first {human_duration(room.covered)}" if room.covered else "the next few minutes"
     return f"too little history: {history} of the {human_duration(needed)} that this needs. The figures tell of {told}"
 
 
 def _days(snapshot: NodeSnapshot) -> Reply:
-    outlook = snapshot.ahead.outlook
-    midnight, place = divmod(outlook.step, DAY)
-    paths = outlook.paths(snapshot.auto @ near_means(snapshot.shape))[:, : DAY - place] * SIGNS[:, None]
+    usage, (date, place) = snapshot.usage, divmod(int(snapshot.time // STEP), DAY)
     signals = {}
-    for index, (name, habits) in enumerate(zip(SIGNALS, outlook.habits, strict=True)):
-        if habits and (typical := habits.days.typical()):
-            today, ceiling = np.full(DAY, np.nan), snapshot.sample.ceilings[index]
-            today[outlook.today.steps % DAY] = outlook.today.means[:, index]
+    for index, name in enumerate(SIGNALS):
+        known = ~np.isnan(usage.means[:, index])
+        steps, values = usage.steps[known], usage.means[known, index]
+        if kinds := typical_days(steps, values, date):
+            today = np.full(DAY, np.nan)
+            today[steps[steps // DAY == date] % DAY] = values[steps // DAY == date]
             signals[name] = {
-                "typical_days": [
-                    {
-                        "values": (day.curve * SIGNS[index]).clip(0, ceiling).tolist(),
-                        "dates": day.days.astype("datetime64[D]").astype(str).tolist(),
-                        "match": float(match),
-                    }
-                    for day, match in zip(typical, outlook.matches[index], strict=True)
-                ],
+                "typical_days": [_kind(kind, index, snapshot.sample.ceilings[index]) for kind in kinds],
                 "today": today[:place].tolist(),
-                "expected": paths[index].clip(0, ceiling).tolist(),
+                "expected": snapshot.outlook.expected[index, : DAY - place].tolist(),
             }
-    history = len(outlook.usage.steps) * STEP
-    return json_reply({"midnight": midnight * DAY * STEP, "step": STEP, "history_seconds": history, "signals": signals})
+    history = len(usage.steps) * STEP
+    return json_reply({"midnight": date * DAY * STEP, "step": STEP, "history_seconds": history, "signals": signals})
+
+
+def _kind(kind: TypicalDay, signal: int, ceiling: float) -> dict[str, object]:
+    described: dict[str, object] = {
+        "name": kind.name,
+        "values": kind.curve.clip(0, ceiling).tolist(),
+        "dates": kind.days.astype("datetime64[D]").astype(str).tolist(),
+        "match": kind.match,
+    }
+    if share := _FREE_SHARES.get(signal):
+        hours = kind.hours_above(share * ceiling)
+        spans = " and ".join(f"from {start:02}:00 to {end:02}:00" for start, end in hours)
+        when = "all day" if hours == [(0, 24)] else f"{spans} UTC" if hours else "at no hour"
+        summary = f"{kind.name}: usually at least {share:.0%} free {when}."
+        described |= {"free_share": share, "free_hours": hours, "summary": summary}
+    return described

@@ -50,7 +50,7 @@ class Exporter:
         self._apply(settings, sampler.read())
         self._ticker = new_ticker(settings.interval)
         if warm_up:
-            warm_up.start(settings.shape.interval, self.forecaster.history.seconds)
+            warm_up.start(settings.shape.interval, self.forecaster.history)
 
     def routes(self) -> Mapping[str, Route]:
         pages = node_routes(lambda: self.snapshot, lambda: self.forecaster.history, self._name)

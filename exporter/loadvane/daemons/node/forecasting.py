@@ -65,8 +65,7 @@ class NodeForecaster:
         self.engine.show(settings.shown)
 
     def add_earlier(self, times: Floats, values: Floats) -> None:
-        joined = self.history.preceded_by(times, values)
-        if joined.seconds > self.history.seconds:
+        if joined := self.history.filled_from(times, values, self._settings.interval):
             self.history = joined
             self.outlook_updater.refill(joined, self._settings.interval)
             self._relearn()

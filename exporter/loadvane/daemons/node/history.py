@@ -35,9 +35,15 @@ class SampleHistory:
         return max(self.count - CAPACITY, 0)
 
     @property
-    def seconds(self) -> float:
-        """From the oldest sample to the newest."""
-        return float(np.ptp(self._times[: self.count])) if self.count else 0
+    def latest(self) -> float:
+        """The time of the last row, or 0."""
+        return self._times.item((self.count - 1) % CAPACITY)
+
+    def seconds_since(self, start: float, interval: float) -> float:
+        """How much of the time after `start` the samples cover. Gaps do not count."""
+        times = self._times[: self.count]
+        between = np.diff(np.sort(times[times >= start]))
+        return float(between[between <= max(interval, STEP)].sum())
 
     def rows(self, start: int = 0, stop: int | None = None) -> tuple[Floats, Floats]:
         """Times and values by their number, as far as they are still kept."""
@@ -45,12 +51,20 @@ class SampleHistory:
         places = np.arange(max(start, self.oldest), end) % CAPACITY
         return self._times[places], self._values[places]
 
-    def preceded_by(self, times: Floats, values: Floats) -> "SampleHistory":
+    def back(self, counts: Ints, signal: int) -> tuple[Floats, Floats]:
+        """The times and values that lie so many rows before the latest. A value is NaN if its row is not kept."""
+        rows = self.count - 1 - counts
+        places = rows % CAPACITY
+        return self._times[places], np.where(rows >= self.oldest, self._values[places, signal], np.nan)
+
+    def filled_from(self, times: Floats, values: Floats, interval: float) -> "SampleHistory | None":
+        """With the given samples wherever this history has a gap, or None if they fill none."""
         own_times, own_values = self.rows()
-        earlier = times < own_times.min(initial=np.inf)
+        fresh, places = _in_gaps(own_times, times, max(interval, STEP))
+        if not fresh.any():
+            return None
         joined = SampleHistory(self._values.shape[1])
-        joined.extend(times[earlier], values[earlier])
-        joined.extend(own_times, own_values)
+        joined.extend(np.insert(own_times, places, times[fresh]), np.insert(own_values, places, values[fresh], axis=0))
         return joined
 
 
@@ -89,8 +103,19 @@ class UsageHistory(NamedTuple):
         fresh = ~(later.steps[:, None] == self.steps[-DAY:]).any(axis=1)
         return _joined(self, later.select(fresh)) if fresh.any() else self
 
-    def preceded_by(self, earlier: "UsageHistory") -> "UsageHistory":
-        return _joined(earlier.select(earlier.steps < self.steps[0]) if len(self.steps) else earlier, self)
+    def filled_from(self, other: "UsageHistory") -> "UsageHistory":
+        fresh, places = _in_gaps(self.steps, other.steps, 1)
+        pairs = zip(self, other.select(fresh), strict=True)
+        return UsageHistory._make(np.insert(own, places, new, axis=0)[-KEPT:] for own, new in pairs)
+
+    def before(self, step: int) -> Floats:
+        """[signal, step]: up to four weeks that end as this step begins. NaN is a gap. Memory is each step's lowest."""
+        back = step - self.steps
+        rows = (back > 0) & (back <= KEPT)
+        series = np.full((len(SIGNALS), back[rows].max(initial=1)), np.nan, np.float32)
+        series[:, -back[rows]] = self.means[rows].T
+        series[MEMORY, -back[rows]] -= self.dips[rows]
+        return series
 
     def select(self, rows: slice | NDArray[np.bool_]) -> "UsageHistory":
         return UsageHistory(self.steps[rows], self.means[rows], self.dips[rows])
@@ -107,6 +132,14 @@ def unfinished(times: Floats) -> int:
 def _steps(times: Floats) -> Steps:
     """A sample describes the interval that ends with it."""
     return np.ceil(times / STEP).astype(np.int32) - 1
+
+
+def _in_gaps(own: Floats | Steps, other: Floats | Steps, spacing: float) -> tuple[NDArray[np.bool_], Ints]:
+    """Which of the other times lie where the own ones are over `spacing` apart, and where to insert those."""
+    edges = np.concatenate(([-np.inf], np.maximum.accumulate(own), [np.inf]))  # the clock may have been set back
+    places = edges.searchsorted(other) - 1
+    fresh = (np.diff(edges)[places] > spacing) & (other < edges[places + 1])
+    return fresh, places[fresh]
 
 
 def _joined(first: UsageHistory, second: UsageHistory) -> UsageHistory:

@@ -7,13 +7,12 @@ import numpy as np
 from loadvane.common.arrays import Floats
 from loadvane.common.units import duration_label
 from loadvane.daemons.node.history import CPU, MEMORY
-from loadvane.daemons.node.outlook import SIGNS
+from loadvane.daemons.node.outlook import LIMIT_CHANCES, SIGNS
 from loadvane.daemons.node.settings import Group, NodeSettings
 from loadvane.daemons.node.snapshot import NodeSnapshot, ScrapeData
 from loadvane.forecast.live.targets import labels
-from loadvane.forecast.paths.habits import CHANCES
 from loadvane.host.signals import SIGNALS
-from loadvane.placement.room import GAUGED_CHANCES, WINDOWS, WORST
+from loadvane.placement.room import CHANCES, GAUGED_CHANCES, WINDOWS
 from loadvane.prometheus.exposition import Family, grid
 
 Families = Iterator[Family[ScrapeData]]
@@ -49,6 +48,12 @@ class NodeMetrics:
         yield _sampled("loadvane_memory_total_bytes", "Usable memory.", "total_mem")
         yield _sampled("loadvane_cpus", "CPUs online.", "cpus")
         yield Family("loadvane_node_speed_ratio", "The configured speed; 1 is usual.", lambda _: self._settings.speed)
+        yield Family(
+            "loadvane_seconds_to_limit",
+            "The time by which memory has run out with this chance. No series where that is out of reach.",
+            lambda now: now.snapshot.outlook.seconds_to_no_memory(),
+            grid(signal=["free_mem"], chance=map(str, LIMIT_CHANCES)),
+        )
 
     def _predicted(self, index: int, name: str, meaning: str) -> Family[ScrapeData]:
         return Family(
@@ -176,15 +181,28 @@ def _window_families(settings: NodeSettings) -> Families:
     shape = settings.shape
     first, windows = len(shape.horizons), labels(shape, shape.windows)
     by_window = grid(signal=SIGNALS, window=windows)
-    # The engine's windows end at an hour, and those beyond it come from the outlook.
     long_windows = [duration_label(seconds) for seconds in WINDOWS]
     by_any_window = grid(signal=SIGNALS, window=[*windows, *long_windows[1:]])
+    spans = np.delete(np.arange(len(windows) + len(WINDOWS)), len(windows))  # both lists have the hour
+    chosen = np.array([[method != "auto"] for method in settings.shown])
+
+    def merged(outlook: Floats, engine: Floats) -> Floats:
+        """The outlook's windows. The engine's stand in on a young node, and where the settings choose a method."""
+        values = outlook[:, spans]
+        np.copyto(values[:, : len(windows)], engine, where=chosen | np.isnan(values[:, : len(windows)]))
+        return values
+
+    def worst(snapshot: NodeSnapshot) -> Floats:
+        """A window's worst is no better than that of a shorter one."""
+        signs = SIGNS[:, None]
+        engine = np.where(signs < 0, snapshot.forecasts.highest, snapshot.forecasts.lowest)
+        values = merged(snapshot.windows.worst, engine)
+        return np.where(np.isnan(values), np.nan, np.fmin.accumulate(values * signs, axis=1) * signs)
+
     yield Family(
         "loadvane_window_mean",
         "The signal's expected mean from now to the window's end.",
-        lambda now: np.concatenate(
-            (now.snapshot.forecasts.shown[:, first:], now.snapshot.ahead.windows.expected[:, 1:]), axis=1
-        ),
+        lambda now: merged(now.snapshot.windows.expected, now.snapshot.forecasts.shown[:, first:]),
         by_any_window,
     )
     yield Family(
@@ -196,14 +214,14 @@ def _window_families(settings: NodeSettings) -> Families:
     yield Family(
         "loadvane_window_worst",
         "The likely worst value within the window: the highest load, the least free memory or idle CPU.",
-        lambda now: _worst(now.snapshot),
+        lambda now: worst(now.snapshot),
         by_any_window,
     )
-    gauged = np.ix_([MEMORY, CPU], range(len(WINDOWS)), [CHANCES.index(chance) for chance in GAUGED_CHANCES])
+    gauged = np.ix_([MEMORY, CPU], range(-len(WINDOWS), 0), [CHANCES.index(chance) for chance in GAUGED_CHANCES])
     yield Family(
         "loadvane_window_free",
         "What stays free throughout the window with this chance: memory at every sample, CPU over every 5 minutes.",
-        lambda now: now.snapshot.ahead.windows.bounds[gauged],
+        lambda now: now.snapshot.windows.bounds[gauged],
         grid(signal=["free_mem", "cpu_idle"], window=long_windows, chance=map(str, GAUGED_CHANCES)),
     )
     pairs = sorted({(method, signal) for signal, shown in enumerate(settings.shown) for method in (shown, "last")})
@@ -214,11 +232,3 @@ def _window_families(settings: NodeSettings) -> Families:
         lambda now: now.snapshot.mean_squared_error[places[0], places[1], first:],
         [row for m, s in pairs for row in grid(method=[m], signal=[list(SIGNALS)[s]], window=windows)],
     )
-
-
-def _worst(snapshot: NodeSnapshot) -> Floats:
-    """A window's worst is no better than that of a shorter one."""
-    signs = SIGNS[:, None]
-    short = np.where(signs < 0, snapshot.forecasts.highest, snapshot.forecasts.lowest)
-    long = snapshot.ahead.windows.bounds[:, 1:, WORST]
-    return np.concatenate((short, np.where(long * signs > short[:, -1:] * signs, short[:, -1:], long)), axis=1)

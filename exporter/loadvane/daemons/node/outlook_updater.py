@@ -1,57 +1,52 @@
-"""Averages the samples into 5-minute usage, and keeps the outlook that is made from it up to date."""
-
-from typing import NamedTuple
+"""Averages the samples into 5-minute usage, and makes each tick's outlook from it."""
 
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.daemons.node.history import CPU, MEMORY, SampleHistory, UsageHistory, unfinished
-from loadvane.daemons.node.outlook import Outlook, SpanForecasts, near_means
+from loadvane.daemons.node.history import MEMORY, SampleHistory, UsageHistory, unfinished
+from loadvane.daemons.node.leak import leak_rate, lowest_plausible
+from loadvane.daemons.node.outlook import AHEAD, KEPT_FOR, SIGNS, Outlook, UsageForecast
 from loadvane.forecast.live.block import Shape
-from loadvane.forecast.paths.days import STEP
+from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.host.signals import Sample
-from loadvane.placement.room import WINDOWS
 
-# Within a step, the windows are computed again only if `auto` moves by this share of the machine, and once a minute.
-_MOVED, _MINUTE = 0.03, 60
 _ROWS_AT_ONCE = 4096  # more than a step holds at the shortest interval
-_WINDOW_SECONDS = np.array(WINDOWS)
-
-
-class CurrentOutlook(NamedTuple):
-    outlook: Outlook
-    windows: SpanForecasts  # by WINDOWS
 
 
 class OutlookUpdater:
     def __init__(self, usage: UsageHistory, folded: int) -> None:
         """`folded` counts the rows of history that are in `usage`."""
         self.usage, self.folded = usage, folded
-        self._ahead: CurrentOutlook | None = None
-        self._time, self._cpu, self._memory = 0.0, 0.0, 0.0  # when that was made, and `auto`'s longest window then
+        self._forecast: UsageForecast | None = None
+        self._step = self._made_at = 0  # the step that the forecast now begins with, and the one at which it was made
+        self._memory, self._dip = np.empty(0, np.float32), 0.0
 
-    def look_ahead(
-        self, time: float, history: SampleHistory, shape: Shape, auto: Floats, sample: Sample
-    ) -> CurrentOutlook:
+    def outlook(self, time: float, history: SampleHistory, shape: Shape, auto: Floats, sample: Sample) -> Outlook:
         """`auto` is its forecasts, [signal, target]."""
-        cpu, memory = auto.item(CPU, -1), auto.item(MEMORY, -1)
-        if self._ahead and self._ahead.outlook.step == time // STEP:
-            steady = abs(cpu - self._cpu) <= _MOVED and abs(memory - self._memory) <= _MOVED * sample["total_mem"]
-            if steady or time - self._time < _MINUTE:
-                return self._ahead
-            outlook = self._ahead.outlook
-        else:
+        step = int(time // STEP)
+        if not self._forecast or step != self._step:
             self._fold(history, shape.interval)
-            outlook = Outlook(self.usage, int(time // STEP), self._ahead.outlook if self._ahead else None)
-        self._time, self._cpu, self._memory = time, cpu, memory
-        self._ahead = CurrentOutlook(outlook, outlook.over(_WINDOW_SECONDS, auto @ near_means(shape), sample))
-        return self._ahead
+            # A machine that has shrunk cannot have as much free as it once had.
+            series = (
+                np.minimum(self.usage.before(step), np.array(sample.ceilings, np.float32)[:, None]) * SIGNS[:, None]
+            )
+            dips = self.usage.dips[-DAY:]
+            self._memory, self._dip = series[MEMORY], float(dips.sum()) / max(len(dips), 1)
+            fresh = step == self._step + 1 and step < self._made_at + KEPT_FOR
+            self._forecast = self._forecast.after(series[:, -1]) if self._forecast and fresh else None
+            if not self._forecast:
+                floor = lowest_plausible(self._memory, AHEAD)
+                self._forecast, self._made_at = UsageForecast.of(series).for_memory(floor), step
+            self._step = step
+        # After a restart, the latest row of the history may be old.
+        leak = leak_rate(history, shape.interval, self._memory) if time - history.latest <= STEP else 0
+        return Outlook(self._forecast, shape, auto, sample, self._dip, leak)
 
     def refill(self, history: SampleHistory, interval: float) -> None:
-        """The history has gained earlier samples."""
+        """The history's gaps have been filled."""
         known, self.usage, self.folded = self.usage, UsageHistory(), 0
         self._fold(history, interval)
-        self.usage, self._ahead = known.preceded_by(self.usage), None
+        self.usage, self._forecast = known.filled_from(self.usage), None
 
     def _fold(self, history: SampleHistory, interval: float) -> None:
         self.folded = max(self.folded, history.oldest)

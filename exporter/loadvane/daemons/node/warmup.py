@@ -9,13 +9,14 @@ import random
 import subprocess
 import sys
 import threading
+import time
 
 import msgspec
 import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
-from loadvane.daemons.node.history import CAPACITY
+from loadvane.daemons.node.history import CAPACITY, SampleHistory
 from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.settings import PrometheusSettings
 
@@ -46,10 +47,10 @@ class WarmUp:
         self._child: subprocess.Popen[bytes] | None = None
         self._rows: Floats | None = None
 
-    def start(self, interval: float, own_seconds: float) -> None:
+    def start(self, interval: float, own: SampleHistory) -> None:
         """Does nothing if the exporter's own samples cover half of the span that would be fetched."""
         since = min(SPAN, CAPACITY * interval)
-        if own_seconds < since / 2:
+        if own.seconds_since(time.time() - since, interval) < since / 2:
             request = WarmUpRequest(self._prometheus, self._node, since, interval, self._match)
             self._thread = threading.Thread(target=self._fetch, args=[request], daemon=True)
             self._thread.start()

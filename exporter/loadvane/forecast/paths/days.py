@@ -1,8 +1,8 @@
 """One signal's kinds of day, after the usage patterns of InteGrade's LUPA.
 
-Past days are clustered by their hourly means, with Ward's method. For a given date, a past day at a distance of d days
-has the weight 2^(-d / HALF_LIFE), multiplied by 1 + w if it is the same weekday (w is the best of SAME_WEEKDAY) and by
-2 if it is the day before. A kind's prior chance is its members' share of the weights. Today's values then update it:
+Past days are clustered by their hourly means, with Ward's method. A past day that lies d days back has the weight
+2^(-d / HALF_LIFE), multiplied by 1 + SAME_WEEKDAY if it is today's weekday and by 2 if it is yesterday. The prior
+chance that today is of a kind is its members' share of the weights. Today's values then update it:
 
     chance ~ prior * exp(-squared error / (2 * variance * CORRELATED_STEPS))
 """
@@ -21,85 +21,72 @@ Steps = NDArray[np.int32]  # Unix time of each step's start, over STEP
 KINDS = 3  # at most, and at most one for every two days
 DISTINCT = 4  # kinds stay apart if they differ this many times more than the days within one
 HALF_LIFE = 10  # days
-SAME_WEEKDAY = (2, 20, 200)  # candidates for the extra weight of the same weekday
-POOLED = 0.3  # days' worth of all other days in each kind, which steadies a kind with few members
+SAME_WEEKDAY = 20
 CORRELATED_STEPS = 4  # this many neighbouring steps count as one independent observation
+USUALLY = 0.75  # of a kind's days
 TINY = 1e-20
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_GROUPS = {(0, 1, 2, 3, 4, 5, 6): "Any day", (0, 1, 2, 3, 4): "Weekdays", (5, 6): "Weekends"}
 
 
 class TypicalDay(NamedTuple):
+    name: str
     curve: Floats  # [step of the day]
     days: Ints  # its members, as days since 1970
+    hourly: Floats  # [member, hour]: their means
+    match: float  # the chance that today is of this kind
+
+    def hours_above(self, level: float) -> list[tuple[int, int]]:
+        """From which hour to which the signal is usually at this level or above. (18, 9) runs over midnight."""
+        above = (self.hourly >= level).mean(axis=0) >= USUALLY
+        edges = np.flatnonzero(np.diff(above, prepend=False, append=False)).tolist()
+        if len(edges) > 2 and above[0] and above[-1]:
+            edges = [*edges[2:-1], edges[1]]
+        return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-class TypicalDays:
+def typical_days(steps: Steps, values: Floats, today: int) -> list[TypicalDay]:
     """Days are UTC. A shape is a day less its median, so that a change of level does not make a new kind of day."""
+    is_today = steps // DAY == today
+    numbers, levels, shapes = _whole_days(steps[~is_today], values[~is_today])
+    if not len(numbers):
+        return []
+    hourly = _hourly(shapes) + levels[:, None]
+    hours = _hourly(_clip_outliers(shapes))
+    members = _cluster(hours - hours.mean(axis=1, keepdims=True))
+    kinds = members.T > 0
+    curves = np.array([_clip_outliers(shapes[own]).mean(axis=0) for own in kinds])
 
-    def __init__(self, steps: Steps, values: Floats) -> None:
-        self._numbers, self._levels, shapes = _whole_days(steps, values)
-        self._gains, self._variance, self._weekly = np.zeros(2), TINY, SAME_WEEKDAY[0]
-        self._shapes = shapes
-        self._members: Floats = np.ones((len(shapes), 1))  # [day, kind]
-        if len(shapes):
-            hours = _clip_outliers(shapes).reshape(len(shapes), 24, -1).mean(axis=2)
-            self._members = _cluster(hours - hours.mean(axis=1, keepdims=True))
-            for own in self._members.T > 0:
-                shapes[own] = _clip_outliers(shapes[own])
-            self._weekly = min(SAME_WEEKDAY, key=lambda own: np.abs(shapes - self._blend(self._numbers, own)).sum())
-            self._learn_gains()
+    back = np.abs(today - numbers)
+    chances = (0.5 ** np.minimum(back / HALF_LIFE, 10) * (1 + SAME_WEEKDAY * (back % 7 == 0) + (back == 1))) @ members
+    if (seen := is_today.sum()) > 1:
+        squares = (values[is_today] - curves[:, steps[is_today] % DAY]).var(axis=1) * seen
+        variance = (shapes - members @ curves).var(axis=1).mean() + squares.min() / seen + TINY
+        chances *= np.exp((squares.min() - squares) / (2 * variance * CORRELATED_STEPS))
+    names = _names([numbers[own] for own in kinds], np.array([hourly[own].mean() for own in kinds]))
+    return [
+        TypicalDay(name, curve + levels[own].mean(), numbers[own], hourly[own], float(chance))
+        for name, own, curve, chance in zip(names, kinds, curves, chances / chances.sum(), strict=True)
+    ]
 
-    def expected(self, days: Ints | Steps) -> Floats:
-        """[day, step]: the shape of each day, from the other days alone, so that its errors are out of sample."""
-        return self._shrink(self._blend(days, self._weekly))
 
-    def candidates(self, day: int) -> tuple[Floats, Floats]:
-        """[kind, step] and [kind]: the shapes that this day may take, and the chance of each before it begins."""
-        weights, chances = self._weights(np.array([day]), self._weekly)
-        return self._shrink(weights[0] @ self._shapes), chances[0]
+def _names(members: list[Ints], means: Floats) -> list[str]:
+    """Each kind's usual days of the week. Kinds with the same ones are told apart by their mean values."""
+    names = []
+    for days in members:
+        counts = np.bincount((days + 3) % 7, minlength=7)
+        usual = tuple(np.flatnonzero(3 * counts > counts.max()).tolist())  # without the odd holiday
+        names.append(_GROUPS.get(usual) or ", ".join(_WEEKDAYS[day] for day in usual))
+    for name in set(names):
+        if len(alike := [kind for kind in means.argsort() if names[kind] == name]) > 1:
+            for kind, word in zip(alike, ["lower", *["middle"] * (len(alike) - 2), "higher"], strict=True):
+                names[kind] = f"{name} ({word})"
+    return names
 
-    def match(self, shapes: Floats, chances: Floats, values: Floats) -> Floats:
-        """The chances once today's `values` are seen, given [kind, value] of what each kind has at those steps."""
-        if len(values) < 2:
-            return chances
-        errors = values - shapes
-        squares = np.square(errors - errors.sum(axis=1, keepdims=True) / len(values)).sum(axis=1)
-        least = squares.min()
-        likely: Floats = chances * np.exp(
-            (least - squares) / (self._variance + least / len(values)) / 2 / CORRELATED_STEPS
-        )
-        return likely / float(likely.sum())
 
-    def typical(self) -> list[TypicalDay]:
-        kinds = self._members.T > 0 if len(self._numbers) else ()
-        return [
-            TypicalDay(self._shapes[own].mean(axis=0) + self._levels[own].mean(), self._numbers[own]) for own in kinds
-        ]
-
-    def _weights(self, days: Ints | Steps, weekly: int) -> tuple[Floats, Floats]:
-        """[day, kind, past day] that make up each kind's shape, and [day, kind] of chances."""
-        apart = days[:, None] - self._numbers
-        near = 0.5 ** np.minimum(np.abs(apart) / HALF_LIFE, 10) * (apart != 0)
-        votes = (near * (1 + weekly * (apart % 7 == 0) + (apart == 1))) @ self._members + TINY
-        weights = near[:, None] * (self._members.T + POOLED / max(len(self._numbers), 1))
-        weights /= weights.sum(axis=2, keepdims=True) + TINY
-        return weights.astype(np.float32), votes / votes.sum(axis=1, keepdims=True)
-
-    def _blend(self, days: Ints | Steps, weekly: int) -> Floats:
-        weights, chances = self._weights(days, weekly)
-        blend: Floats = (chances[:, :, None] * weights).sum(axis=1, dtype=np.float32) @ self._shapes
-        return blend
-
-    def _learn_gains(self) -> None:
-        """Least-squares factors from 0 to 1 for the smooth part and the detail. They shrink what does not repeat."""
-        blend = self._blend(self._numbers, self._weekly)
-        for band, (predicted, actual) in enumerate(zip(_bands(blend), _bands(self._shapes), strict=True)):
-            predicted -= predicted.mean(axis=1, keepdims=True)
-            self._gains[band] = np.clip(np.vdot(predicted, actual) / (np.vdot(predicted, predicted) + TINY), 0, 1)
-        self._variance += float((self._shapes - self._shrink(blend)).var(axis=1).mean())
-
-    def _shrink(self, shapes: Floats) -> Floats:
-        smooth, detail = _bands(shapes)
-        return float(self._gains[0]) * smooth + float(self._gains[1]) * detail
+def _hourly(days: Floats) -> Floats:
+    means: Floats = days.reshape(len(days), 24, -1).mean(axis=2)
+    return means
 
 
 def _median(values: Floats) -> Floats:
@@ -133,7 +120,7 @@ def _whole_days(steps: Steps, values: Floats) -> tuple[Ints, Floats, Floats]:
 
 def _clip_outliers(shapes: Floats) -> Floats:
     usual = _median(shapes)
-    reach = 3 * _bands(np.abs(shapes - usual).mean(axis=0, keepdims=True))[0]
+    reach = 3 * _smoothed(np.abs(shapes - usual).mean(axis=0))
     return np.minimum(np.maximum(shapes, usual - reach), usual + reach)
 
 
@@ -155,8 +142,6 @@ def _cluster(days: Floats) -> Floats:
     return members.T
 
 
-def _bands(shapes: Floats) -> tuple[Floats, Floats]:
-    """The mean over the hour around each step, with the day's ends joined, and the rest."""
-    sums = np.concatenate((shapes[:, -7:], shapes, shapes[:, :6]), axis=1).cumsum(axis=1)
-    smooth = (sums[:, 13:] - sums[:, :-13]) / 13
-    return smooth, shapes - smooth
+def _smoothed(day: Floats) -> Floats:
+    """The mean over the hour around each step, with the day's ends joined."""
+    return np.convolve(np.concatenate((day[-6:], day, day[:6])), np.full(13, 1 / 13), "valid")

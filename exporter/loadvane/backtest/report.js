@@ -1,6 +1,6 @@
-const { summary, plots } = DATA;
-const { shown } = summary;
-const methods = Object.keys(summary.ranking);
+const { summary, plots, alerts } = DATA;
+const shown = summary?.shown;
+const methods = Object.keys(summary?.ranking ?? {});
 const named = (method) => (method === shown ? el("b", {}, method) : method);
 function headline() {
   const ratio = summary.ranking[shown];
@@ -77,6 +77,51 @@ function excerpts() {
   return card("Forecast against actual", note(`The end of the trace, as ${shown} forecast it.${which}`), el("p", {}, trace, " ", horizon), area);
 }
 
-const signals = Object.entries(summary.signals).map(byHorizon);
+function pagesOn(plot, result) {
+  const dots = result.rules.map((rule, index) => {
+    const pages = rule.pages.filter((page) => page.series === plot.series);
+    const [x, y] = [pages.map((page) => page.time), pages.map((page) => page.used)];
+    return { name: `${rule.alert} (${rule.severity})`, x, y, dots: true, color: COLORS[index] };
+  });
+  return chart({
+    yFormat: format.share,
+    series: [
+      { name: "used", x: plot.times, y: plot.used, color: "var(--grey)" },
+      { name: "limit", x: [result.start, result.end], y: [result.limit, result.limit], dashed: true, color: "var(--red)" },
+      ...dots.filter((one) => one.x.length),
+    ],
+  });
+}
+
+function alertCard({ result, plots }) {
+  const incidents = result.incidents.length;
+  const rules = result.rules.map((rule) => [
+    rule.source === "loadvane" ? el("b", {}, rule.alert) : rule.alert, rule.severity, rule.pages.length,
+    ...Object.values(rule.outcomes), incidents ? `${rule.incidents_warned} of ${incidents}` : null,
+    format.duration(rule.median_seconds_early),
+  ]);
+  const pages = result.rules.flatMap((rule) => rule.pages.map((page) => ({ ...page, rule }))).sort((a, b) => a.time - b.time);
+  const outcome = (page) => el("span", { class: { true: "good", false: "bad", late: "bad" }[page.outcome] }, page.outcome);
+  const rows = pages.map((page) => [
+    page.series, format.time(page.time), page.rule.alert, page.rule.severity, outcome(page),
+    format.duration(page.seconds_early), format.share(page.highest),
+  ]);
+  const area = el("div");
+  const draw = () => area.replaceChildren(pagesOn(plots[choice.selectedIndex], result));
+  const choice = el("select", { "aria-label": `Series of ${result.forecast}`, change: draw, style: "max-width:100%" },
+    plots.map((plot) => el("option", {}, plot.series)));
+  if (plots.length) draw();
+  return card(`Alerts on ${result.forecast}`,
+    note(`${result.series.toLocaleString("en")} series from ${format.time(result.start)} to ${format.time(result.end)}, `,
+      `at the limit ${incidents} time${incidents === 1 ? "" : "s"}. `,
+      pages.length ? "A page is true if the limit was then reached, late if it had been reached already, "
+        + "and open if the history ends too soon to tell. A page that somebody acted on looks false." : "No rule would have paged."),
+    table(["Rule", "Severity", "Pages", "True", "False", "Late", "Open", "Warned of", "Median notice"], rules),
+    plots.length > 0 && [el("p", {}, choice), area],
+    pages.length > 0 && el("details", { open: pages.length <= 20 }, el("summary", {}, "Every page"),
+      table(["Series", "Sent", "Rule", "Severity", "Outcome", "Early by", "Highest use"], rows)));
+}
+
+const signals = Object.entries(summary?.signals ?? {}).map(byHorizon);
 const pairs = signals.flatMap((_, index) => (index % 2 ? [] : columns(signals.slice(index, index + 2))));
-show(columns(headline(), ranking()), excerpts(), pairs);
+show(summary && columns(headline(), ranking()), alerts.map(alertCard), summary && excerpts(), pairs);

@@ -1,20 +1,31 @@
 """A backtest as one self-contained page."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from loadvane.backtest.alert_pages import AlertReplay
 from loadvane.backtest.results import Excerpt, TraceResult, summarise
 from loadvane.common.arrays import Floats
 from loadvane.pages import render_page
 
 MOST_PLOTS = 12  # traces
 _MOST_SIGNALS = 24  # plotted of each
+_MOST_ALERT_PLOTS, _ALERT_PLOT_POINTS = 40, 700  # series of each preset, and points of each
 
 
-def backtest_page(results: Sequence[TraceResult], shown: str, title: str = "Backtest") -> str:
+def backtest_page(
+    results: Sequence[TraceResult], shown: str, title: str = "Backtest", alerts: Sequence[AlertReplay] = ()
+) -> str:
+    presets = [{"result": replay.result, "plots": _alert_plots(replay)} for replay in alerts]
+    forecasts = _forecasts(results, shown) if results else {}
+    return render_page(title, Path(__file__).with_suffix(".js"), {**forecasts, "alerts": presets})
+
+
+def _forecasts(results: Sequence[TraceResult], shown: str) -> dict[str, object]:
     """Of a large fleet, the plotted traces are spread evenly from the shown method's best to its worst."""
     summary = summarise(results, shown)
     ranked = np.argsort([trace.ratios[shown] for trace in summary.traces])
@@ -27,7 +38,24 @@ def backtest_page(results: Sequence[TraceResult], shown: str, title: str = "Back
         }
         for index in picks.tolist()
     ]
-    return render_page(title, Path(__file__).with_suffix(".js"), {"summary": summary, "plots": plots})
+    return {"summary": summary, "plots": plots}
+
+
+def _alert_plots(replay: AlertReplay) -> list[dict[str, object]]:
+    """The series that reached the limit, and then those with the most pages. A point is the highest of its samples."""
+    result, series = replay
+    paged = Counter(page.series for rule in result.rules for page in rule.pages)
+    names = dict.fromkeys([*(incident.series for incident in result.incidents), *dict(paged.most_common())])
+    first = int(np.searchsorted(series.times, result.start))
+    starts = np.arange(first, len(series.times), math.ceil((len(series.times) - first) / _ALERT_PLOT_POINTS))
+    return [
+        {
+            "series": name,
+            "times": series.times[starts].tolist(),
+            "used": rounded(np.fmax.reduceat(series.values[series.names.index(name)], starts)),
+        }
+        for name in list(names)[:_MOST_ALERT_PLOTS]
+    ]
 
 
 def rounded(values: Floats) -> list[float]:

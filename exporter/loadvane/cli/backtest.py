@@ -13,10 +13,12 @@ import click
 from loadvane.cli.options import DURATION, DURATIONS, FILE, TRACE, json_option, parsed, split_list
 from loadvane.cli.output import check_outputs, print_json, print_table, progress, warn
 from loadvane.cli.prometheus_options import prometheus_options
+from loadvane.common.errors import InputError, Warn
 
 if TYPE_CHECKING:
+    from loadvane.backtest.alert_pages import AlertReplay
     from loadvane.backtest.results import BacktestSummary
-    from loadvane.forecast.trace import Trace
+    from loadvane.forecast.trace import Trace, TraceLoader
     from loadvane.prometheus.settings import PrometheusSettings
 
 _USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
@@ -50,6 +52,11 @@ def _methods(text: str) -> tuple[str, ...]:
 @click.option("--query", metavar="PROMQL", help="Replay this query's series, in place of the hosts.")
 @click.option("--since", type=DURATION, help="How much of its history.  [default: 14d, or four of the longest horizon]")
 @click.option("--match", metavar="LABELS", help="Which of its hosts, such as 'instance=~\"db.*\"'.  [default: all]")
+@click.option(
+    "--only",
+    type=click.Choice(["hosts", "alerts"]),
+    help="Score only its hosts' forecasts, or replay only the alert rules.  [default: both]",
+)
 def command(
     paths: tuple[Path, ...],
     horizons: tuple[float, ...] | None,
@@ -62,12 +69,17 @@ def command(
     query: str | None,
     since: float | None,
     match: str | None,
+    only: str | None,
 ) -> None:
     """Replay recorded samples through the forecasters, and compare each method with the last value.
+
+    On a Prometheus, it also says which pages each alert rule would have sent, and which came true.
 
     TRACE is a CSV file (plain or gzip) with a `timestamp` column and a column for each signal, a folder of such files,
     or - for standard input. Exports from Grafana and spreadsheets will do.
     """
+    from msgspec.structs import asdict
+
     from loadvane.backtest.backtest import backtest, loaders
     from loadvane.backtest.files import read_traces, trace_files
     from loadvane.backtest.replay import Plan
@@ -78,6 +90,10 @@ def command(
         raise click.UsageError("give either trace files or --prometheus.url")
     if not prometheus and (since, match, query) != (None, None, None):
         raise click.UsageError("--query, --since and --match need --prometheus.url")
+    if only and (not prometheus or query is not None):
+        raise click.UsageError("--only needs --prometheus.url, and does not go with --query")
+    if only == "alerts" and (horizons or methods or interval or predictions):
+        raise click.UsageError("--horizons, --methods, --interval and --predictions do not go with --only alerts")
     if query is not None and match is not None:
         raise click.UsageError("--match selects hosts: with --query, put the labels in the query")
     if len(paths) > 1 and Path("-") in paths:
@@ -90,21 +106,52 @@ def command(
     plan = Plan(methods or Plan.methods, horizons or (), None if prometheus else interval)
     since = since or max(_USUAL_SINCE, 4 * max(plan.horizons, default=0))
     check_outputs((predictions, html), files)
+    alerts: list[AlertReplay] = []
     if prometheus and query is not None:
         plan = replace(plan, interval=(step := interval or _query_step(plan.horizons)))
         sources = loaders(_query_traces(prometheus, query, since, step))
     elif prometheus:
-        from loadvane.prometheus.history import fleet_sources
-
-        sources = fleet_sources(prometheus, match or "", since, interval or _USUAL_STEP, warn_once)
+        sources, alerts = _fleet(prometheus, match or "", since, interval or _USUAL_STEP, only, warn_once)
     else:
         sources = [partial(read_traces, path) for path in files]
     with predictions.open("wb") if predictions else nullcontext() as forecasts, progress("Replaying") as advance:
         results = backtest(sources, plan, warn_once, advance, forecasts)
-    summary = summarise(results, plan.shown)
+    summary = summarise(results, plan.shown) if results or not alerts else None
     if html:
-        html.write_text(backtest_page(results, plan.shown), encoding="utf-8")
-    (print_json if as_json else _print)(summary)
+        html.write_text(backtest_page(results, plan.shown, alerts=alerts), encoding="utf-8")
+    presets = [replay.result for replay in alerts]
+    if as_json:
+        print_json((asdict(summary) if summary else {}) | ({"alerts": presets} if presets else {}))
+        return
+    if summary:
+        _print(summary)
+    if presets:
+        from loadvane.cli.backtest_alerts import print_alerts
+
+        click.echo(nl=bool(summary))
+        print_alerts(presets)
+
+
+def _fleet(
+    settings: "PrometheusSettings", match: str, since: float, step: float, only: str | None, warn: Warn
+) -> tuple[list["TraceLoader"], list["AlertReplay"]]:
+    """The hosts to replay, and the replayed alerts. One of the two is enough."""
+    from loadvane.cli.backtest_alerts import replay_alerts
+    from loadvane.prometheus.history import fleet_sources
+    from loadvane.prometheus.hosts import NoHostsError
+
+    sources, no_hosts = [], None
+    try:
+        if only != "alerts":
+            sources = fleet_sources(settings, match, since, step, warn)
+    except NoHostsError as error:
+        no_hosts = error
+    alerts = replay_alerts(settings, match, since) if only != "hosts" else []
+    if not sources and not alerts:
+        raise no_hosts or InputError(f"Prometheus at {settings.url} gave no series that an alert rule watches")
+    if no_hosts:
+        warn(f"{no_hosts}, so only the alerts are replayed")
+    return sources, alerts
 
 
 def _query_step(horizons: tuple[float, ...]) -> float:

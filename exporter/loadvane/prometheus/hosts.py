@@ -27,6 +27,10 @@ UNSTABLE_LABELS = (
 )
 
 
+class NoHostsError(InputError):
+    """The server answers, but has no host's series."""
+
+
 class Host(NamedTuple):
     name: str
     labels: Labels
@@ -89,7 +93,7 @@ def find_hosts(prometheus: "Prometheus", match: str) -> list[Host]:
         wanted = " nor ".join(series["load_avg"] % match for series in (NODE_EXPORTER_SERIES, _OWN_SERIES)).replace(
             "{}", ""
         )
-        raise InputError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
+        raise NoHostsError(f"Prometheus at {prometheus.url} has scraped neither {wanted} in the last hour")
     names = distinct_names([labels.get("instance") or labels.get("node", "host") for labels in found], found)
     # A label that only others have must be absent, or the selector would take them in too.
     absent = {name: "" for labels in found for name in labels if name != "instance"}

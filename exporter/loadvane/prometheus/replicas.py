@@ -9,6 +9,7 @@ from loadvane.prometheus.promql import Labels
 _HOST_METRIC = re.compile(
     r"(?<![\w\"'])(node_\w+|kubelet_volume_stats_\w+|load_avg|free_mem|cpu_idle)\b(?!\s*[=!]~?\s*[\"'])"
 )
+_SUBJECTS = {"instance", "persistentvolumeclaim"}  # without these, as in `sum by (job)`, the job is the subject
 _MOST_REMEMBERED = 100_000
 
 
@@ -23,7 +24,7 @@ class Deduplicator:
         of_hosts = bool(_HOST_METRIC.search(query))
         copies: dict[frozenset[tuple[str, str]], list[int]] = {}
         for index, labels in enumerate(series):
-            ignored = (*self._replica_labels, "job") if of_hosts and "instance" in labels else self._replica_labels
+            ignored = (*self._replica_labels, "job") if of_hosts and _SUBJECTS & labels.keys() else self._replica_labels
             copies.setdefault(frozenset(item for item in labels.items() if item[0] not in ignored), []).append(index)
         if len(self._jobs) > _MOST_REMEMBERED:
             self._jobs.clear()

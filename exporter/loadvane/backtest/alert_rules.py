@@ -63,7 +63,7 @@ class AlertStates:
 
     def __init__(self, rule: AlertRule, count: int, step: float) -> None:
         self._rule, self._step = rule, step
-        self.firing = np.zeros(count, bool)
+        self.firing: Mask = np.zeros(count, bool)
         self._contrary = np.zeros(count, int)  # the evaluations in a row that disagreed with `firing`
 
     def evaluate(self, true: Mask) -> Mask:

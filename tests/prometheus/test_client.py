@@ -165,12 +165,19 @@ def test_a_partial_reply_is_an_error_unless_allowed(mark):
                 "3 more warning annotations omitted",
             ]
         },
-        {"warnings": ["No StoreAPIs matched for this query"]},
     ],
 )
 def test_a_remark_on_the_query_is_no_partial_reply(mark):
     with answering((200, GOOD | mark)) as (url, _):
         assert ask(url)
+
+
+def test_no_thanos_store_is_an_outage_now_and_the_end_of_history_earlier():
+    empty = {"status": "success", "data": {"result": []}, "warnings": ["No StoreAPIs matched for this query"]}
+    with answering((200, empty)) as (url, _):
+        assert Prometheus(PrometheusSettings(url), print).range("up", 1000, 2000, 100) == []
+        with pytest.raises(PrometheusError, match="partial reply"):
+            ask(url)
 
 
 def test_passing_trouble_is_retried_twice():

@@ -53,6 +53,7 @@ def history(now):
         *host("local", 'job="node"', times(), 1e9),
         *host("local", 'job="node",cluster="gone"', times(3, last=90), 2e9),
         *(f'probe_success{{instance="site",job="{job}"}} 1 {t}' for job in ("http", "icmp") for t in times()),
+        *(f'kubelet_volume_stats_used_bytes{{persistentvolumeclaim="data",job="{job}"}} 1 {now - 60}' for job in "ab"),
         *exporter("worker-1", 'job="loadvane",cluster="eu",replica="a"', 50, age=200),
         *exporter("worker-1", 'job="loadvane",cluster="eu",replica="b"', 3),
         *exporter("worker-1", 'job="loadvane",cluster="us"', 90, started=2000),
@@ -164,7 +165,8 @@ def test_any_query_gives_each_series_once_over_all_its_requests(server):
     assert not np.isnan([series.values for series in found]).any()
 
 
-def test_jobs_that_measure_different_things_stay_apart(server):
+def test_two_jobs_share_a_volume_but_not_a_probe(server):
+    assert len(connect(server).instant("kubelet_volume_stats_used_bytes", server.now)) == 1
     assert len(connect(server).instant('probe_success{node_pool=""}', server.now)) == 2
 
 

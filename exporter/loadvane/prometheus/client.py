@@ -44,9 +44,10 @@ _REMEDIES = {
     403: "these credentials may not query it",
     404: "give the URL up to, but without, /api/v1",
 }
-# The PromQL engine's remarks on a query, and Thanos's on a time that no store covers. Any other warning comes from
-# the storage, such as a store or a remote read that failed.
-_HARMLESS_WARNING = re.compile(r"PromQL (info|warning)|\d+ more (\w+ )?annotations omitted|No StoreAPIs matched")
+# The PromQL engine's remarks on a query. Other warnings come from the storage: a store or a remote read has failed.
+_HARMLESS_WARNING = re.compile(r"PromQL (info|warning)|\d+ more (\w+ )?annotations omitted")
+# Thanos says this of times before its retention. Of the last hour, it means that the stores are down.
+_NO_STORES, _RECENT = "No StoreAPIs matched", 3600
 
 
 class PrometheusError(InputError):
@@ -189,7 +190,10 @@ class Prometheus:
             *(reply.warnings or ()),
             *(["isPartial: some storage nodes did not answer"] if reply.partial else []),
         ]
+        past = (times.get("end") or times.get("time") or math.inf) < time.time() - _RECENT
         for warning in warnings:
+            if warning.startswith(_NO_STORES) and past and not reply.data.result:
+                continue
             if not _HARMLESS_WARNING.match(warning) and not self._settings.allow_partial:
                 remedy = "--prometheus.allow-partial accepts such replies"
                 raise self._error(f"sent a partial reply ({self._quote(warning)}): {remedy}")

@@ -70,8 +70,9 @@ class AlertStates:
         self._contrary = np.where(true != self.firing, self._contrary + 1, 0)
         changes = (self._contrary - 1) * self._step >= np.where(self.firing, self._rule.keep_firing, self._rule.pending)
         self._contrary[changes] = 0
-        self.firing = self.firing ^ changes
-        return self.firing
+        firing: Mask = self.firing ^ changes
+        self.firing = firing
+        return firing
 
 
 def linear_firing(rule: AlertRule, values: Floats, first: int, step: float, limit: float) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 from loadvane.backtest.alert_pages import AlertReplay, ReplayedSeries, judge
 from loadvane.backtest.alert_rules import MIXIN_RULES, OUR_RULES, forecast_firing, linear_firing
 from loadvane.common.arrays import Floats
-from loadvane.daemons.forecaster.forecasts import STEP, paths_and_peaks, time_to_limit
+from loadvane.daemons.forecaster.forecasts import STEP, joined_paths, time_to_limit
 from loadvane.daemons.forecaster.history import LENGTH, is_long_enough
 from loadvane.daemons.forecaster.presets import PRESETS
 from loadvane.prometheus.client import Prometheus, Series
@@ -56,6 +56,6 @@ def _seconds_left(histories: Floats, limit: float, ceiling: float) -> Floats:
     for start in range(0, len(ready), _BATCH):
         rows = ready[start : start + _BATCH]
         history = histories[rows, -LENGTH:].astype(np.float32)  # as the forecaster stores it
-        _, peaks = paths_and_peaks(history, True, ceiling)
-        seconds[rows] = time_to_limit(history, peaks, np.full(len(rows), limit), True)[:, :2]
+        peaks = joined_paths(history, True, ceiling).peaks
+        seconds[rows] = time_to_limit(peaks, np.full(len(rows), limit), True)[:, :2]
     return seconds

@@ -29,7 +29,7 @@ def fleet_history(now, days=8):
     host = 'instance="db1:9100",job="node"'
     for mountpoint, fstype, used, readonly, files in [
         ("/var", "ext4", 1 + 0.04 * (ahead - FULL_IN) / DAY + noise(0.001), 0, 1e6),
-        ("/var/log", "xfs", 0.5 + 0.4 * ((times + 7000) % DAY) / DAY + noise(0.001), 0, 1e6),
+        ("/var/log", "xfs", 0.5 + 0.4 * ((ahead + DAY / 2) % DAY) / DAY + noise(0.001), 0, 1e6),
         ("/boot/efi", "vfat", 0.1, 0, 0),
         ("/run", "tmpfs", 0.99, 0, 1e6),
         ("/mnt/image", "ext4", 1, 1, 1e6),

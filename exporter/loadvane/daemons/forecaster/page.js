@@ -39,7 +39,8 @@ function sentence(row) {
   if (likely == null) return `${name} may ${toDo} in ${span(early)} (1 chance in 10)`;
   if (likely === 0) return `${name} ${done}`;
   const [from, to] = [span(early), late == null ? "over 30 days" : span(late)];
-  return `${name} ${does} in ${span(likely)}${from === to ? "" : ` (${from} to ${to})`}`;
+  const [count, unit] = from.split(" "), range = `${to.includes(unit) ? count : from} to ${to}`;
+  return `${name} ${does} in ${span(likely)}${from === to ? "" : ` (${range})`}`;
 }
 
 function headline({ entries, series: [first], reaching }) {
@@ -65,10 +66,10 @@ function drawList() {
     const left = likely === 0 ? "now" : likely != null ? span(likely) : early != null ? `maybe ${span(early)}` : null;
     const link = el("a", { href: `#${address(row)}`, style: WRAP }, row.name);
     return [el("span", {}, link, " ", el("span", { class: "muted" }, row.forecast)),
-      left && el("span", { class: likely != null ? "bad" : "" }, left),
+      left && nowrap(left, likely != null ? "bad" : ""),
       nowrap(WRITE[row.unit](row.value)), nowrap(WRITE[row.unit](row.limit))];
   };
-  const more = el("button", { click: () => ((shown = Infinity), drawList()) }, `Show the first ${rows.length}`);
+  const more = el("button", { click: () => ((shown = Infinity), drawList()) }, "Show more");
   list.replaceChildren(rows.length ? table(["Series", "Time left", "Now", "Limit"], rows.slice(0, shown).map(line))
     : note("No series."), rows.length > shown ? more : "");
 }
@@ -76,16 +77,16 @@ function drawList() {
 function accuracy({ entries }) {
   const line = (entry) => {
     const state = entry.error ? nowrap("failing", "bad") : entry.ready ? plural(entry.series, "series") : `${format.share(entry.fetched)} fetched`;
-    const name = el("span", { title: entry.query, style: WRAP }, el("b", {}, entry.name), " ", el("span", { class: "muted" }, state),
+    const name = el("span", { title: entry.query }, el("b", {}, entry.name), " ", nowrap(state, "muted"),
       entry.dropped > 0 && el("span", { class: "bad" }, `, ${entry.dropped} left out`));
     const scores = entry.accuracy.filter((score) => score.count);
     return scores.length ? scores.map((score, place) => [place ? "" : name, format.duration(score.horizon),
-      verdict(score.error_ratio), format.share(score.coverage), format.number(score.count)]) : [[name, null, null, null, null]];
+      verdict(score.error_ratio), `${Math.round(100 * score.coverage)}% of ${score.count}`]) : [[name, null, null, null]];
   };
   const isEmpty = (entry) => entry.ready && !entry.series && !entry.error;
   const empty = entries.filter(isEmpty).map((entry) => entry.name);
   return card("Live accuracy",
-    table(["Entry", "Ahead", "Error", "In band", "Scored"], entries.filter((entry) => !isEmpty(entry)).flatMap(line)),
+    table(["Entry", "Ahead", "Error", "In band"], entries.filter((entry) => !isEmpty(entry)).flatMap(line)),
     note("Forecasts that fell due in the last week. An error under 1 beats repeating the last day. The band should hold about 80%."),
     empty.length > 0 && note(`No series: ${empty.join(", ")}.`));
 }

@@ -84,13 +84,15 @@ def expected_band(history: Floats, soon: Floats, earlier: Floats, ceiling: float
 
     `earlier` has the first hour of it from earlier forecasts. Where that is NaN, it is forecast without the last hour.
     """
-    band, before = np.concatenate([earlier, soon[:, HOUR_STEPS:]], axis=1), history[:, :-HOUR_STEPS]
+    band: Floats = np.concatenate([earlier, soon[:, HOUR_STEPS:]], axis=1)
+    before = history[:, :-HOUR_STEPS]
     long_enough = (~np.isnan(before)).sum(axis=1) >= DAY_STEPS
     if (lacking := long_enough & np.isnan(earlier).any(axis=(1, 2))).any():
         paths = forecast_paths(before[lacking], STEP, 2 * HOUR_STEPS - 1, EXPECTED_QUANTILES)
         band[lacking, :HOUR_STEPS] = paths[:, -HOUR_STEPS:]
     band[~long_enough] = np.nan
-    return np.minimum(band, ceiling)
+    band[band > ceiling] = ceiling
+    return band
 
 
 def at_offsets(values: Floats, wanted: ArrayLike, offsets: Floats = OFFSETS) -> Floats:

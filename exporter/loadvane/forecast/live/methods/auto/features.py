@@ -27,9 +27,9 @@ class FeatureTable(dict[str, Floats]):
     def add(self, names: Iterable[str], arrays: Iterable[Floats]) -> None:
         self.update(zip(names, arrays, strict=True))
 
-    def stack(self, names: Sequence[str]) -> Floats:
+    def stack(self, names: Sequence[str], out: Floats | None = None) -> Floats:
         """[name, signal, target, row]"""
-        stacked = np.empty((len(names), *self.axes))
+        stacked = np.empty((len(names), *self.axes)) if out is None else out
         for index, name in enumerate(names):
             stacked[index] = self[name]
         return stacked

@@ -8,6 +8,7 @@ two hidden ReLU layers. gate.npz holds its weights, and the names of its inputs 
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -40,33 +41,37 @@ class GateInputs:
 
     def __init__(self, candidates: Sequence[str]) -> None:
         self._changes = [name for name in dict.fromkeys((*candidates, *_OTHER_CHANGES)) if name != "last"]  # always 0
-        self._last_mse = [mse_name("last", span) for span in ERROR_SPANS]
         self._other_mse = [mse_name(name, span) for name in TRACKED if name != "last" for span in ERROR_SPANS]
-        self.names = [
-            *(f"{name}/size" for name in self._changes),
-            *(f"{name}/noise" for name in LEVELS),
-            *(f"{name}/last" for name in self._other_mse),
-            *(f"{name}/size" for name in (*self._last_mse, *MEAN_STEPS)),
-            *_CONTEXT,
-        ]
+        self._noise = [*(mse_name("last", span) for span in ERROR_SPANS), *MEAN_STEPS]
+        groups = (self._changes, "/size"), (LEVELS, "/noise"), (self._other_mse, "/last"), (self._noise, "/size")
+        self._features = [*(name for names, _ in groups for name in names), *_CONTEXT]
+        self.names = [*(name + scale for names, scale in groups for name in names), *_CONTEXT]
+        self._groups = [slice(*ends) for ends in pairwise(accumulate((len(names) for names, _ in groups), initial=0))]
 
     def of(self, features: FeatureTable) -> Floats:
         """[input, signal, target, row], in the order of `names`."""
-        changes, levels = features.stack(self._changes), features.stack(LEVELS)
+        # Scaled in place: in a replay, new arrays of this size would cost more than the arithmetic.
+        inputs = features.stack(self._features)
+        changes, levels, other_mse, noise = (inputs[group] for group in self._groups)
         sign = np.where(features["skew"] < 0, -1.0, 1.0)  # a signal that dips is shown as one that spikes
         sizes = np.abs(changes)
         size = sizes.sum(axis=0) / len(changes) + 1e-100
         changes /= np.add(sizes, size, out=sizes)
         changes *= sign
-        levels *= sign / (np.abs(levels) + (features["mean_step_30"] + 1e-4 * size))
+        sizes = np.abs(levels, out=sizes[: len(levels)])
+        levels /= np.add(sizes, features["mean_step_30"] + 1e-4 * size, out=sizes)
+        levels *= sign
+        del sizes
 
-        last_mse = features.stack(self._last_mse)
-        other_mse = features.stack(self._other_mse).reshape(-1, *last_mse.shape)
-        gains = (other_mse - last_mse) / (other_mse + (last_mse + 1e-5 * size * size))
+        last_mse = noise[: len(ERROR_SPANS)]
+        other_mse = other_mse.reshape(-1, *last_mse.shape)
+        totals = other_mse + (last_mse + 1e-5 * size * size)
+        other_mse -= last_mse
+        other_mse /= totals
 
-        noise = np.concatenate((np.sqrt(last_mse), features.stack(MEAN_STEPS)))
-        noise = 3 * np.sqrt(noise / (noise + size)) - 2
-        return np.concatenate((changes, levels, gains.reshape(-1, *features.axes), noise, features.stack(_CONTEXT)))
+        np.sqrt(last_mse, out=last_mse)
+        noise[:] = 3 * np.sqrt(noise / (noise + size)) - 2
+        return inputs
 
 
 class Gate:
@@ -86,9 +91,12 @@ class Gate:
     def mix(self, features: FeatureTable) -> Floats:
         """[signal, target, row]: the expected change."""
         values = self._inputs.of(features).reshape(len(self._inputs.names), -1)
-        for weights, bias in zip(self._weights[:-1], self._biases[:-1], strict=True):
-            values = np.maximum(weights @ values + bias, 0)
-        odds = np.exp(self._weights[-1] @ values + self._biases[-1]).reshape(-1, *features.axes)
+        for layer, weights, bias in zip(LAYERS, self._weights, self._biases, strict=True):
+            values = weights @ values
+            values += bias
+            if layer != "output":
+                np.maximum(values, 0, out=values)
+        odds = np.exp(values, out=values).reshape(-1, *features.axes)
         change: Floats = GAIN * np.einsum("cstr,cstr->str", odds, features.stack(self.candidates)) / odds.sum(axis=0)
         return change
 

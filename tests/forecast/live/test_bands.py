@@ -49,3 +49,19 @@ def test_a_constant_has_no_width():
     said = forecast(np.full(300, 7.0), (1, 60))
     assert (said.lower[8:] == 7).all()
     assert (said.upper[8:] == 7).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_untried_interval_is_no_narrower_than_a_nearer_one(seed):
+    """The load of a host that gets busy just as the exporter starts. No one-hour forecast has fallen due."""
+    load = np.maximum(10 * (1 - 0.8 ** np.arange(240)) + 0.3 * noise(240, seed).cumsum(), 0)
+    said = forecast(load, (4, 20, 60, 240), interval=15, windows=(60, 240))
+    lower, upper = said.lower[8:, :4], said.upper[8:, :4]
+    assert (np.diff(upper - lower) >= 0).all()
+    assert (said.lowest[8:] <= lower[:, 1:3]).all()
+    assert (said.highest[8:] >= upper[:, 1:3]).all()
+
+
+def test_a_tried_interval_need_not_enclose_a_nearer_one():
+    said = forecast(100 + noise(2000) + 5 * np.sin(np.arange(2000) * np.pi / 30), (15, 30))
+    assert (said.upper[-100:, 1] < said.upper[-100:, 0] - 3).any()

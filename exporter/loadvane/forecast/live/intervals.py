@@ -28,6 +28,7 @@ _INTERVAL_MISSES, _EXTREME_MISSES = 0.05, 0.1  # the share of outcomes that shou
 _SIDES = np.array((-1.0, 1.0))[:, None]
 _ERROR_GROWTH = 0.3  # until errors are known, they are taken to grow with this power of the lead
 _FEWEST_STEPS = 8
+_TRIED = 2  # refits' worth of outcomes; with fewer, a target's margins are still a guess
 _RATE, _EARLY_RATE = 0.03, 0.5  # learning rates per refit; the second fades as outcomes come in
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 100
 _SMALL_SHARE = 0.1  # the weight of a measure that makes up less of the margin than this changes more slowly
@@ -36,6 +37,8 @@ _SMALL_SHARE = 0.1  # the weight of a measure that makes up less of the margin t
 class Intervals:
     def __init__(self, shape: Shape) -> None:
         self._lengths, self._windows = shape.windows, slice(len(shape.horizons), None)
+        # Per target: the last horizon that is nearer, or -1.
+        self._nearer = np.searchsorted(shape.horizons, shape.reach) - 1
         interval, deviation = np.array(list(_MEASURES.values())).T
         self.noise = NoiseMeasures(shape)
         self.bands = Margins([interval] * 2, _INTERVAL_MISSES, shape.signals, shape.targets)
@@ -63,9 +66,24 @@ class Intervals:
             band[..., rows] = centre + _SIDES * self.bands.of(measures)
             within[:, :, :1, rows] = self.deviations.of(measures[:, windows])
             within[:, :, 1:, rows] = centre[:, windows] + _SIDES * self.extremes.of(measures[:, windows])
+            self._widen_untried(band[..., rows], within[:, :, 1:, rows])
             if segment.refit_due:
                 self._refit()
         return band.transpose(3, 2, 0, 1), within.transpose(3, 2, 0, 1)
+
+    def _widen_untried(self, band: Floats, extremes: Floats) -> None:
+        """Make each untried horizon's interval, and each untried window's extremes, enclose the nearer intervals.
+
+        A near horizon has learned from its errors long before a far one has had any.
+        """
+        untried = self.bands.refits[:, :, 0] < _TRIED
+        if not untried.any():
+            return
+        bounds = [*band[:, : self._windows.start].swapaxes(0, 1), *extremes.swapaxes(0, 1)]  # [signal, side, row] each
+        for target, (own, nearer) in enumerate(zip(bounds, self._nearer, strict=True)):
+            if nearer >= 0:
+                enclosing = _SIDES * (_SIDES * band[:, : nearer + 1]).max(axis=1)
+                np.copyto(own, enclosing, where=untried[:, target, None] & (_SIDES * enclosing > _SIDES * own))
 
     def _refit(self) -> None:
         self.bands.refit(self.measures, self.errors[:, :, None] * _SIDES)

@@ -5,7 +5,6 @@ Needs prometheus and promtool, and Server Machine Dataset traces with the column
 """
 
 import argparse
-import copy
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,8 @@ from loadvane.cli.output import print_table
 from loadvane.common.units import parse_duration
 from loadvane.demo.prometheus import DemoPrometheus, expand_rules, read_rules
 from loadvane.forecast.live.engine import Engine
-from loadvane.forecast.live.targets import shape_for
+from loadvane.forecast.live.targets import of_one_host, shape_for
+from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.client import Prometheus as Client
 from loadvane.prometheus.settings import PrometheusSettings
 
@@ -61,7 +61,7 @@ def cases(path: Path, peak: float, leaks: int, random: np.random.Generator) -> I
     [trace] = read_traces(path, print)
     load, used, busy = (trace.values[:, trace.signals.index(name)] for name in ("load1", "mem_used", "cpu_busy"))
     values = np.column_stack([load, TOTAL * (1 - peak * used / used.max()), 1 - busy])
-    engine = Engine(shape_for(STEP, values.shape[1]), ["auto"])
+    engine = Engine(of_one_host(shape_for(STEP, len(SIGNALS)), list(SIGNALS)), ["auto"])
     engine.ceiling[FREE:] = TOTAL, 1
     starts = np.sort(random.choice(np.arange(DAY, len(values) - DAY), leaks * len(RATES), replace=False))
     clean = np.empty((0, 3))
@@ -71,7 +71,7 @@ def cases(path: Path, peak: float, leaks: int, random: np.random.Generator) -> I
         lost = np.arange(len(values) - start) * TOTAL * rate / 100 / HOUR
         leaking[start:, FREE] = (values[start:, FREE] - lost).clip(0)
         end = start + np.argmax(leaking[start:, FREE] == 0) + 1
-        yield Case(int(rate), np.vstack([clean[-LOOK_BACK:], published(copy.deepcopy(engine), leaking, start, end)]))
+        yield Case(int(rate), np.vstack([clean[-LOOK_BACK:], published(engine.copy(), leaking, start, end)]))
     yield Case(0, np.vstack([clean, published(engine, values, len(clean), len(values))]))
 
 

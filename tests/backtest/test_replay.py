@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,6 +84,16 @@ def test_errors_are_those_worked_out_by_hand():
 def test_a_wide_trace_is_replayed_in_groups():
     result = replay(trace_at(np.arange(50) * 60, signals=20), Plan(("mean",), (60,)))
     assert len({score.signal for score in result.scores}) == len(result.excerpts) == 20
+
+
+@pytest.mark.parametrize("swapped", ["queue", "cpu_idle"])
+def test_only_the_exporters_own_signals_inform_each_other(swapped):
+    signals, plan = ("requests", "load_avg", "queue", "cpu_idle"), Plan(("auto",), (60, 300))
+    trace = replace(trace_at(np.arange(400) * 60, signals=4), signals=signals)
+    before = predictions(trace, plan)
+    trace.values[:, signals.index(swapped)] = trace_at(trace.times, seed=1).values[:, 0]
+    changed = {old[1] for old, new in zip(before, predictions(trace, plan), strict=True) if old != new}
+    assert changed == {"queue": {"queue"}, "cpu_idle": {"cpu_idle", "load_avg"}}[swapped]
 
 
 def test_idle_cpu_is_capped_only_as_a_share():

@@ -12,10 +12,10 @@ def noise(count, seed=0):
     return np.random.default_rng(seed).normal(size=count)
 
 
-def forecast(values, horizons, interval=60, windows=(), slots=None):
+def forecast(values, horizons, interval=60, windows=(), slots=None, related=False):
     """The forecasts of the first signal, so that `shown` is [sample, target]."""
     values = np.reshape(values, (len(values), -1)).astype(float)
-    engine = Engine(Shape(interval, values.shape[1], horizons, windows), ["auto"])
+    engine = Engine(Shape(interval, values.shape[1], horizons, windows, related=related), ["auto"])
     parts = engine.replay(START // interval + (np.arange(len(values)) if slots is None else slots), values)
     return Forecasts._make(np.concatenate(part)[..., 0, :] for part in zip(*parts, strict=True))
 

@@ -16,10 +16,11 @@ from loadvane.common.units import duration_label
 from loadvane.forecast.live.block import MAX_BLOCK
 from loadvane.forecast.live.engine import Engine, Forecasts
 from loadvane.forecast.live.methods import DEFAULT_METHODS
-from loadvane.forecast.live.targets import WINDOWS, shape_for
+from loadvane.forecast.live.targets import WINDOWS, of_one_host, shape_for
 from loadvane.forecast.trace import Trace
+from loadvane.host.signals import SIGNALS
 
-MOST_SIGNALS = 8  # in one engine, where each is an input to the others; the cost grows faster than their number
+MOST_SIGNALS = 8  # in one engine, to bound its memory
 _EXCERPT = 360  # samples that are kept for plots
 _SPARSEST = 20  # intervals for each sample, at most: an empty interval costs as much as a full one
 _ANY_SPARSENESS = 200_000  # up to this many intervals, a trace may be as sparse as it likes
@@ -56,7 +57,7 @@ def replay(
     longest = max(plan.horizons, default=0)
     every = math.ceil(3 * longest / interval / _EXCERPT) if longest > LONG else 1  # a plot spans three horizons
     plotted = np.arange(len(trace.times))[::-every][:_EXCERPT][::-1]
-    for part in trace.in_groups(MOST_SIGNALS):
+    for part in trace.in_groups(MOST_SIGNALS, related=SIGNALS):
         engine, recent = engine_for(part, plan, interval), list[Floats]()
         horizons = [samples * interval for samples in engine.shape.horizons]
         targets = [target for target, seconds in enumerate(horizons) if min(seconds, longest) > LONG]
@@ -107,6 +108,8 @@ def engine_for(trace: Trace, plan: Plan, interval: float) -> Engine:
     if steps > max(_SPARSEST * len(trace.times), _ANY_SPARSENESS):
         cause = f"under 1 in {_SPARSEST} intervals of {duration_label(interval)} has a sample"
         raise InputError(f"{trace.name}: {cause}: choose a longer --interval")
+    if all(signal in SIGNALS for signal in trace.signals):  # any other columns may be of different hosts
+        shape = of_one_host(shape, trace.signals)
     engine = Engine(shape, plan.running, [plan.shown] * shape.signals)
     engine.ceiling[:] = [trace.ceiling(signal) for signal in trace.signals]
     return engine

@@ -1,7 +1,7 @@
 """Recorded samples of one host, and their places on the engine's time grid."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -32,9 +32,12 @@ class Trace:
         is_share = signal == "cpu_idle" and not (self.values[:, self.signals.index(signal)] > 1).any()
         return self.ceilings.get(signal, 1 if is_share else math.inf)
 
-    def in_groups(self, size: int) -> Iterator["Trace"]:
-        for first in range(0, len(self.signals), size):
-            yield replace(self, signals=self.signals[first : first + size], values=self.values[:, first : first + size])
+    def in_groups(self, size: int, related: Container[str] = ()) -> Iterator["Trace"]:
+        """The related signals in one group, then the others in groups of `size`."""
+        together = [index for index, signal in enumerate(self.signals) if signal in related]
+        others = [index for index, signal in enumerate(self.signals) if signal not in related]
+        for group in filter(None, [together, *(others[first : first + size] for first in range(0, len(others), size))]):
+            yield replace(self, signals=tuple(self.signals[index] for index in group), values=self.values[:, group])
 
     def interval(self, horizons: Sequence[float] = ()) -> float:
         """The interval that the recorder was probably set to: a loop that sleeps a minute may take 61 s."""

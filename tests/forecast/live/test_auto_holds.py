@@ -44,14 +44,16 @@ def test_a_gap_that_changed_nothing_costs_nothing():
 def test_a_signal_that_is_never_there_costs_the_others_nothing():
     values = 10 + noise(600)
     with_absent = np.column_stack([values, np.full(600, np.nan)])
-    np.testing.assert_allclose(forecast(with_absent, HORIZONS).shown, forecast(values, HORIZONS).shown)
+    np.testing.assert_allclose(forecast(with_absent, HORIZONS, related=True).shown, forecast(values, HORIZONS).shown)
 
 
 def test_rounding_in_a_constant_signal_does_not_move_the_others():
     values, constant = 10 + noise(600), np.full(600, 0.7)
     rounded = constant + 1e-14 * noise(600, seed=1)
     rounded[300:] = np.float32(0.7)  # as after a restart
-    exact, noisy = (forecast(np.column_stack([values, other]), HORIZONS).shown for other in (constant, rounded))
+    exact, noisy = (
+        forecast(np.column_stack([values, other]), HORIZONS, related=True).shown for other in (constant, rounded)
+    )
     np.testing.assert_allclose(noisy, exact)
 
 

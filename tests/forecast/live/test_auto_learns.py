@@ -39,10 +39,10 @@ def test_a_quiet_weekend_is_foreseen():
     assert saturday < 12.5
 
 
-def test_another_signal_that_moves_first_is_used():
+def test_a_related_signal_that_moves_first_is_used():
     leader = noise(2001)
     values = np.column_stack([100 + leader[:-1] + 0.1 * noise(2000, seed=1), GIB * (10 + leader[1:])])
-    assert against_last(values, (1,), first=1000) < 0.25
+    assert against_last(values, (1,), first=1000, related=True) < 0.25
 
 
 def test_history_with_only_every_fourth_sample_helps():

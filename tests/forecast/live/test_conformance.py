@@ -10,7 +10,7 @@ from loadvane.forecast.live.engine import Engine, Forecasts
 from loadvane.forecast.live.methods import METHODS
 from loadvane.forecast.live.state import restore, state_of
 
-SHAPE = Shape(interval=60, signals=2, horizons=(1, 5, 30), windows=(15,))
+SHAPE = Shape(interval=60, signals=2, horizons=(1, 5, 30), windows=(15,), related=True)
 pytestmark = pytest.mark.parametrize("method", [*METHODS, "arima(1,1,2)", "arima(0,2,1)", "ar(0)"])
 
 
@@ -66,6 +66,13 @@ def test_all_that_is_learned_is_stored(method):
     joined(first.replay(slots[:251], values[:251]))
     assert restore(second, state_of(first))
     assert_same(*(joined(engine.replay(slots[251:], values[251:])) for engine in (first, second)))
+
+
+def test_a_copy_goes_on_like_its_engine(method):
+    slots, values = host(1)
+    engine = Engine(SHAPE, [method])
+    joined(engine.replay(slots[:251], values[:251]))
+    assert_same(*(joined(one.replay(slots[251:], values[251:])) for one in (engine.copy(), engine)))
 
 
 def test_there_is_a_forecast_from_every_sample_and_none_without(method):

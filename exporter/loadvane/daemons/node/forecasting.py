@@ -20,7 +20,7 @@ from loadvane.host.signals import SIGNALS, Sample
 log = logging.getLogger(__name__)
 
 # Raise this when an engine's arrays change their meaning but not their shapes. The samples are then replayed.
-ENGINE_REVISION = 1
+ENGINE_REVISION = 2
 _REPLAY_SLOTS = 128  # per step of catching up: few enough to delay no tick, and to need little memory
 
 
@@ -52,8 +52,7 @@ class NodeForecaster:
 
     def preview(self, slot: int, sample: Sample) -> Forecasts:
         """Forecasts from a sample between ticks. They are made by a copy, since the engine must not learn from it."""
-        copy = self._new_engine()
-        restore(copy, state_of(self.engine))
+        copy = self.engine.copy()
         copy.ceiling[:] = sample.ceilings
         return copy.feed(slot, np.array(sample.signals, dtype=float))
 

@@ -11,7 +11,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import duration_label
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.live.methods import DEFAULT_METHODS, method_name
-from loadvane.forecast.live.targets import shape_for
+from loadvane.forecast.live.targets import of_one_host, shape_for
 from loadvane.host.signals import SIGNALS
 
 Group = Literal["host", "methods", "errors", "error_totals", "intervals", "windows"]
@@ -47,7 +47,7 @@ class NodeSettings(Section, frozen=True):
 
     @property
     def shape(self) -> Shape:
-        return shape_for(float(self.interval), len(SIGNALS), self.horizons, self.history)
+        return of_one_host(shape_for(float(self.interval), len(SIGNALS), self.horizons, self.history), list(SIGNALS))
 
     @property
     def shown(self) -> list[str]:

@@ -22,6 +22,8 @@ class Shape:
     horizons: tuple[int, ...]  # in samples
     windows: tuple[int, ...] = ()  # in samples, shortest first
     history: int = 10  # the samples that a plain mean looks at
+    related: bool = False  # whether the signals are known to be of one host, so that each may inform the others
+    free_memory: int | None = None  # the signal that is free memory, if one is known to be
 
     @property
     def longest_mean(self) -> int:

@@ -12,6 +12,7 @@ from loadvane.forecast.live.buffers import DelayLine
 from loadvane.forecast.live.intervals import Intervals
 from loadvane.forecast.live.methods import create_method
 from loadvane.forecast.live.scores import ForecastScores
+from loadvane.forecast.live.state import restore, state_of
 from loadvane.forecast.live.targets import Outcomes
 
 _LONG_REPLAY = 4 * MAX_BLOCK  # samples; the exporter, which must stay small, replays fewer at a time
@@ -52,6 +53,13 @@ class Engine:
 
     def show(self, methods: Sequence[str]) -> None:
         self._shown = np.array([list(self.methods).index(name) for name in methods]), np.arange(self.shape.signals)
+
+    def copy(self) -> "Engine":
+        """Use this, not `copy.deepcopy`, which would part the buffers from their views."""
+        names = list(self.methods)
+        engine = Engine(self.shape, names, [names[index] for index in self._shown[0]])
+        restore(engine, state_of(self))
+        return engine
 
     def feed(self, slot: int, values: Floats) -> Forecasts:
         """One sample, taken at Unix time `slot * interval`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,11 @@ def shape_for(
         return tuple(sorted({min(math.ceil(span / interval * (1 - 1e-9)), MAX_SAMPLES_AHEAD) for span in spans}))
 
     return Shape(interval, signals, in_samples(horizons or USUAL_HORIZONS), in_samples(windows), history)
+
+
+def of_one_host(shape: Shape, signals: Sequence[str]) -> Shape:
+    """The shape for signals that are the exporter's own, by these names."""
+    return replace(shape, related=True, free_memory=signals.index("free_mem") if "free_mem" in signals else None)
 
 
 def labels(shape: Shape, spans: Sequence[int]) -> list[str]:

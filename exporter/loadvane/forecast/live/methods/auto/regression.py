@@ -22,7 +22,7 @@ _INPUTS = (
     *(f"{cycle}_{part}" for cycle in ("hour_cycle", "found_cycle") for part in ("last_change", "change", "return")),
 )
 _UNSIGNED_INPUTS = ("lag_1", "average_2.5", "average_16", "average_128")  # let rises and falls fade at different rates
-_NEIGHBOUR_INPUTS, _MOST_NEIGHBOURS = ("average_2.5", "average_45"), 2  # taken from other signals
+_NEIGHBOUR_INPUTS, _MOST_NEIGHBOURS = ("average_2.5", "average_45"), 2  # taken from related signals
 _ROUNDING = 1e-6  # of a value; samples are stored to seven digits
 _MEMORY = 16_000  # samples
 _RIDGE, _EARLY_RIDGE, _FAR_RIDGE = 0.01, 15, 7  # the last two are divided by the number of samples seen
@@ -37,8 +37,8 @@ class RidgeRegression(FeatureSource):
 
     def __init__(self, shape: Shape, samples: SampleBuffer) -> None:
         super().__init__(shape, samples)
-        # [neighbour, signal]: each signal is informed by the next ones in order.
-        offsets = np.arange(1, min(shape.signals, 1 + _MOST_NEIGHBOURS))
+        # [neighbour, signal]: each of related signals is informed by the next ones in order.
+        offsets = np.arange(1, min(shape.signals, 1 + _MOST_NEIGHBOURS) if shape.related else 1)
         self._neighbours = (offsets[:, None] + np.arange(shape.signals)) % shape.signals
         own = len(_INPUTS) + len(_UNSIGNED_INPUTS)  # these are in the signal's unit
         axes, inputs = (shape.signals, shape.targets), own + len(_NEIGHBOUR_INPUTS) * len(offsets) + 1
@@ -70,9 +70,12 @@ class RidgeRegression(FeatureSource):
         moves, value = features.stack(_NEIGHBOUR_INPUTS), self._samples.present() + self._samples.origin[:, None]
         # In a constant signal the moves are rounding, which a neighbour's regression would magnify.
         moves = np.where(np.abs(moves) > _ROUNDING * np.abs(value), moves, 0)
-        own = features.stack(_INPUTS), np.abs(features.stack(_UNSIGNED_INPUTS))
         neighbours = moves[:, self._neighbours].reshape(-1, *features.axes)
-        return np.concatenate((*own, neighbours, np.ones((1, *features.axes))))
+        inputs = np.empty((len(self._negligible), *features.axes))
+        own = features.stack(_INPUTS + _UNSIGNED_INPUTS, out=inputs[: -len(neighbours) - 1])
+        np.abs(own[len(_INPUTS) :], out=own[len(_INPUTS) :])
+        inputs[len(own) : -1], inputs[-1] = neighbours, 1
+        return inputs
 
     def _predict(self, segment: Segment, inputs: Floats, outcomes: Floats) -> tuple[Floats, Floats]:
         self.inputs[..., segment.in_period] = inputs = inputs[..., segment.in_block]

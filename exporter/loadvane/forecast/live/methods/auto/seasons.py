@@ -1,7 +1,7 @@
 """Seasonal profiles: the usual value at each time of the hour, the day and the week, in fixed bins of the wall clock.
 
 Of each profile, `_change` is its change from now to the target. `_return` is its distance from the present value (day)
-or the way from its present value to its mean (hour).
+or the way from its present value to its mean (hour). `day_seen` is whether the last week has this time of the day.
 """
 
 import numpy as np
@@ -42,7 +42,8 @@ class Seasons(FeatureSource):
         seen = np.where(np.isnan(block.values.T), np.nan, np.array((present, -features["median_61"]))[:, :, 0])
         day, day_change, hour, hour_change = join_segments([self._read(part, seen) for part in block.segments])
         features.add(PROFILE_CHANGES, (*day_change, *hour_change))
-        features.add(PROFILE_RETURNS, (*np.where(np.isnan(day), 0, day - present), *-hour))
+        features["day_seen"] = day_seen = day[0] == day[0]
+        features.add(PROFILE_RETURNS, (*np.where(day_seen, day - present, 0), *-hour))
         for name in "day_mean", "day_median", "day_smooth_median":
             features[name] = features[f"{name}_change"] + features[f"{name}_return"]
         # The shifted profiles keep the distance that the signal has had from them in the last few samples.

@@ -61,6 +61,11 @@ class LinearTrend(FeatureSource):
         features.update(trend=certainty * (offset + rise * self._to_target), trend_certainty=certainty)
 
 
+def trend_share(shape: Shape) -> Floats:
+    """[target, 1]: how much of the way to a trend each target's forecast is moved."""
+    return np.minimum(shape.lead * shape.interval / _FULL_SECONDS, 1)[:, None]
+
+
 class TrendFollower:
     """Moves a forecast onto the trend, unless that has made forecasts worse on this host.
 
@@ -68,7 +73,7 @@ class TrendFollower:
     """
 
     def __init__(self, shape: Shape) -> None:
-        self._share = np.minimum(shape.lead * shape.interval / _FULL_SECONDS, 1)[:, None]
+        self._share = trend_share(shape)
         self._prior_share = shape.reach[:, None] / _WEIGHT_SPAN
         self.products = ExponentialAverage([_WEIGHT_SPAN], 2, shape.signals, shape.targets)
 

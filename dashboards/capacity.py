@@ -13,7 +13,7 @@ CHOSEN = f'{ENTRY}, {CLUSTER}, instance=~"$instance"'
 LABELS = {
     "forecast": "Entry",
     "cluster": "Cluster",
-    "instance": "Host",
+    "instance": "Instance",
     "mountpoint": "Mount",
     "device": "Device",
     "namespace": "Namespace",
@@ -23,8 +23,8 @@ LABELS = {
 }
 HIDDEN = "job", "fstype", "node", "pod", "container", "endpoint", "service", "metrics_path", "prometheus"
 CHANCES = {"Likely": "0.5", "Earliest": "0.1", "Latest": "0.9"}
-TIME_LEFT = Look("s", 1, [(0, "red"), (DAY, "orange"), (7 * DAY, "text")], INK)
-VALUE = Look("short", 2)
+TIME_LEFT = Look("s", 1, [(0, "red"), (DAY, "orange"), (7 * DAY, "text")], INK, width=105)
+VALUE = Look("short", 2, width=85)
 BAND = Look("percentunit", 0, [(0, "red"), (0.6, "orange"), (0.7, "green"), (0.95, "blue")], INK)  # it aims at 80%
 _ROWS = 100
 _HORIZONS = {horizon: horizon for horizon in ("1h", "1d", "7d")}
@@ -123,7 +123,7 @@ def _first_to_run_out() -> Panel:
 def _fullest() -> Panel:
     # A limit under the value is a floor, or has been passed and is in the table above.
     fullest = f"topk({_ROWS}, {gauge('value')} / ({gauge('limit')} > 0) <= 1)"
-    used = Look("percentunit", 0, [(0, "blue"), (0.8, "orange"), (0.95, "red")], BAR)
+    used = Look("percentunit", 0, [(0, "blue"), (0.8, "orange"), (0.95, "red")], BAR, width=485)
     return listing(
         "Nearest to their limits now",
         "The latest value as a share of its limit, whether or not it is growing.",
@@ -160,4 +160,5 @@ def _entries() -> Panel:
 
 def _accuracy(title: str, description: str, name: str, look: Look) -> Panel:
     mean = f"avg by (forecast, horizon) (loadvane_series_{name}_ratio{{{ENTRY}}})"
-    return matrix(title, description, mean, look, "forecast", "horizon", _HORIZONS)
+    renamed = f'label_replace({mean}, "entry", "$1", "forecast", "(.+)")'
+    return matrix(title, description, renamed, look, "entry", "horizon", _HORIZONS)

@@ -42,7 +42,7 @@ def _figures() -> list[Panel]:
     return [
         figure("Hosts", "Exporters that Prometheus reaches.", f"count({by_host(CPUS)})"),
         figure(
-            "Hosts not reporting",
+            "Hosts down",
             "Exporters that answered in the last six hours, and now fail their scrapes. No other figure counts them.",
             f"count({by_host(down)}) or 0 * count({CPUS})",
             faults("red"),

@@ -26,6 +26,7 @@ class Look:
     decimals: int | None = None
     steps: Steps = ()
     cell: Mapping[str, str] | None = None
+    width: int | None = None  # of a column, in pixels
 
     def properties(self) -> list[DynamicConfigValue]:
         values = {"unit": self.unit, "decimals": self.decimals, "thresholds": _thresholds(self).build()}
@@ -108,13 +109,15 @@ def listing(
     values = [f"Value #{ref}" for ref in ascii_uppercase] if len(columns) > 1 else ["Value"]  # as Grafana names them
     headings = {**labels, **dict(zip(values, columns, strict=False))}
     panel.with_transformation(DataTransformerConfig("merge", options={}))
-    if hidden is None:
+    if hidden is not None:  # the other labels come last, so put the figures before all labels but the first
+        headings = dict.fromkeys([next(iter(labels)), *values[: len(columns)]], "") | headings
+    else:
         panel.with_transformation(
             DataTransformerConfig("filterFieldsByName", options={"include": {"names": [*headings]}})
         )
     _arrange(panel, headings, sort, descending, hidden or ())
     for heading, (_, look) in columns.items():
-        panel.override_by_name(heading, look.properties())
+        panel.override_by_name(heading, look.properties() + properties({"custom.width": look.width}))
     chosen = "".join(
         f"&var-{label}=${{__data.fields.{heading}:percentencode}}"
         for label, heading in labels.items()

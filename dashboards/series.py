@@ -14,7 +14,6 @@ _CHOSEN = ", ".join([_ENTRY, *(f'{label}=~"${label}"' for label in _CHOICES)])
 _PATH = ", ".join([_ENTRY, *(f'{label}=~"${label}|"' for label in _CHOICES)])
 _PATHS = DataSourceRef("prometheus", "${paths}")
 _MIXED = DataSourceRef("datasource", "-- Mixed --")
-_QUANTILES = {"Low": "0.1", "Forecast": "0.5", "High": "0.9"}
 
 
 def build() -> Dashboard:
@@ -69,14 +68,12 @@ def _plot() -> Panel:
         """One line, even if the forecaster's own labels have changed."""
         return f"max without ({', '.join(HIDDEN)}) ({series})"
 
-    expected = {
-        part: whole(f'loadvane_series_expected{{{_CHOSEN}, quantile="{quantile}"}}')
-        for part, quantile in _QUANTILES.items()
-    }
-    ahead = {
-        f"{part} ahead": f'loadvane_series_path{{{_PATH}, quantile="{quantile}"}}'
-        for part, quantile in _QUANTILES.items()
-    }
+    def band(metric: str, matchers: str, suffix: str = "") -> dict[str, str]:
+        """Grafana can fill between only two lines, so several series get one band around them all."""
+        low, median, high = (f'{metric}{{{matchers}, quantile="{quantile}"}}' for quantile in (0.1, 0.5, 0.9))
+        return {f"Low{suffix}": f"min({low})", f"Forecast{suffix}": whole(median), f"High{suffix}": f"max({high})"}
+
+    expected, ahead = band("loadvane_series_expected", _CHOSEN), band("loadvane_series_path", _PATH, " ahead")
     panel = chart(
         "History, path and limit of $forecast",
         "The bands run from quantile 0.1 to 0.9. The dashed line and its band are the path ahead. They need a data "

@@ -42,7 +42,7 @@ def fill(text, dashboard, **chosen):
         for variable in dashboard["templating"]["list"]
     }
     values |= {"__range": "6h", **chosen}
-    return re.sub(r"\$(\w+)", lambda name: values[name[1]], text)
+    return re.sub(r"\$([a-z_]\w*)", lambda name: values[name[1]], text)
 
 
 def run(url, dashboard, panel, target, now, **chosen):

@@ -88,8 +88,8 @@ def test_no_trouble_is_shown_as_zero_only_if_every_host_was_judged(prometheus, t
 
 
 def test_a_host_that_is_down_is_counted(prometheus):
-    assert shown(prometheus, "fleet", "Hosts not reporting") == [1]
-    assert shown(prometheus, "fleet", "Hosts not reporting", cluster="eu") == [0]
+    assert shown(prometheus, "fleet", "Hosts down") == [1]
+    assert shown(prometheus, "fleet", "Hosts down", cluster="eu") == [0]
 
 
 @pytest.mark.parametrize("title", ["Run out within a day", "Run out within a week"])

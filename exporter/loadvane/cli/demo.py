@@ -52,8 +52,8 @@ def command(
 ) -> None:
     """Run the real exporter and sidecar on simulated hosts and jobs, and print links to their pages.
 
-    With `prometheus` and `promtool` on the PATH, it also starts a Prometheus that has their history and our rules.
-    It runs until it is stopped, and leaves nothing behind.
+    With `prometheus` and `promtool` on the PATH, it also starts a Prometheus that has their history and our rules,
+    and the real forecaster on simulated disks and a service. It runs until it is stopped, and leaves nothing behind.
     """
     from tempfile import TemporaryDirectory
 
@@ -88,5 +88,5 @@ def command(
         with progress("Learning the simulated days", hosts) as done:
             fleet = SimulatedFleet(hosts, days, folder, done, scraped=wanted)
         with progress("Replaying the last hours   ", SCRAPED_ROWS + 1) as done:
-            demo = Demo(fleet, pages, prometheus, announce, done)
+            demo = Demo(fleet, folder, pages, prometheus, announce, done)
         loop.run(demo, WebServer([address]))

@@ -1,1 +1,1 @@
-"""`loadvane demo`: made-up hosts and jobs, run through the real exporter and sidecar."""
+"""`loadvane demo`: made-up hosts, jobs and disks, run through the real exporter, sidecar and forecaster."""

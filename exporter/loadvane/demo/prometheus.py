@@ -70,12 +70,16 @@ def expand_rules(expression: str) -> str:
     return expression
 
 
+def local_client(url: str) -> Prometheus:
+    return Prometheus(PrometheusSettings(url, timeout=_TIMEOUT), lambda _: None, use_proxy=False)
+
+
 def recorded(url: str, start: float, end: float, step: float) -> Iterator[str]:
     """What the recording rules would have stored, asked of a Prometheus that has only the scrapes.
 
     promtool can do this too, but not for a rule that builds on another, and it writes a block per rule and two hours.
     """
-    prometheus = Prometheus(PrometheusSettings(url, timeout=_TIMEOUT), lambda _: None, use_proxy=False)
+    prometheus = local_client(url)
     for record in (rule["record"] for rule in read_rules("recording.yml")):
         for labels, times, values in prometheus.range(expand_rules(record), start, end, step):
             yield from backfill_lines(record, labels, times, values)
@@ -110,13 +114,15 @@ class DemoPrometheus:
     def backfill(self, lines: Iterable[str]) -> None:
         write_blocks(lines, self._folder / "data")
 
-    def backfill_rules(self, start: float, end: float, step: float) -> None:
+    def backfill_queried(self, lines: Iterator[str]) -> None:
+        """For lines that are made by asking this Prometheus."""
         self.launch({})
-        self.backfill(recorded(self.url, start, end, step))
+        self.backfill(lines)
         self.stop()  # it would notice the new blocks only after a minute
 
-    def start(self, address: str, targets: Sequence[Mapping[str, str]], every: str) -> None:
-        """Scrape `address` once for each set of labels, and evaluate the rules."""
+    def start(self, address: str, targets: Sequence[Mapping[str, str]], every: str, paths_url: str = "") -> None:
+        """Scrape `address` once for each set of labels, evaluate the rules, and read paths from `paths_url`."""
+        paths = {"url": paths_url, "read_recent": True, "required_matchers": {"__name__": "loadvane_series_path"}}
         alertmanagers = [{"static_configs": [{"targets": [self._alertmanager]}]}] if self._alertmanager else []
         scraped = [{"targets": [address], "labels": dict(labels)} for labels in targets]
         self.launch(
@@ -124,7 +130,8 @@ class DemoPrometheus:
                 "global": {"scrape_interval": every, "evaluation_interval": every},
                 "rule_files": [str(path) for path in sorted(RULES.glob("*.yml"))],
                 "alerting": {"alertmanagers": alertmanagers},
-                "scrape_configs": [{"job_name": "loadvane", "static_configs": scraped}],
+                "scrape_configs": [{"job_name": "loadvane", "honor_labels": True, "static_configs": scraped}],
+                "remote_read": [paths] if paths_url else [],
             }
         )
 

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from loadvane.backtest.replay import Plan, replay
 from loadvane.backtest.report import backtest_page
 from loadvane.daemons.web.replies import Reply, Route, html_reply
+from loadvane.demo.capacity import SimulatedCapacity
 from loadvane.demo.fleet import SimulatedFleet
-from loadvane.demo.prometheus import DemoPrometheus
+from loadvane.demo.prometheus import DemoPrometheus, recorded
 from loadvane.demo.workloads import INTERVAL
 from loadvane.pages import render_page
 
@@ -20,6 +22,7 @@ class Demo:
     def __init__(
         self,
         fleet: SimulatedFleet,
+        folder: Path,
         address: str,
         prometheus: DemoPrometheus | None,
         announce: Callable[[Links], None],
@@ -28,23 +31,29 @@ class Demo:
         """`done` is told of each tick that the fleet catches up, and `announce` of the links once they work."""
         self._fleet, self._address, self._prometheus, self._announce = fleet, address, prometheus, announce
         self._open = False
+        self._capacity = SimulatedCapacity(fleet.now, folder)
+        self._routes = fleet.routes()
         if prometheus:
             prometheus.backfill(self._history(done))
-            prometheus.backfill_rules(fleet.since, fleet.now, INTERVAL)
+            rules = recorded(prometheus.url, fleet.since, fleet.now, INTERVAL)
+            prometheus.backfill_queried(chain(rules, self._capacity.published(prometheus.url)))
+            targets = fleet.targets() + self._capacity.targets()
+            prometheus.start(
+                address, targets, every="5s", paths_url=f"http://{address}{self._capacity.path}api/v1/read"
+            )
+            self._routes = {**self._routes, **self._capacity.start(prometheus.url)}
         else:
             fleet.advance(fleet.now)
 
     def routes(self) -> Mapping[str, Route]:
         index = html_reply(render_page("A simulated fleet", Path(__file__).with_name("index.js"), self._links("")))
-        return {"/": lambda _: index, "/accuracy": lambda _: self._report, **self._fleet.routes()}
+        return {"/": lambda _: index, "/accuracy": lambda _: self._report, **self._routes}
 
     def step(self) -> float:
         now = time.time()
         self._fleet.advance(now)
         if not self._open:
             self._open = True
-            if self._prometheus:
-                self._prometheus.start(self._address, self._fleet.targets(), every="5s")
             self._announce({"All of these": f"http://{self._address}/", **self._links(f"http://{self._address}")})
         return max((now // INTERVAL + 1) * INTERVAL - time.time(), 0)
 
@@ -53,9 +62,11 @@ class Demo:
         raise SystemExit
 
     def close(self) -> None:
+        self._capacity.close()
         self._fleet.close()
 
     def _history(self, done: Callable[[int], None]) -> Iterator[str]:
+        yield from self._capacity.samples()
         yield from self._fleet.samples()
         for moment in self._fleet.catch_up():
             yield from self._fleet.scrapes(moment)
@@ -66,6 +77,7 @@ class Demo:
         for host in self._fleet.hosts:
             links[host.name] = base + host.path
         if self._prometheus:
+            links["Disks and a service"] = base + self._capacity.path
             links |= {"Prometheus": self._prometheus.url, "Alerts": self._prometheus.alerts_url}
         return links
 

@@ -11,12 +11,14 @@ import psutil
 import pytest
 import requests
 
+from harness.alertmanager import Alertmanager
 from harness.panels import DASHBOARDS, RULES, fill, metrics_in, run
-from harness.processes import Server, daemon, eventually, free_port, loadvane
+from harness.processes import daemon, eventually, free_port, loadvane
 from harness.programs import need
 
 pytestmark = pytest.mark.xdist_group("demo")
 PANELS = {f"{name}: {panel['title']}": (name, panel) for name, board in DASHBOARDS.items() for panel in board["panels"]}
+CHOSEN = {"host": {"instance": "cache-1"}, "series": {"forecast": "filesystems", "instance": "batch-1"}}
 
 
 @contextlib.contextmanager
@@ -37,24 +39,23 @@ def demo(folder, *flags, **environment):
 
 @pytest.fixture(scope="module")
 def alertmanager(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("alertmanager")
-    (folder / "alertmanager.yml").write_text("{route: {receiver: none}, receivers: [{name: none}]}")
-    flags = "--config.file=alertmanager.yml", "--storage.path=data", "--cluster.listen-address="
-    with Server(need("alertmanager", "prometheus-alertmanager"), *flags, cwd=folder) as server:
+    with Alertmanager(tmp_path_factory.mktemp("alertmanager")) as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory, alertmanager):
-    """The URL of the demo's Prometheus, once it has scraped every target and raised an alert."""
+    """The URL of the demo's Prometheus, once it has scraped every target and has the alerts."""
     need("prometheus"), need("promtool")
     address = f"127.0.0.1:{free_port()}"
     flags = "--hosts", 2, "--prometheus.listen-address", address, "--alertmanager", alertmanager.url
     with demo(tmp_path_factory.mktemp("demo"), *flags) as server:
         url, links = f"http://{address}", re.findall(r"  (http://\S+)$", server.log, re.MULTILINE)
         assert links[-1].endswith("/alerts")
-        assert all(requests.get(link, timeout=60).ok for link in links if link.startswith(url))
-        eventually(lambda: query(url, "sum(up) == 3 and on () ALERTS"), seconds=180)
+        assert all(requests.get(link, timeout=60).ok for link in links if link.startswith(url) or "forecaster" in link)
+        eventually(lambda: query(url, "sum(up) == 5 and on () ALERTS"), seconds=180)
+        scored = "count(group by (forecast) (loadvane_series_error_ratio)) == 4"
+        eventually(lambda: query(url, f"{scored} and on () count(ALERTS{{forecast=~'filesystems|volumes'}}) >= 3"), 180)
         yield url
 
 
@@ -68,14 +69,27 @@ def query(url, expression):
 
 @pytest.mark.parametrize(("name", "panel"), PANELS.values(), ids=PANELS)
 def test_every_panel_has_data(prometheus, name, panel):
-    chosen = {"instance": "cache-1"} if name == "host" else {}
     for target in panel["targets"]:
-        result = run(prometheus, DASHBOARDS[name], panel, target, time.time(), **chosen)
+        result = run(prometheus, DASHBOARDS[name], panel, target, time.time(), **CHOSEN.get(name, {}))
         values = [float(value) for series in result for _, value in series.get("values") or [series["value"]]]
         assert values, target["expr"]
         assert all(map(math.isfinite, values)), target["expr"]
         assert panel["type"] != "stat" or len(values) == 1
-        assert target["instant"] or len(values) > 1, "the history was not backfilled"
+        new = "loadvane_series_expected" in target["expr"]  # the forecaster has only just started
+        assert target["instant"] or new or len(values) > 1, "the history was not backfilled"
+
+
+@pytest.mark.parametrize(("forecast", "instance"), [("filesystems", "batch-1"), ("volumes", "forecaster")])
+def test_the_path_goes_on_from_the_history_to_the_limit(prometheus, forecast, instance):
+    """A volume has no `instance` of its own, so its gauges get the forecaster's, and its path has none."""
+    board, now = DASHBOARDS["series"], time.time()
+    panel = board["panels"][-1]
+    lines = {}
+    for target in panel["targets"]:
+        (series,) = run(prometheus, board, panel, target, now, forecast=forecast, instance=instance)
+        lines[target["legendFormat"]] = [float(value) for _, value in series["values"]]
+    assert lines["Forecast ahead"][0] == pytest.approx(lines["Measured"][-1], abs=0.02)
+    assert lines["High ahead"][-1] == lines["Limit"][-1] == 1
 
 
 def test_the_forecast_ahead_passes_through_the_published_one(prometheus):
@@ -94,17 +108,26 @@ def test_the_forecast_ahead_passes_through_the_published_one(prometheus):
 
 @pytest.mark.parametrize("board", DASHBOARDS.values(), ids=DASHBOARDS)
 def test_every_variable_has_choices(prometheus, board):
-    for variable in board["templating"]["list"][1:]:
+    """Except for labels that the demo's series lack."""
+    chosen = {"instance": "cache-1", "forecast": "filesystems"}
+    lacking = "cluster", "namespace", "persistentvolumeclaim", "resource", "direction"
+    for variable in (one for one in board["templating"]["list"] if one["type"] == "query"):
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-        choices = api(prometheus, f"label/{label}/values", **{"match[]": fill(series, board, instance="cache-1")})
-        assert choices
-        assert variable.get("includeAll") or variable.get("current", {"value": choices[0]})["value"] in choices
+        choices = api(prometheus, f"label/{label}/values", **{"match[]": fill(series, board, **chosen)})
+        assert choices or label in lacking
+        assert (
+            not choices
+            or variable.get("includeAll")
+            or variable.get("current", {"value": choices[0]})["value"] in choices
+        )
 
 
 def test_every_metric_that_is_named_exists(prometheus):
     targets = [target for _, panel in PANELS.values() for target in panel["targets"]]
     named = {metric for user in (*targets, *RULES) for metric in metrics_in(user["expr"])}
-    assert named - set(api(prometheus, "label/__name__/values")) == set()
+    # One comes only by remote read, and one from kube-state-metrics.
+    elsewhere = {"loadvane_series_path", "kube_persistentvolumeclaim_labels"}
+    assert named - set(api(prometheus, "label/__name__/values")) == elsewhere
 
 
 def test_no_rule_fails_on_real_series(prometheus):
@@ -115,11 +138,21 @@ def test_no_rule_fails_on_real_series(prometheus):
 
 
 def test_the_leak_alone_reaches_alertmanager_while_there_is_memory_left(prometheus, alertmanager):
-    alerts = eventually(lambda: alertmanager.get("/api/v2/alerts").json())
+    """Of the hosts' alerts. The forecaster's wait ten minutes or more."""
+    alerts = eventually(lambda: [alert for alert in alertmanager.alerts() if "forecast" not in alert["labels"]])
     assert [(alert["labels"]["alertname"], alert["labels"]["instance"]) for alert in alerts] == [
         ("LoadvaneMemoryRunningOut", "cache-1")
     ]
     assert query(prometheus, 'predict_linear(free_mem{instance="cache-1"}[30m], 15 * 60) > 0')
+
+
+def test_the_disks_that_fill_soon_raise_alerts_and_the_rotated_one_does_not(prometheus):
+    raised = query(prometheus, 'ALERTS{forecast=~"filesystems|inodes|volumes"}')
+    assert {(one["metric"]["alertname"], one["metric"].get("mountpoint")) for one in raised} == {
+        ("LoadvaneFilesystemRunningOut", "/scratch"),
+        ("LoadvaneFilesystemFillingUp", "/scratch"),
+        ("LoadvaneVolumeFillingUp", None),
+    }
 
 
 def test_without_prometheus_every_link_leads_to_a_page_that_says_simulated(tmp_path, page):

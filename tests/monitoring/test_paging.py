@@ -19,7 +19,7 @@ FULL_IN = 12 * HOUR
 
 def disks(now):
     """A week of two disks of one name. The rotating one is fuller and rises faster, and is emptied in two hours."""
-    ahead = np.arange(-7 * DAY, 1800, 240)  # past now, for a slow test
+    ahead = np.arange(-7 * DAY, 1, 240)
     noise = np.random.default_rng(0).normal(0, 0.001, len(ahead))
     shares = {"filling": 1 + 0.1 * (ahead - FULL_IN) / DAY, "rotating": 0.3 + 0.68 * ((ahead - 2 * HOUR) % DAY) / DAY}
     for cluster, used in shares.items():

@@ -6,7 +6,8 @@ groups:
       # The value is the seconds that are left: the node's own figure or, where it sees no near end, that of the last
       # ten minutes' fall. It fires when little is forecast to be free, and either next to nothing, or memory is falling
       # fast enough to be gone within the hour, now and in each of three spans before (a step is not), and is at a
-      # new low (a sawtooth is not). A new node has no earlier low, and its first hour's forecasts count for less.
+      # new low (a sawtooth is not). A new node has no earlier low. The forecast follows any fall of five minutes,
+      # so next to nothing counts only if the sample is low too, and very low in a node's first hour.
       - alert: LoadvaneMemoryRunningOut
         expr: |
           (
@@ -19,7 +20,10 @@ groups:
               (instance:loadvane_memory_free_15m:ratio < 0.02) * loadvane_memory_total_bytes < 2 * 2 ^ 30
               and (
                 free_mem < 0.02 * loadvane_memory_total_bytes
-                or max without (signal) (loadvane_learned_seconds{signal="free_mem"}) >= 3600
+                or (
+                  free_mem < 0.1 * loadvane_memory_total_bytes
+                  and max without (signal) (loadvane_learned_seconds{signal="free_mem"}) >= 3600
+                )
               )
             )
             or (

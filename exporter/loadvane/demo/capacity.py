@@ -32,7 +32,7 @@ class MadeUpSeries(NamedTuple):
 
 def _jitter(days: Floats, seed: float) -> Floats:
     """From -1 to 1, and the same whenever it is asked for that time."""
-    return np.sin(np.square(np.round(days * _DAY) + seed) % 9973)
+    return np.sin(np.square(np.round(days * _DAY) + seed) % 9973, dtype=np.float64)
 
 
 def _filling(days: Floats, full_in: float, after: float, lowest: float) -> Floats:
@@ -111,6 +111,10 @@ class SimulatedCapacity:
         self._forecaster = ForecasterService(lambda: _ENTRIES, PrometheusSettings(url), self._folder, Shard())
         routes = {self.path + path[1:]: route for path, route in self._forecaster.routes().items()}
         return {**routes, "/simulated/metrics": lambda _: self._scrape()}
+
+    def step(self) -> None:
+        if self._forecaster:
+            self._forecaster.step()
 
     def close(self) -> None:
         if self._forecaster:

@@ -52,6 +52,7 @@ class Demo:
     def step(self) -> float:
         now = time.time()
         self._fleet.advance(now)
+        self._capacity.step()
         if not self._open:
             self._open = True
             self._announce({"All of these": f"http://{self._address}/", **self._links(f"http://{self._address}")})

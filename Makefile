@@ -2,11 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run demo test test-cluster test-slurm lint dashboards docs benchmarks training lock
+.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards docs benchmarks training lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
 	exec $(BIN)/loadvane node $(ARGS)
+
+forecaster: $(VENV)/.run
+	exec $(BIN)/loadvane forecaster $(ARGS)
 
 demo: $(VENV)/.run
 	exec $(BIN)/loadvane demo $(ARGS)

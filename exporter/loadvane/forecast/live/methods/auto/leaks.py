@@ -30,7 +30,7 @@ _EVEN = (0.5, 0.6)  # the median move over the mean move
 _NOT_UNDONE = (-3, -1.5)  # the last sample's distance from the last part, over the mean move
 # To promise memory that will not come back is the worst mistake, so a fall of free memory needs less proof:
 _MEMORY_NEW, _MEMORY_FAST, _MEMORY_EVEN = (0.05, 0.2), (3, 5), (0.2, 0.3)
-_ALERT_SECONDS = 900  # up to the memory alert's horizon it needs as much, or short jobs would raise false alerts
+_ALERT_SECONDS = 900  # up to the memory alert's horizon a return stays, or short jobs would raise false alerts
 # With these as well as the first five, the forecast goes on at the same pace:
 _VERY_NEW, _VERY_FAST, _VERY_EVEN = (0.3, 0.55), (8, 15), (0.6, 0.9)
 _ONE_WAY = (0.55, 0.75)  # the mean move over the mean size of the moves
@@ -46,8 +46,8 @@ class LeakFollower:
         self._parts_ahead, self._share = np.minimum(shape.lead / self._part, _FURTHEST)[:, None], trend_share(shape)
         span = max(_USUAL_SECONDS / shape.interval, parts * self._part)
         self._prior = self._part / span  # the present pace counts as usual for one part, so a new host needs calm hours
-        far = shape.lead * shape.interval > _ALERT_SECONDS
-        self._less_proof = (np.arange(shape.signals) == shape.free_memory)[:, None, None] & far[:, None]
+        self._is_memory = (np.arange(shape.signals) == shape.free_memory)[:, None, None]
+        self._beyond_alert = (shape.lead * shape.interval > _ALERT_SECONDS)[:, None]
         self.usual = ExponentialAverage([span], 2, shape.signals, 1)  # the weighted pace, and its weight
 
     def follow(self, features: FeatureTable, change: Floats) -> Floats:
@@ -87,7 +87,7 @@ class LeakFollower:
         )
         memory_tests = _passes(beyond, _MEMORY_NEW), _passes(speed, _MEMORY_FAST), _passes(median / mean, _MEMORY_EVEN)
         memory_falls = np.minimum.reduce((*memory_tests, not_daily, not_undone))
-        no_return = np.where(self._less_proof & (direction < 0), memory_falls, no_return)
+        no_return = np.where(self._is_memory & (direction < 0), memory_falls * self._beyond_alert, no_return)
         coming_pace = np.maximum(pace, moves[:3].min(axis=0))  # a leak may have begun late in the hour, or sped up
         onward = direction * change
         onward -= self._share * no_return * np.minimum(onward, 0)

@@ -40,7 +40,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 60
 _DELAY = 30  # seconds for a scrape to be stored; VictoriaMetrics hides newer samples
 _RETRY_SECONDS = 15
-_REPLY_SAMPLES, _MOST_STEPS, _SLOW_SECONDS = 250_000, 2016, 2  # what one request should stay within
+# What one request should stay within. Smaller ones cost both sides more, since each repeats the labels of all series.
+_REPLY_SAMPLES, _MOST_STEPS, _SLOW_SECONDS = 1_000_000, 2016, 10
 _BATCH = 32
 
 Arguments = ParamSpec("Arguments")

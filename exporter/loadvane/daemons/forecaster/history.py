@@ -19,7 +19,6 @@ ALIVE_STEPS = 3  # a series without a sample in this many steps is gone
 _SPARE_SHARE, _SPARE_SERIES = 0.25, 100  # room for series that are gone, since they may come back
 _LARGEST = 1e30  # float32 must hold a forecast too
 _OUR_LABELS = {"forecast", "horizon", "window", "quantile", "chance"}
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _NOT_IN_NAMES = re.compile(r"^\d|\W", re.ASCII)
 
 
@@ -28,7 +27,7 @@ def published_labels(labels: Labels) -> Labels:
     published = {}
     for name, value in sorted(labels.items()):
         if value and not name.startswith("__"):
-            name = _NOT_IN_NAMES.sub("_", name)
+            name = name if name.isascii() and name.isidentifier() else _NOT_IN_NAMES.sub("_", name)
             while name in _OUR_LABELS or name in published:
                 name = f"exported_{name}"
             published[name] = value
@@ -37,7 +36,11 @@ def published_labels(labels: Labels) -> Labels:
 
 def series_key(labels: Labels) -> str:
     """The labels as they stand in a scrape, each followed by a comma."""
-    return "".join(f'{name}="{value.translate(_ESCAPES)}",' for name, value in labels.items())
+    return "".join([f'{name}="{_escaped(value)}",' for name, value in labels.items()])
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
 def by_key(reply: Iterable[Series], shard: Shard) -> dict[str, Series]:

@@ -10,6 +10,7 @@ import requests
 import trustme
 
 from harness.processes import eventually
+from tests.deploy.cluster.access import CommandError
 from tests.deploy.cluster.checks import check_learning_kept, check_refused, check_upgrade, running, say
 from tests.deploy.cluster.release import PATIENCE, Release
 

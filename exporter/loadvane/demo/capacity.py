@@ -32,7 +32,8 @@ class MadeUpSeries(NamedTuple):
 
 def _jitter(days: Floats, seed: float) -> Floats:
     """From -1 to 1, and the same whenever it is asked for that time."""
-    return np.sin(np.square(np.round(days * _DAY) + seed) % 9973, dtype=np.float64)
+    jitter: Floats = np.sin(np.square(np.round(days * _DAY) + seed) % 9973)
+    return jitter
 
 
 def _filling(days: Floats, full_in: float, after: float, lowest: float) -> Floats:

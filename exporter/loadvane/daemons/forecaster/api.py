@@ -103,7 +103,7 @@ def _urgent_rows(
 
 
 def _with_place(name: str, labels: Labels) -> str:
-    """The host and the link are named also where there is only one. A series that has no name yet gets that of its cluster."""
+    """Names the host and the link even if there is only one. A series without a name gets that of its cluster."""
     if "direction" in labels and labels.get("device", "") not in name:
         name = f"{labels['device']} {name}"
     hosts = [labels[label] for label in ("node", "instance") if label in labels]

@@ -40,7 +40,7 @@ class SeriesSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,62}", self.name, re.ASCII):
             raise ValueError(
-                "each entry needs a `name` of up to 63 ASCII letters, digits, dots, dashes and underscores"
+                "each entry needs a `name` of up to 63 ASCII letters, digits, dots, dashes or underscores"
             )
         try:
             if not self.query.strip():

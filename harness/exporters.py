@@ -57,6 +57,8 @@ def fleet_history(now, days=8):
         volume = f'namespace="shop",persistentvolumeclaim="{claim}"'
         add("kubelet_volume_stats_capacity_bytes", f'{volume},instance="db1:10250",job="kubelet"', 10 * GIB)
         add("kubelet_volume_stats_available_bytes", f'{volume},instance="db1:10250",job="kubelet"', 4 * GIB)
+        add("kubelet_volume_stats_inodes", f'{volume},instance="db1:10250",job="kubelet"', 1000)
+        add("kubelet_volume_stats_inodes_free", f'{volume},instance="db1:10250",job="kubelet"', 900)
         add("kube_persistentvolumeclaim_access_mode", f'{state},{volume},access_mode="{mode}"', 1)
     for resource, unit, size in [("cpu", "core", 1), ("memory", "byte", GIB)]:
         kind = f'{state},node="db1",resource="{resource}",unit="{unit}"'

@@ -83,7 +83,7 @@ groups:
           summary: A persistent volume is forecast to run out of space or inodes within four days.
           description: >-
             The claim {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }}{{ with $labels.cluster }} in {{ . }}{{ end }}
-            is forecast to be full in {{ $value | humanizeDuration | reReplaceAll " [0-9]+s$" "" }}.
+            is forecast to run out of {{ $labels.resource }} in {{ $value | humanizeDuration | reReplaceAll " [0-9]+s$" "" }}.
           dashboard: /d/loadvane-series?{{ range $k, $v := $labels }}var-{{ $k }}={{ $v | urlquery }}&{{ end }}
           runbook: docs/alerts.md#loadvanevolumefillingup
 
@@ -101,7 +101,7 @@ groups:
           summary: A persistent volume is forecast to run out of space or inodes within four hours.
           description: >-
             The claim {{ $labels.namespace }}/{{ $labels.persistentvolumeclaim }}{{ with $labels.cluster }} in {{ . }}{{ end }}
-            is forecast to be full in {{ $value | humanizeDuration | reReplaceAll " [0-9]+s$" "" }}.
+            is forecast to run out of {{ $labels.resource }} in {{ $value | humanizeDuration | reReplaceAll " [0-9]+s$" "" }}.
           dashboard: /d/loadvane-series?{{ range $k, $v := $labels }}var-{{ $k }}={{ $v | urlquery }}&{{ end }}
           runbook: docs/alerts.md#loadvanevolumerunningout
 

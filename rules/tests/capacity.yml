@@ -74,8 +74,8 @@ tests:
   - name: a volume that fills, but not one that is excluded from alerts
     interval: 5m
     input_series:
-      - {series: 'loadvane_series_seconds_to_limit{forecast="volumes", chance="0.5", namespace="shop", persistentvolumeclaim="db"}', values: 259200x8 3600x4}
-      - {series: 'loadvane_series_value{forecast="volumes", namespace="shop", persistentvolumeclaim="db"}', values: 0.9x13}
+      - {series: 'loadvane_series_seconds_to_limit{forecast="volumes", chance="0.5", namespace="shop", persistentvolumeclaim="db", resource="inodes"}', values: 259200x8 3600x4}
+      - {series: 'loadvane_series_value{forecast="volumes", namespace="shop", persistentvolumeclaim="db", resource="inodes"}', values: 0.9x13}
       - {series: 'loadvane_series_seconds_to_limit{forecast="volumes", chance="0.5", namespace="shop", persistentvolumeclaim="cache"}', values: 3600x13}
       - {series: 'loadvane_series_value{forecast="volumes", namespace="shop", persistentvolumeclaim="cache"}', values: 0.9x13}
       - {series: 'kube_persistentvolumeclaim_labels{namespace="shop", persistentvolumeclaim="cache", label_excluded_from_alerts="true"}', values: 1x13}
@@ -85,20 +85,20 @@ tests:
       - eval_time: 40m
         alertname: LoadvaneVolumeFillingUp
         exp_alerts:
-          - exp_labels: {severity: warning, forecast: volumes, namespace: shop, persistentvolumeclaim: db}
+          - exp_labels: {severity: warning, forecast: volumes, namespace: shop, persistentvolumeclaim: db, resource: inodes}
             exp_annotations:
               summary: A persistent volume is forecast to run out of space or inodes within four days.
-              description: The claim shop/db is forecast to be full in 3d 0h 0m.
-              dashboard: /d/loadvane-series?var-forecast=volumes&var-namespace=shop&var-persistentvolumeclaim=db&
+              description: The claim shop/db is forecast to run out of inodes in 3d 0h 0m.
+              dashboard: /d/loadvane-series?var-forecast=volumes&var-namespace=shop&var-persistentvolumeclaim=db&var-resource=inodes&
               runbook: docs/alerts.md#loadvanevolumefillingup
       - eval_time: 1h
         alertname: LoadvaneVolumeRunningOut
         exp_alerts:
-          - exp_labels: {severity: critical, forecast: volumes, namespace: shop, persistentvolumeclaim: db}
+          - exp_labels: {severity: critical, forecast: volumes, namespace: shop, persistentvolumeclaim: db, resource: inodes}
             exp_annotations:
               summary: A persistent volume is forecast to run out of space or inodes within four hours.
-              description: The claim shop/db is forecast to be full in 1h 0m.
-              dashboard: /d/loadvane-series?var-forecast=volumes&var-namespace=shop&var-persistentvolumeclaim=db&
+              description: The claim shop/db is forecast to run out of inodes in 1h 0m.
+              dashboard: /d/loadvane-series?var-forecast=volumes&var-namespace=shop&var-persistentvolumeclaim=db&var-resource=inodes&
               runbook: docs/alerts.md#loadvanevolumerunningout
 
   - name: an entry of the user's that nears its limit, but not a CPU

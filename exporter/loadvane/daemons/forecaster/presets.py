@@ -48,10 +48,15 @@ def _requested(resource: str) -> str:
     return f"{total.format(requests)} / ({total.format(allocatable)} > 0)"
 
 
+def _volume(resource: str, free: str, total: str) -> str:
+    share = f"1 - kubelet_volume_stats_{free} / (kubelet_volume_stats_{total} > 0)"
+    return f'label_replace({share}, "resource", "{resource}", "", "")'
+
+
 # A volume moves between nodes with its pod.
 _VOLUMES = (
-    "max without (instance, node)"
-    " (1 - kubelet_volume_stats_available_bytes / (kubelet_volume_stats_capacity_bytes > 0))"
+    f"max without (instance, node) ({_volume('space', 'available_bytes', 'capacity_bytes')}"
+    f" or {_volume('inodes', 'inodes_free', 'inodes')})"
     " unless on (cluster, namespace, persistentvolumeclaim)"
     ' kube_persistentvolumeclaim_access_mode{access_mode="ReadOnlyMany"} == 1'
 )

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards docs benchmarks training lock
+.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards chart docs benchmarks training lock
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -28,6 +28,13 @@ test-slurm: $(VENV)/.dev
 
 dashboards: $(VENV)/.dev
 	$(BIN)/python -m dashboards
+	$(MAKE) chart
+
+# Helm reads only the chart's own folder, and a link out of it breaks when the folder is copied.
+chart:
+	rm -rf helm/loadvane/rules helm/loadvane/dashboards
+	install -D -m 644 -t helm/loadvane/rules rules/*.yml
+	install -D -m 644 -t helm/loadvane/dashboards dashboards/*.json
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tools.reference

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness.programs import need
-from tests.deploy.chart import CHART, HOST_LOGS, MODES, PROMETHEUS, helm, render
+from tests.deploy.chart import CHART, HOST_LOGS, MODES, PROMETHEUS, ROOT, helm, render
 
 FORECASTER = MODES["forecaster"]
 OPERATOR = {"monitor": {"enabled": True}}
@@ -127,3 +127,12 @@ def test_values_that_are_reused_from_a_chart_without_these_options_still_render(
 def test_values_that_would_not_work_are_refused(values, advice):
     done = helm("template", "loadvane", CHART, values=values)
     assert (done.returncode, advice in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("folder", "pattern"), [("rules", "*.yml"), ("dashboards", "*.json")])
+def test_the_chart_holds_current_copies_and_no_link(folder, pattern):
+    copies, originals = (
+        {file.name: file.read_text() for file in (top / folder).glob(pattern)} for top in (CHART, ROOT)
+    )
+    assert copies == originals, "run `make chart`"
+    assert not any(path.is_symlink() for path in CHART.rglob("*"))

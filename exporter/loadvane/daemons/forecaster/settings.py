@@ -39,9 +39,7 @@ class SeriesSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,62}", self.name, re.ASCII):
-            raise ValueError(
-                "each entry needs a `name` of up to 63 ASCII letters, digits, dots, dashes or underscores"
-            )
+            raise ValueError("each entry needs a `name` of up to 63 ASCII letters, digits, dots, dashes or underscores")
         try:
             if not self.query.strip():
                 raise ValueError("`query` is missing")

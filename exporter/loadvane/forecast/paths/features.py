@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from .arrays import FIVE, Floats, Ints, Named, otherwise, quantiles, squash
 from .moves import find_analogues, past_moves
 from .periods import find_periods
+from .repeats import Repeats
 from .seasons import Seasons
 from .trends import Levels, Lines
-from .window import DAY, FIVE, Floats, Ints, Named, Window, otherwise, quantiles, squash
+from .window import DAY, Window
 
 # The steps ahead at which the network chooses its weights. 12, 48 and 288 are among them.
 KNOTS = np.array([1, 2, 3, 4, 6, *(base << power for power in range(22) for base in (9, 12))])
+_NO_QUARTILES = ("level of 192", "level of 768", "level of 3072")
 _EXTREMES = ("last", "range of 256", "range of all", "beyond the range")
 
 
@@ -41,6 +44,7 @@ class Features:
         periods, period_inputs = find_periods(window)
         self._levels, self._lines = Levels(window), Lines(window)
         self._seasons = Seasons(window, periods, self._lines.slopes)
+        self._repeats = Repeats(window, KNOTS[1 : len(self.knots) + 1] - 1)
         self._analogues = find_analogues(window)
         self._moves = past_moves(window, self._analogues, self.knots)
 
@@ -62,6 +66,7 @@ class Features:
         ahead = np.log(np.hstack([knots / 30, knots * window.step_seconds / DAY, knots / window.age[:, None, None]]))
         return {
             "ahead in steps, days and histories": ahead / 2,
+            "strength of repeats": self._repeats.strength,
             "nearness": knots ** np.array([[-1.0], [-0.5]]) * 2,
             **{name: squash(values).reshape(count, -1, len(self.knots)) for name, values in self._moves.items()},
         }
@@ -81,12 +86,15 @@ class Features:
         moves = {name: interpolated(self._moves[name][:, :, 0], ahead) for name in ("recent: moves", "earlier: moves")}
         lines = self._lines.candidates(ahead)
         reach = np.abs(lines[:, 2:8] - window.last[..., None]).mean(axis=1, keepdims=True)
+        levels = {
+            name: values[:, ::2] if name in _NO_QUARTILES else values for name, values in self._levels.values.items()
+        }
         return {
             **{
-                name: np.broadcast_to(values[..., None], (*values.shape, len(ahead)))
-                for name, values in self._levels.values.items()
+                name: np.broadcast_to(values[..., None], (*values.shape, len(ahead))) for name, values in levels.items()
             },
             **self._seasons.candidates(ahead),
+            **self._repeats.candidates(ahead),
             **moves,
             "lines": lines,
             "beyond the lines": window.last[..., None] + reach * np.array([[-8], [8]], np.float32),

@@ -6,18 +6,20 @@ its last `history_steps(step_seconds)` gets NaN.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .arrays import Floats, Ints
 from .features import KNOTS, Features, between_knots, interpolated, joined
 from .network import LEVELS, Mix, Network, shipped
-from .window import Floats, Ints, Window, history_steps
+from .window import Window, history_steps
 
-# These bound the memory in use at one time.
-_SERIES, _SAMPLES, _STEPS = 32, 300_000, 320
+_SERIES, _SAMPLES, _STEPS = 32, 300_000, 320  # the most that are worked on at one time, which bounds the memory
+_CACHED = 800  # series times steps in one pass through the step layers
 
 
 class Limit(NamedTuple):
@@ -90,7 +92,7 @@ class _Run:
 
     def paths_and_peaks(self) -> Iterator[tuple[slice, tuple[Floats, Floats, Floats]]]:
         at_knots = self._peaks_at_knots()
-        highest, lowest = np.float32(-np.inf), np.float32(np.inf)
+        highest, lowest = np.array(-np.inf, np.float32), np.array(np.inf, np.float32)
         for steps, paths in self.paths():
             ahead = np.arange(steps.start, steps.stop) + 1
             peaks = interpolated(at_knots, ahead).mT
@@ -102,23 +104,29 @@ class _Run:
             yield steps, (paths, highs, lows)
 
     def _quantiles(self, ahead: Ints) -> Floats:
-        candidates = np.ascontiguousarray(joined(self._features.candidates(ahead)).mT)
-        context = interpolated(self._mix.context.mT, ahead).mT
-        gates, shifts = self._network.gates(candidates, self._weighted(candidates, ahead), context)
-        found: Floats = self._weighted(gates * candidates, ahead) / self._weighted(gates, ahead) + shifts
-        return np.sort(found, axis=-1)
+        candidates = joined(self._features.candidates(ahead))
+        knots, shares = between_knots(ahead)
+        # Each piece lies between two knots, and is small enough for the CPU's cache.
+        size = _CACHED // len(candidates)
+        starts = np.flatnonzero(((ahead - KNOTS[knots]) % size == 0) | (ahead == ahead[0]))
+        pieces = [slice(*ends) for ends in pairwise([*starts, len(ahead)])]
+        found = [self._piece(candidates[..., steps].mT.copy(), knots[steps.start], shares[steps]) for steps in pieces]
+        return np.sort(np.concatenate(found, axis=1), axis=-1)
 
-    def _weighted(self, values: Floats, ahead: Ints) -> Floats:
-        """Sums over candidates, with weights that pass linearly from one knot's to the next one's."""
-        index, share = between_knots(ahead)
-        sums = np.empty((*values.shape[:2], len(LEVELS)), np.float32)
-        for knot in range(index[0], index[-1] + 1):
-            steps = slice(max(KNOTS[knot] - ahead[0], 0), KNOTS[knot + 1] - ahead[0])
-            weights = self._mix.weights[:, knot : knot + 2]
-            both = values[:, steps] @ weights.reshape(len(values), -1, values.shape[-1]).mT
-            before, after = both[..., : len(LEVELS)], both[..., -len(LEVELS) :]
-            sums[:, steps] = before + share[steps, None] * (after - before)
-        return sums
+    def _piece(self, candidates: Floats, knot: int, shares: Floats) -> Floats:
+        """The weights pass linearly from those of one knot to those of the next."""
+        pair = slice(knot, knot + 2)  # the last knot has no next one, and needs none
+        weights = self._mix.weights[:, pair].reshape(len(candidates), -1, candidates.shape[-1]).mT.copy()
+
+        def blended(both: Floats, size: int) -> Floats:
+            return both[..., :size] + shares[:, None] * (both[..., -size:] - both[..., :size])
+
+        context = self._mix.context[:, pair]
+        context = blended(context.reshape(len(context), 1, -1), context.shape[-1])
+        gates, shifts = self._network.gates(candidates, blended(candidates @ weights, len(LEVELS)), context)
+        candidates *= gates
+        found: Floats = blended(candidates @ weights, len(LEVELS)) / blended(gates @ weights, len(LEVELS)) + shifts
+        return found
 
     def _peaks_at_knots(self) -> Floats:
         """[series, maximum or minimum, level, knot]"""
@@ -158,7 +166,8 @@ def _blend(quantiles: Sequence[float]) -> Floats:
 def _in_units(window: Window, block: Floats, places: Floats) -> Floats:
     lower = places.astype(int)
     below, above = block[..., lower].astype(float), block[..., np.minimum(lower + 1, len(LEVELS) - 1)]
-    return window.centre[:, None, None] + window.scale[:, None, None] * (below + places % 1 * (above - below))
+    values: Floats = window.centre[:, None, None] + window.scale[:, None, None] * (below + places % 1 * (above - below))
+    return values
 
 
 def _floored(window: Window, values: Floats) -> Floats:

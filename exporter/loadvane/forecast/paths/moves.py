@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .window import DAY, FIVE, THREE, WEEK, Floats, Ints, Named, Window, otherwise, quantiles, spread
+from .arrays import FIVE, THREE, Floats, Ints, Named, otherwise, quantiles, spread
+from .window import DAY, WEEK, Window
 
 _ANALOGUES = 16
 
@@ -12,13 +13,14 @@ def find_analogues(window: Window) -> Ints:
     span = min(window.span, 8192)
     size = span // 128
     distance = np.zeros((len(window.rows), min(span, window.length)), np.float32)
-    for values in (window.values, window.moving_mean(4), window.moving_mean(24)):
+    for values in (window.values, window.moving_mean(12)):
         distance += np.abs(values[:, : distance.shape[1]] - otherwise(values[:, :1], window.last))
     blocks = np.full((len(distance), 128, size), np.inf, np.float32)
     blocks.reshape(len(distance), -1)[:, : distance.shape[1]] = otherwise(distance, np.inf)[:, : 128 * size].round(3)
     blocks[:, 0] = np.inf  # now is most like itself
     best = np.argsort(blocks.min(axis=2), axis=1, kind="stable")[:, :_ANALOGUES]
-    return best * size + blocks[window.rows[:, None], best].argmin(axis=2)
+    moments: Ints = best * size + blocks[window.rows[:, None], best].argmin(axis=2)
+    return moments
 
 
 def past_moves(window: Window, analogues: Ints, knots: Ints) -> Named:
@@ -28,38 +30,41 @@ def past_moves(window: Window, analogues: Ints, knots: Ints) -> Named:
     """
     day, week = window.steps(DAY), window.steps(WEEK)
     starts = {
-        "recent": knots[:, None] + np.stack([spread(max(4 * knot, 48), 24) for knot in knots.tolist()])[None],
-        "earlier": knots[:, None] + np.stack([spread(max(16 * knot, 2048), 64) for knot in knots.tolist()])[None],
+        "recent": knots[:, None] + np.stack([spread(max(4 * knot, 48), 16) for knot in knots.tolist()])[None],
+        "earlier": knots[:, None] + np.stack([spread(max(16 * knot, 2048), 48) for knot in knots.tolist()])[None],
         "days": np.rint((np.ceil(knots / day)[:, None] + np.arange(7)) * day).astype(np.intp)[None],
         "weeks": np.rint((np.ceil(knots / week)[:, None] + np.arange(3)) * week).astype(np.intp)[None],
         "analogues": np.repeat(analogues[:, None], len(knots), axis=1),
     }
-    outcomes: dict[str, list[Floats]] = {name: [] for name in starts}
-    highest, lowest, covered = window.values.copy(), window.values.copy(), 1
+    shared = np.concatenate([back[0] for name, back in starts.items() if name != "analogues"], axis=1)
+    ends = np.minimum(shared - knots[:, None], window.length)
+    outcomes = np.empty((len(window.rows), 3, len(knots), shared.shape[1] + _ANALOGUES), np.float32)
+    rolled = [window.values] * 3  # each sample, and the maximum and minimum of the `covered` steps that end with it
+    covered = 1
     for index, knot in enumerate(knots.tolist()):
         if 0 < (more := knot - covered) < window.length:
-            for extreme, values in ((np.fmax, highest), (np.fmin, lowest)):
-                values[:, : -more - 1] = extreme(values[:, : -more - 1], values[:, more:-1])
+            rolled[1:] = _widened(np.fmax, rolled[1], more), _widened(np.fmin, rolled[2], more)
         covered = knot
-        for name, back in starts.items():
-            ends = back[:, index] - knot
-            outcomes[name].append(np.stack([window.at(ends, each) for each in (window.values, highest, lowest)], 1))
+        for kind, values in enumerate(rolled):
+            outcomes[:, kind, index, :-_ANALOGUES] = values.take(ends[index], axis=1)
+            outcomes[:, kind, index, -_ANALOGUES:] = window.at(analogues - knot, values)
 
     found = {}
     last = window.last[..., None, None]
-    for name, levels in (
-        ("recent", THREE),
-        ("earlier", FIVE),
-        ("days", THREE),
-        ("weeks", (0.5,)),
-        ("analogues", THREE),
-    ):
-        before = window.at(starts[name])[:, None]
-        reached = np.stack(outcomes[name], axis=2) + 0 * before
-        found[f"{name}: values"] = quantiles(reached, levels)
+    parts = np.split(outcomes, np.cumsum([back.shape[-1] for back in starts.values()])[:-1], axis=-1)
+    for (name, back), part, levels in zip(starts.items(), parts, (THREE, FIVE, THREE, (0.5,), THREE), strict=True):
+        before = window.at(back)[:, None]
+        found[f"{name}: values"] = quantiles(part + 0 * before, levels)  # only where the start is known
         if name != "analogues":
-            found[f"{name}: moves"] = last + quantiles(reached - before, levels)
+            found[f"{name}: moves"] = last + quantiles(part - before, levels)
     for values in found.values():
         for index in range(len(knots)):
             values[..., index] = otherwise(values[..., index], values[..., index - 1] if index else last[..., 0])
     return found
+
+
+def _widened(extreme: np.ufunc, values: Floats, more: int) -> Floats:
+    wider = np.empty_like(values)
+    extreme(values[:, :-more], values[:, more:], out=wider[:, :-more])
+    wider[:, -more:] = values[:, -more:]
+    return wider

@@ -44,7 +44,7 @@ class Network:
         offsets = candidates - draft[..., MIDDLE, None]
         step = self.relu(self.layer("step 1", offsets / (abs(offsets) + width)) + context)
         step = step + self.relu(self.layer("step 2", step))
-        return self.exp(self.layer("gates", step).clip(-8, 8)), self.layer("shifts", step) * width / 8
+        return self.bounded_exp(self.layer("gates", step)), self.layer("shifts", step) * width / 8
 
     def peaks(self, state: Tensor, candidates: Tensor) -> Tensor:
         """[series, knot, maximum or minimum, level], from candidates with the same first three axes."""
@@ -56,15 +56,19 @@ class Network:
         outputs += self.parameters[f"{name}.bias"]
         return outputs.reshape(*inputs.shape[:-1], -1)
 
-    def relu(self, values: Tensor) -> Tensor:
-        return np.maximum(values, 0)
+    # These three overwrite their argument, which saves time.
 
-    def exp(self, values: Tensor) -> Tensor:
-        return np.exp(values)
+    def relu(self, values: Tensor) -> Tensor:
+        return np.maximum(values, 0, out=values)
+
+    def bounded_exp(self, values: Tensor) -> Tensor:
+        return np.exp(values.clip(-8, 8, out=values), out=values)
 
     def softmax(self, values: Tensor) -> Tensor:
-        powers = np.exp((values - values.max(axis=-1, keepdims=True)).clip(-40))  # tinier numbers are slow
-        return powers / powers.sum(axis=-1, keepdims=True)
+        values -= values.max(axis=-1, keepdims=True)
+        np.exp(values.clip(-40, 0, out=values), out=values)  # tinier numbers are slow
+        values /= np.einsum("...i->...", values)[..., None]
+        return values
 
 
 @cache

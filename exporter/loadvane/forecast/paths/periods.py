@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .window import DAY, HOUR, WEEK, Floats, Named, Window, mean, otherwise, quantiles, spread
+from .arrays import Floats, Ints, Named, mean, otherwise, quantiles, spread
+from .window import DAY, HOUR, WEEK, Window
 
 _BLOCKS = 1024
 
@@ -42,7 +43,7 @@ def _autocorrelations(values: Floats) -> tuple[Floats, Floats]:
     return correlations[:, 0], correlations[:, 1]
 
 
-def _refined(strength: Floats, lag: np.ndarray) -> Floats:
+def _refined(strength: Floats, lag: Ints) -> Floats:
     """A period is seldom a whole number of steps. Its fourth multiple, if that is a clear peak, gives the fraction."""
     near = np.minimum(4 * lag[:, None] + np.array([0, -1, 1, -2, 2]), strength.shape[1] - 1)
     heights = np.take_along_axis(strength, near, axis=1).round(4)

@@ -2,22 +2,8 @@
 
 import numpy as np
 
-from .window import (
-    DAY,
-    FIVE,
-    THREE,
-    WEEK,
-    Floats,
-    Ints,
-    Window,
-    log_ratio,
-    mean,
-    median,
-    otherwise,
-    quantiles,
-    spread,
-    squash,
-)
+from .arrays import FIVE, THREE, Floats, Ints, log_ratio, mean, median, otherwise, quantiles, spread, squash
+from .window import DAY, WEEK, Window
 
 _FURTHEST = 100  # a line levels off at this many times the span that it was fitted to
 
@@ -40,9 +26,9 @@ class Levels:
         whole = self.values["range of all"]
         self.values["beyond the range"] = whole + 3 * (whole - whole[:, ::-1])
         self.inputs |= {name: squash(values) for name, values in self.values.items()}
-        for size, count in ((1, 16), (4, 12), (16, 12), (64, 12), (round(window.steps(DAY)), 15)):
-            name = "day" if count == 15 else size
-            self.inputs[f"means of {name}"] = squash(window.block_means(size, count))
+        for size, count in ((1, 16), (4, 12), (16, 12), (64, 12)):
+            self.inputs[f"means of {size}"] = squash(window.block_means(size, count))
+        self.inputs["means of day"] = squash(window.block_means(round(window.steps(DAY)), 15))
 
 
 class Lines:
@@ -64,15 +50,16 @@ class Lines:
         slopes[:, 0] = otherwise(slopes[:, 0], 0)
         for index, name in enumerate(fits):
             # With too little history for this lag, take the slope of the longest lag that it has.
-            slopes[:, index] = otherwise(slopes[:, index], slopes[:, 7 if name == "day" else max(index - 1, 0)])
+            before = list(fits).index("2592") if name == "day" else max(index - 1, 0)
+            slopes[:, index] = otherwise(slopes[:, index], slopes[:, before])
         rests = np.concatenate([new, old], axis=-1) + slopes[..., None] * np.hstack([back, older]).astype(np.float32)
         from_last = window.last + slopes * window.gap[:, None].astype(np.float32)
         fitted = otherwise(median(rests), from_last)
 
         self.slopes = {name: slopes[:, index, None] for index, name in enumerate(fits)}
-        self._starts = np.hstack([from_last, fitted[:, 2:]])
-        self._slopes = np.hstack([slopes, slopes[:, 2:]])
-        self._reach = _FURTHEST * np.concatenate([lags + spans, (lags + spans)[2:]])
+        self._starts = np.hstack([from_last, fitted[:, 3::2]])
+        self._slopes = np.hstack([slopes, slopes[:, 3::2]])
+        self._reach = _FURTHEST * np.concatenate([lags + spans, (lags + spans)[3::2]])
 
         earlier = np.stack([2 * lag + spread(max(16 * lag, 512), 48) for lag in lags.tolist()])[None]
         usual = mean(np.abs(window.at(earlier) - window.at(earlier + lags[:, None])))
@@ -91,4 +78,5 @@ class Lines:
 
     def candidates(self, ahead: Ints) -> Floats:
         steps = np.minimum(ahead, self._reach[:, None]).astype(np.float32)
-        return self._starts[..., None] + self._slopes[..., None] * steps
+        lines: Floats = self._starts[..., None] + self._slopes[..., None] * steps
+        return lines

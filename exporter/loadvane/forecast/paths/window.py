@@ -1,19 +1,10 @@
-"""A batch of histories in a common unit, and the statistics on them that skip gaps."""
-
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+"""A batch of histories in a common unit."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
-Named = dict[str, Floats]  # the arrays are [series, item] or [series, item, step]
+from .arrays import Floats, Ints, mean, median
 
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
-THREE = (0.1, 0.5, 0.9)
-FIVE = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def history_steps(step_seconds: float) -> int:
@@ -42,23 +33,30 @@ class Window:
         newest = np.minimum(self.gap[:, None] + np.arange(9), self.length)
         self.centre = median(past[self.rows[:, None], newest])
         past -= self.centre[:, None]
-        distance = np.abs(past)
-        self.scale = (mean(distance) + mean(distance[:, :256])) / 2
-        self.values: Floats = (past / np.where(self.scale > 0, self.scale, 1)[:, None]).astype(np.float32)
+        largest = np.fmax.reduce(np.abs(past), axis=1)
+        values = (past / np.where(largest > 0, largest, 1)[:, None]).astype(np.float32)
+        # Roots keep one huge spike from setting the scale.
+        distance = np.abs(values)
+        plain, root = ((mean(each) + mean(each[:, :256])) / 2 for each in (distance, np.sqrt(distance)))
+        unit = np.sqrt(plain) * root
+        self.scale = largest * unit
+        self.values: Floats = values / np.where(unit > 0, unit, 1)[:, None]
         self.last = np.nan_to_num(self.values[self.rows, self.gap])[:, None]
+        self._moving_means: dict[int, Floats] = {}
         self._sums = np.zeros((2, len(history), self.length + 2))
-        np.cumsum(np.where(known, self.values, 0), axis=1, dtype=float, out=self._sums[0, :, 1:])
-        np.cumsum(known, axis=1, dtype=float, out=self._sums[1, :, 1:])
+        self._sums[0, :, 1:], self._sums[1, :, 1:] = np.where(known, self.values, 0), known
+        np.cumsum(self._sums, axis=2, out=self._sums)
 
     def steps(self, seconds: float) -> float:
-        return max(seconds / self.step_seconds, 1)
+        return max(seconds / self.step_seconds, 1.0)
 
     def at(self, back: Ints, values: Floats | None = None) -> Floats:
         """The samples at `back`, whose first axis is the series or has length 1. NaN outside the history."""
         values = self.values if values is None else values
         back = np.where(back < 0, self.length, np.minimum(back, self.length))
         if len(back) == 1:
-            return values.take(back[0], axis=1)
+            found: Floats = values.take(back[0], axis=1)
+            return found
         return values.take(back + (self.rows * (self.length + 1)).reshape(-1, *[1] * (back.ndim - 1)))
 
     def block_means(self, size: int, count: int) -> Floats:
@@ -67,65 +65,15 @@ class Window:
 
     def moving_mean(self, size: int) -> Floats:
         """For each sample, the mean of the `size` steps that end with it."""
-        sums = np.empty((2, *self.values.shape), np.float32)
-        whole = max(self.length + 2 - size, 0)
-        np.subtract(self._sums[..., size:], self._sums[..., :whole], out=sums[..., :whole])
-        np.subtract(self._sums[..., -1:], self._sums[..., whole:-1], out=sums[..., whole:])
-        return _ratio(sums[0], sums[1])
+        if size not in self._moving_means:
+            sums = np.empty((2, *self.values.shape), np.float32)
+            whole = max(self.length + 2 - size, 0)
+            np.subtract(self._sums[..., size:], self._sums[..., :whole], out=sums[..., :whole])
+            np.subtract(self._sums[..., -1:], self._sums[..., whole:-1], out=sums[..., whole:])
+            self._moving_means[size] = _ratio(sums[0], sums[1])
+        return self._moving_means[size]
 
 
 def _ratio(total: Floats, count: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         return (total / count).astype(np.float32, copy=False)
-
-
-@cache
-def spread(span: int, count: int) -> Ints:
-    """Up to `count` places in range(span), one in each equal part. They are uneven, so that no cycle hides."""
-    if span <= count:
-        return np.arange(span)
-    parts = np.arange(count)
-    return ((parts + parts**2 * 0.6180339887 % 1) * span / count).astype(np.intp)
-
-
-def quantiles(samples: Floats, levels: Sequence[float]) -> Floats:
-    """As np.nanquantile over the last axis, without its loop over rows. The levels become axis 1."""
-    size = samples.shape[-1]
-    ordered = np.sort(samples.reshape(-1, size), axis=1)
-    counts = ((ordered == ordered).astype(np.float32) @ np.ones(size, np.float32)).astype(np.intp)
-    lower, upper, share = (table.take(counts, axis=1) for table in _ranks(size, tuple(levels)))
-    starts = np.arange(0, ordered.size, size)
-    low = ordered.take(lower + starts)
-    found: Floats = low + share * (ordered.take(upper + starts) - low)
-    return found.reshape(len(levels), *samples.shape[:-1]).swapaxes(0, 1)
-
-
-@cache
-def _ranks(size: int, levels: tuple[float, ...]) -> tuple[Ints, Ints, Floats]:
-    """For each level and count of samples: the two ranks around the quantile, and the upper one's share."""
-    places = np.outer(levels, np.maximum(np.arange(size + 1) - 1, 0))
-    return np.floor(places).astype(np.intp), np.ceil(places).astype(np.intp), (places % 1).astype(np.float32)
-
-
-def median(samples: Floats) -> Floats:
-    return quantiles(samples, (0.5,))[:, 0]
-
-
-def mean(samples: Floats) -> Floats:
-    """Over the last axis. It is 0 where there are no samples."""
-    known = samples == samples
-    total: Floats = np.where(known, samples, 0).sum(axis=-1)
-    return total / np.maximum(np.count_nonzero(known, axis=-1), 1).astype(samples.dtype)
-
-
-def otherwise(values: Floats, fallback: Floats | float) -> Floats:
-    return np.where(values == values, values, fallback)
-
-
-def squash(values: Floats) -> Floats:
-    """A signed logarithm, so that the network sees both small and large values. Unknown values become 0."""
-    return otherwise(np.copysign(np.log(1 + 20 * np.abs(values)) / 3, values), 0)
-
-
-def log_ratio(size: Floats, other: Floats) -> Floats:
-    return otherwise(np.log((size + 1e-3) / (other + 1e-3)), 0)

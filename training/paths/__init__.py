@@ -1,0 +1,1 @@
+"""The recipe of the paths forecaster's weights. See README.md."""

@@ -1,6 +1,9 @@
 """Tells a memory leak from a step.
 
-The forecasters need an hour to see a leak, which may be too late, so a fast one is looked for in the latest samples.
+Neither forecaster tells in time when a fast leak will end. `auto` needs most of an hour of the leak and calm hours
+before it, so it misses one on a new node, and it forecasts only an hour ahead. The paths forecaster sees only 5-minute
+steps, and expects a fall of an hour or two to slow down. So a fast leak is looked for in the latest samples.
+
 Spans of 5 to 100 minutes are each cut into six parts. A span shows a leak if memory fell at about the same rate from
 each part to the next, and at that rate will soon be gone. The longest such span gives the rate.
 """

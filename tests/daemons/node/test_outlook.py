@@ -89,14 +89,19 @@ def test_a_sudden_load_that_only_auto_has_seen_counts_in_full():
     assert supply.chance(0.5) < 0.05
 
 
-def test_a_forecast_is_made_every_third_step_and_after_a_real_move(monkeypatch):
-    idle, made, forecast = np.append(office(2.1), [0.2]), [], UsageForecast.of
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [([0.9, 0.9, 0.9, 0.9], [7, 4, 1]), ([0.1, 0.6, 0.1, 0.6], [7, 4, 2, 0])],
+    ids=["calm", "a move at each step"],
+)
+def test_a_forecast_is_made_every_third_step_or_every_second_after_a_real_move(monkeypatch, last, expected):
+    idle, made, forecast = np.append(office(2.1), last), [], UsageForecast.of
     monkeypatch.setattr(UsageForecast, "of", lambda history: made.append(history.shape[1]) or forecast(history))
     updater = OutlookUpdater(UsageHistory(), 0)
     for steps in range(len(idle) - 7, len(idle) + 1):
         updater.usage = usage_of(idle[:steps])
         assert [outlook_of(updater).known[CPU] for _ in range(2)] == [steps, steps]
-    assert [len(idle) - steps for steps in made] == [7, 4, 1, 0]
+    assert [len(idle) - steps for steps in made] == expected
 
 
 def test_memory_must_be_free_at_every_moment():

@@ -22,7 +22,8 @@ SIGNS = np.array([-1 if signal.high_is_bad else 1 for signal in SIGNALS.values()
 AHEAD, HOUR = LONGEST // STEP, 3600 // STEP  # steps
 FEWEST_STEPS = 6
 SPANS_OF_HISTORY = 4  # a span is answered once the history is this many times as long
-KEPT_FOR = 3  # steps for which a forecast is used, as long as it comes true
+# Steps for which a forecast is used: while it comes true, and in any case. A new one costs as much as ten ticks.
+KEPT_FOR, _KEPT_AT_LEAST = 3, 2
 LIMIT_CHANCES = (0.1, 0.5, 0.9)
 
 _MEDIAN = CHANCES.index(0.5)
@@ -55,6 +56,7 @@ class UsageForecast(NamedTuple):
     margins: Floats  # [series, step, chance]: from the path's lowest value so far to what the series stays above
     usual_change: Floats  # [series]: from one step to the next, over the last day
     known: Ints  # [series]: steps of history
+    age: Ints  # [series]: steps since it was made
 
     @classmethod
     def of(cls, history: Floats) -> "UsageForecast":
@@ -66,7 +68,7 @@ class UsageForecast(NamedTuple):
         margins = -forecast.highest - np.minimum.accumulate(path, axis=1)[..., None]
         changes = np.abs(np.diff(history[:, -DAY:]))
         usual_change = np.nansum(changes, axis=1) / np.maximum(np.isfinite(changes).sum(axis=1), 1)
-        return cls(path, median, margins, usual_change, known)
+        return cls(path, median, margins, usual_change, known, np.zeros_like(known))
 
     def for_memory(self, floor: Floats) -> "UsageForecast":
         """Memory's path becomes its median, and is at least as likely as not to stay above `floor` at each step."""
@@ -81,11 +83,14 @@ class UsageForecast(NamedTuple):
         return UsageForecast._make(part[rows] for part in self)
 
     def after(self, latest: Floats) -> "UsageForecast | None":
-        """The same forecast one step later, or None if that step's values were far from it."""
-        if not (np.abs(latest - self.path[:, 0]) <= _SUDDEN * self.usual_change).all():
+        """The same forecast one step later, or None if a new one is due. `latest` is that step's values."""
+        came_true = (np.abs(latest - self.path[:, 0]) <= _SUDDEN * self.usual_change).all()
+        if self.age[0] + 1 >= (KEPT_FOR if came_true else _KEPT_AT_LEAST):
+            return None
+        if FEWEST_STEPS - 1 in self.known:  # a series is about to get its first forecast
             return None
         path, median, margins = (np.hstack([part[:, 1:], part[:, -1:]]) for part in self[:3])
-        return UsageForecast(path, median, margins, self.usual_change, self.known + 1)
+        return UsageForecast(path, median, margins, self.usual_change, self.known + np.isfinite(latest), self.age + 1)
 
 
 class SpanForecasts(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 from loadvane.common.arrays import Floats
 from loadvane.daemons.node.history import MEMORY, SampleHistory, UsageHistory, unfinished
 from loadvane.daemons.node.leak import leak_rate, lowest_plausible
-from loadvane.daemons.node.outlook import AHEAD, KEPT_FOR, SIGNS, Outlook, UsageForecast
+from loadvane.daemons.node.outlook import AHEAD, SIGNS, Outlook, UsageForecast
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.host.signals import Sample
@@ -18,7 +18,7 @@ class OutlookUpdater:
         """`folded` counts the rows of history that are in `usage`."""
         self.usage, self.folded = usage, folded
         self._forecast: UsageForecast | None = None
-        self._step = self._made_at = 0  # the step that the forecast now begins with, and the one at which it was made
+        self._step = 0  # that the forecast now begins with
         self._memory, self._dip = np.empty(0, np.float32), 0.0
 
     def outlook(self, time: float, history: SampleHistory, shape: Shape, auto: Floats, sample: Sample) -> Outlook:
@@ -32,11 +32,10 @@ class OutlookUpdater:
             )
             dips = self.usage.dips[-DAY:]
             self._memory, self._dip = series[MEMORY], float(dips.sum()) / max(len(dips), 1)
-            fresh = step == self._step + 1 and step < self._made_at + KEPT_FOR
-            self._forecast = self._forecast.after(series[:, -1]) if self._forecast and fresh else None
+            self._forecast = self._forecast.after(series[:, -1]) if self._forecast and step == self._step + 1 else None
             if not self._forecast:
                 floor = lowest_plausible(self._memory, AHEAD)
-                self._forecast, self._made_at = UsageForecast.of(series).for_memory(floor), step
+                self._forecast = UsageForecast.of(series).for_memory(floor)
             self._step = step
         # After a restart, the latest row of the history may be old.
         leak = leak_rate(history, shape.interval, self._memory) if time - history.latest <= STEP else 0

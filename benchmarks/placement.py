@@ -15,7 +15,7 @@ import numpy as np
 from loadvane.backtest.files import read_traces
 from loadvane.backtest.replay import Plan, engine_for, forecast_each
 from loadvane.cli.output import print_table, warn
-from loadvane.daemons.node.history import CPU, KEPT, UsageHistory
+from loadvane.daemons.node.history import CPU, KEPT, MEMORY, UsageHistory
 from loadvane.daemons.node.outlook import KEPT_FOR, Outlook, UsageForecast
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths.days import DAY, STEP
@@ -71,7 +71,7 @@ def auto_forecasts(trace: Trace, cache: Path | None) -> tuple[Shape, np.ndarray]
 
 
 def cpu_forecasts(usage: UsageHistory, steps: list[int]) -> Iterator[UsageForecast]:
-    """The forecast that the node has at each step: it makes one every KEPT_FOR steps, and after a real move."""
+    """The forecast that the node has at each step: it makes one every KEPT_FOR steps, or sooner after a real move."""
 
     def made_at(moments: list[int]) -> list[UsageForecast]:
         series = np.full((len(moments), KEPT), np.nan, np.float32)
@@ -79,7 +79,8 @@ def cpu_forecasts(usage: UsageHistory, steps: list[int]) -> Iterator[UsageForeca
             row[-past.shape[1] :] = past[CPU]
         batch = UsageForecast.of(series)
         # Only the CPU is scored, so its forecast stands in for every signal's.
-        return [batch.select([row] * len(SIGNALS)) for row in range(len(series))]
+        thrice = [[row] * len(SIGNALS) for row in range(len(series))]
+        return [batch.select(rows).corrected(series[rows], step) for rows, step in zip(thrice, moments, strict=True)]
 
     for start in range(0, len(steps), BATCH):
         wanted, found = steps[start : start + BATCH], {}
@@ -88,7 +89,9 @@ def cpu_forecasts(usage: UsageHistory, steps: list[int]) -> Iterator[UsageForeca
             for step, forecast in zip(waiting, made_at([since[step] for step in waiting]), strict=True):
                 while forecast and since[step] < step:
                     since[step] += 1
-                    forecast = forecast.after(usage.before(since[step])[CPU, -1])
+                    latest = np.full(len(SIGNALS), usage.before(since[step])[CPU, -1])
+                    latest[MEMORY] = forecast.path[MEMORY, 0]  # a move of memory would bring a new forecast sooner
+                    forecast = forecast.after(latest)
                 if forecast:
                     found[step] = forecast
         yield from (found[step] for step in wanted)

@@ -21,7 +21,7 @@ def test_the_answer_depends_on_what_the_span_runs_into(ask):
     assert into["message"] is None
     assert (into["cpu"]["need"], into["memory"]["need"]) == (4.8, 10 << 20)
     assert into["cpu"]["expected"] == pytest.approx(8 * (2 * 0.95 + 0.5 * 0.1) / 2.5, abs=0.3)
-    assert into["cpu"]["worst"] < 1.3  # 0.8 cores are free at night
+    assert into["cpu"]["worst"] == pytest.approx(0.8, abs=0.5)
     assert into["memory"]["probability"] > 0.98
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadvane.daemons.node.history import CPU, SampleHistory, UsageHistory
+from loadvane.daemons.node.history import CPU, MEMORY, SampleHistory, UsageHistory
 from loadvane.daemons.node.outlook import Outlook, UsageForecast
 from loadvane.daemons.node.outlook_updater import OutlookUpdater
 from loadvane.forecast.live.targets import shape_for
@@ -57,7 +57,20 @@ def test_typical_days_are_found_and_a_holiday_is_matched_to_the_weekend():
     for kind in kinds:
         assert len({day % 7 < 5 and day != 23 for day in kind.days - MONDAY // DAY}) == 1
     assert sum(kind.match for kind in kinds if kind.curve.min() > 0.7) > 0.95
-    assert 0.78 < room(usage_of(idle), 4).cpu.expected < 0.95  # a working day has 0.2
+    assert room(usage_of(idle), 4).cpu.expected == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_holiday_ends_at_midnight():
+    history = np.array([office(23.5, busy_on=lambda day: (day % 7 < 5) & (day != 23))] * 3)
+    forecast = UsageForecast.of(history)
+    path = forecast.corrected(history, MONDAY + history.shape[1]).path[CPU]
+    assert path[: DAY // 2] == pytest.approx(0.9, abs=0.05)
+    assert (path[DAY // 2 :] == forecast.path[CPU, DAY // 2 :]).all()
+
+
+def test_a_rising_load_is_expected_to_pass_its_record():
+    idle = np.linspace(0.9, 0.3, 8 * DAY) + np.random.default_rng(0).normal(0, 0.002, 8 * DAY)
+    assert room(usage_of(idle), 4).cpu.worst < idle.min()
 
 
 def test_kinds_of_day_are_named_with_their_free_hours():
@@ -90,16 +103,18 @@ def test_a_sudden_load_that_only_auto_has_seen_counts_in_full():
 
 
 @pytest.mark.parametrize(
-    ("last", "expected"),
-    [([0.9, 0.9, 0.9, 0.9], [7, 4, 1]), ([0.1, 0.6, 0.1, 0.6], [7, 4, 2, 0])],
-    ids=["calm", "a move at each step"],
+    ("moving", "expected"),
+    [([], [7, 4, 1]), ([CPU], [7, 4, 2, 0]), ([MEMORY], [7, 4, 3, 2, 1, 0])],
+    ids=["calm", "CPU", "memory"],
 )
-def test_a_forecast_is_made_every_third_step_or_every_second_after_a_real_move(monkeypatch, last, expected):
-    idle, made, forecast = np.append(office(2.1), last), [], UsageForecast.of
+def test_a_forecast_is_made_every_third_step_and_sooner_after_a_real_move(monkeypatch, moving, expected):
+    idle, made, forecast = office(2.1), [], UsageForecast.of
+    usage = usage_of(idle)
+    usage.means[-4:, moving] = [[0.1], [0.6], [0.1], [0.6]]
     monkeypatch.setattr(UsageForecast, "of", lambda history: made.append(history.shape[1]) or forecast(history))
     updater = OutlookUpdater(UsageHistory(), 0)
     for steps in range(len(idle) - 7, len(idle) + 1):
-        updater.usage = usage_of(idle[:steps])
+        updater.usage = usage.select(slice(steps))
         assert [outlook_of(updater).known[CPU] for _ in range(2)] == [steps, steps]
     assert [len(idle) - steps for steps in made] == expected
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
 from loadvane.daemons.node.history import CPU, MEMORY
-from loadvane.daemons.node.leak import FURTHEST
+from loadvane.daemons.node.leak import FURTHEST, lowest_plausible
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths import forecast_with_peaks
-from loadvane.forecast.paths.days import DAY, STEP
+from loadvane.forecast.paths.days import DAY, STEP, typical_days
 from loadvane.host.signals import SIGNALS, Sample
 from loadvane.placement.room import CHANCES, LONGEST, WINDOWS, WORST, Room, Supply
 
@@ -22,8 +22,8 @@ SIGNS = np.array([-1 if signal.high_is_bad else 1 for signal in SIGNALS.values()
 AHEAD, HOUR = LONGEST // STEP, 3600 // STEP  # steps
 FEWEST_STEPS = 6
 SPANS_OF_HISTORY = 4  # a span is answered once the history is this many times as long
-# Steps for which a forecast is used: while it comes true, and in any case. A new one costs as much as ten ticks.
-KEPT_FOR, _KEPT_AT_LEAST = 3, 2
+# Steps for which a forecast is used: as a rule, and if the CPU or load is far from it. A new one costs ten ticks.
+KEPT_FOR, _KEPT_AFTER_A_MOVE = 3, 2
 LIMIT_CHANCES = (0.1, 0.5, 0.9)
 
 _MEDIAN = CHANCES.index(0.5)
@@ -70,7 +70,41 @@ class UsageForecast(NamedTuple):
         usual_change = np.nansum(changes, axis=1) / np.maximum(np.isfinite(changes).sum(axis=1), 1)
         return cls(path, median, margins, usual_change, known, np.zeros_like(known))
 
-    def for_memory(self, floor: Floats) -> "UsageForecast":
+    def corrected(self, history: Floats, step: int) -> "UsageForecast":
+        """By what is known of hosts, which the forecaster of any series lacks. `history` ends as `step` begins."""
+        floor = lowest_plausible(history[MEMORY], AHEAD)
+        return self._for_today(history, step)._within_record(history)._for_memory(floor)
+
+    def _for_today(self, history: Floats, step: int) -> "UsageForecast":
+        """The paths forecaster expects the weekly cycle. On a holiday, today's kind of day gives the path instead."""
+        place = step % DAY
+        if history.shape[1] < 7 * DAY + HOUR or place < HOUR:
+            return self
+        from_last_week = np.abs((history[:, -HOUR:] - history[:, -7 * DAY - HOUR : -7 * DAY]).mean(axis=1))
+        path, steps = self.path.copy(), np.arange(step - history.shape[1], step, dtype=np.int32)
+        for row in set(np.flatnonzero(from_last_week > _SUDDEN * self.usual_change).tolist()) - {MEMORY}:
+            known = np.isfinite(history[row])
+            kinds = typical_days(steps[known], history[row, known], step // DAY)
+            for kind in kinds:
+                usual = kind.curve[place - HOUR : place].mean()
+                fits = abs(history[row, -HOUR:].mean() - usual) <= self.usual_change[row]
+                if fits and step // DAY - 7 not in kind.days:
+                    path[row, : DAY - place] += kind.match * (kind.curve[place:] - self.path[row, : DAY - place])
+        return self._replace(path=path)
+
+    def _within_record(self, history: Floats) -> "UsageForecast":
+        """A span that is a small share of the history is unlikely to be worse than all of it.
+
+        That does not hold where the forecast itself expects a new record.
+        """
+        lowest, record = np.minimum.accumulate(self.path, axis=1)[..., None], np.fmin.reduce(history, axis=1)
+        to_record = record[:, None, None] - lowest
+        new_record = SPANS_OF_HISTORY * np.arange(1, AHEAD + 1) / np.maximum(self.known, 1)[:, None]  # its chance
+        holds = (np.array(CHANCES) <= 1 - new_record[..., None]) & (self.margins[..., [_MEDIAN]] > to_record)
+        holds[MEMORY] = False
+        return self._replace(margins=np.where(holds, np.maximum(self.margins, to_record), self.margins))
+
+    def _for_memory(self, floor: Floats) -> "UsageForecast":
         """Memory's path becomes its median, and is at least as likely as not to stay above `floor` at each step."""
         path, margins = self.path.copy(), self.margins.copy()
         bounds = np.minimum.accumulate(path[MEMORY])[:, None] + margins[MEMORY]
@@ -84,10 +118,9 @@ class UsageForecast(NamedTuple):
 
     def after(self, latest: Floats) -> "UsageForecast | None":
         """The same forecast one step later, or None if a new one is due. `latest` is that step's values."""
-        came_true = (np.abs(latest - self.path[:, 0]) <= _SUDDEN * self.usual_change).all()
-        if self.age[0] + 1 >= (KEPT_FOR if came_true else _KEPT_AT_LEAST):
-            return None
-        if FEWEST_STEPS - 1 in self.known:  # a series is about to get its first forecast
+        came_true = np.abs(latest - self.path[:, 0]) <= _SUDDEN * self.usual_change
+        # Memory cannot wait: an outdated forecast would give a wrong time until it runs out.
+        if not came_true[MEMORY] or self.age[0] + 1 >= (KEPT_FOR if came_true.all() else _KEPT_AFTER_A_MOVE):
             return None
         path, median, margins = (np.hstack([part[:, 1:], part[:, -1:]]) for part in self[:3])
         return UsageForecast(path, median, margins, self.usual_change, self.known + np.isfinite(latest), self.age + 1)

@@ -4,8 +4,8 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.daemons.node.history import MEMORY, SampleHistory, UsageHistory, unfinished
-from loadvane.daemons.node.leak import leak_rate, lowest_plausible
-from loadvane.daemons.node.outlook import AHEAD, SIGNS, Outlook, UsageForecast
+from loadvane.daemons.node.leak import leak_rate
+from loadvane.daemons.node.outlook import SIGNS, Outlook, UsageForecast
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.host.signals import Sample
@@ -34,8 +34,7 @@ class OutlookUpdater:
             self._memory, self._dip = series[MEMORY], float(dips.sum()) / max(len(dips), 1)
             self._forecast = self._forecast.after(series[:, -1]) if self._forecast and step == self._step + 1 else None
             if not self._forecast:
-                floor = lowest_plausible(self._memory, AHEAD)
-                self._forecast = UsageForecast.of(series).for_memory(floor)
+                self._forecast = UsageForecast.of(series).corrected(series, step)
             self._step = step
         # After a restart, the latest row of the history may be old.
         leak = leak_rate(history, shape.interval, self._memory) if time - history.latest <= STEP else 0

@@ -88,6 +88,14 @@ def test_limits_are_read_as_people_type_them(now, daily, flag, typed, limit):
     assert likely == pytest.approx(4 * DAY, rel=0.25)
 
 
+@pytest.mark.parametrize(
+    ("now", "typed", "doubted"), [(0.8, "90", True), (500, "600GB", True), (0.005, "100%", False), (5, "90", False)]
+)
+def test_a_limit_in_another_unit_is_doubted(now, typed, doubted):
+    write({"used": line(now, 0)})
+    assert ("check that both are in one unit" in run("t.csv", "--above", typed).stderr) == doubted
+
+
 def test_a_percentage_is_no_limit_for_bytes():
     write({"free_mem": line(8 * GIB, 0)})
     done = run("t.csv", "--below", "10%", "--json")

@@ -50,13 +50,14 @@ def test_the_small_prometheus_reads_every_shard(tmp_path):
 
 def test_an_alert_can_be_switched_off_relabelled_and_given_thresholds():
     changes = {
-        DISK: {"within": "48h", "threshold": 0.8, "for": "1h", "labels": {"severity": "page"}},
+        DISK: {"within": "1d24h", "threshold": 0.8, "for": "1h", "labels": {"severity": "page"}},
         "LoadvaneCpuSaturating": {"enabled": False},
     }
     before, after = alerts({}), alerts({"alerts": changes, "alertLabels": {"team": "sre"}})
     assert before.keys() - after.keys() == {"LoadvaneCpuSaturating"}
     assert after[DISK]["expr"] == before[DISK]["expr"].replace("24 * 3600", "172800").replace("0.6", "0.8")
     assert (after[DISK]["for"], after[DISK]["labels"]) == ("1h", {"severity": "page", "team": "sre"})
+    assert after[DISK]["annotations"]["summary"].endswith("out of space within 1d24h.")
     assert after["LoadvaneDown"]["labels"] == {"severity": "warning", "team": "sre"}
 
 
@@ -118,6 +119,7 @@ def test_values_that_are_reused_from_a_chart_without_these_options_still_render(
         (FORECASTER | {"jobs": {"volume": HOST_LOGS}}, "jobs.mode=central"),
         ({"prometheus": {"rules": {"alerts": {"LoadvaneDisk": {}}}}}, "there is no alert LoadvaneDisk"),
         ({"prometheus": {"rules": {"alerts": {"LoadvaneDown": {"within": "1h"}}}}}, "has no `within`"),
+        ({"prometheus": {"rules": {"alerts": {DISK: {"threshold": 80}}}}}, "write 0.8 for 80%"),
         (
             {"web": {"tlsSecret": "tls"}, "prometheus": {"monitor": {"enabled": True, "namespace": "monitoring"}}},
             "only from the ServiceMonitor's namespace",

@@ -84,6 +84,15 @@ def test_each_origin_sees_only_its_own_past(server):
     assert together[0]["series"] == f'{AVAILABLE}{{fstype="xfs",instance="db1",job="node",mountpoint="/var"}}'
 
 
+def test_what_happened_since_the_last_long_step_is_seen(server):
+    hour = NOW // 3600 * 3600 - 3600
+    full_since = f'{AVAILABLE}{{instance="db1",mountpoint="/"}} * (time() < bool {hour + 600})'
+    done = ask(server, "forecast", full_since, "--below=0", "--ahead=30d", f"--at={hour + 3000}", "--json")
+    [answer] = json.loads(done.stdout)["forecasts"]
+    assert (answer["step"], answer["latest"], answer["latest_time"]) == (3600, 0, hour + 3000)
+    assert answer["text"].endswith("is full now")
+
+
 @pytest.mark.parametrize(
     ("query", "code", "message"),
     [

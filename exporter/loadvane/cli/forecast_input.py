@@ -13,8 +13,8 @@ from loadvane.forecast.answers import NamedSeries, Question
 from loadvane.forecast.history import EvenHistory, even_histories, step_for, steps_to_fetch
 from loadvane.forecast.quantities import column_units, magnitude, query_units
 from loadvane.forecast.trace import Trace
-from loadvane.prometheus.client import Prometheus
-from loadvane.prometheus.series import fetch_series, grid, series_name, short_names, without_infinities
+from loadvane.prometheus.client import Prometheus, Series
+from loadvane.prometheus.series import fetch_series, grid, series_name, short_names, up_to_date, without_infinities
 from loadvane.prometheus.settings import PrometheusSettings
 
 Advance = Callable[[float], None]  # is called with each share of the whole that is done
@@ -80,8 +80,9 @@ def from_prometheus(
             raise InputError(f"the query gives no series from {local_date(times[0])} to {local_date(times[-1])}")
         for origin in group:
             stop = int(np.searchsorted(times, origin, "right"))
-            cut = [(one.labels, one.values[stop - length : stop]) for one in fetched]
-            if not (found := [(labels, values) for labels, values in cut if not np.isnan(values).all()]):
+            cut = [Series(labels, at[stop - length : stop], row[stop - length : stop]) for labels, at, row in fetched]
+            cut, end = up_to_date(prometheus, query, cut, times[stop - length : stop], origin)
+            if not (found := [(labels, values) for labels, _, values in cut if not np.isnan(values).all()]):
                 warn(f"the query gives no values up to {local_date(origin)}")
                 continue
             label_sets, rows = zip(*found, strict=True)
@@ -92,6 +93,6 @@ def from_prometheus(
             ]
             size = question.batch_size
             for first in range(0, len(rows), size):
-                history = EvenHistory(np.array(rows[first : first + size]), step, float(times[stop - 1]))
+                history = EvenHistory(np.array(rows[first : first + size]), step, end)
                 yield SeriesBatch(series[first : first + size], history, origin)
                 advance((1 - _FETCHING) / len(origins) * len(history.values) / len(rows))

@@ -15,7 +15,7 @@ from loadvane.forecast.paths import Limit, forecast_with_peaks
 from loadvane.forecast.quantities import COUNTER_NOTE, Threshold, Unit, is_counter
 
 _SPANS = (("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1))
-_DISK = re.compile(r"^/|filesystem|volume|disk", re.IGNORECASE)
+_DISK = re.compile(r"filesystem|volume|disk|^/[\w/.-]*$", re.IGNORECASE)  # the last is a column named as a mount point
 _FEW_SAMPLES = 12
 
 
@@ -167,6 +167,9 @@ def _notes(answer: SeriesAnswer, source: str, values: Floats, question: Question
         yield COUNTER_NOTE
     if question.limit and answer.limit is None:
         yield "the values are not percentages: give the limit as an amount, or divide them by the size"
+    if answer.limit and _in_another_unit(answer.limit, largest := float(np.nanmax(np.abs(values))), question):
+        limit, seen = answer.unit.write(answer.limit), answer.unit.write(largest)
+        yield f"the limit is {limit}, and no value has passed {seen}: check that both are in one unit"
     if len(known) < _FEW_SAMPLES:
         yield f"only {len(known)} sample{'s' * (len(known) > 1)}: too few to rely on"
     elif span < question.ahead:
@@ -175,6 +178,12 @@ def _notes(answer: SeriesAnswer, source: str, values: Floats, question: Question
         yield f"the last sample is {span_in_words(silence)} old"
     if question.ahead < answer.step:
         yield f"samples are {span_in_words(answer.step)} apart, so the forecast goes that far ahead"
+
+
+def _in_another_unit(limit: float, largest: float, question: Question) -> bool:
+    """Such as `90` for a share, or `600GB` for a column of gigabytes."""
+    percentage = question.typed_unit is Unit.NUMBER and largest <= 1 and 10 <= limit <= 100
+    return largest > 0 and (percentage or limit > 1e5 * largest)
 
 
 def _sentence(answer: SeriesAnswer, source: str, above: bool) -> str:
@@ -186,7 +195,7 @@ def _sentence(answer: SeriesAnswer, source: str, above: bool) -> str:
         return f"{name} will be {median} in {ahead}{spread}, with a peak of {write(answer.highest['0.5'])}"
     limit, whole = write(answer.limit), {Unit.SHARE: 1, Unit.PERCENT: 100}.get(answer.unit)
     empty = not above and answer.limit == 0
-    if (above and answer.limit == whole) or (empty and (_DISK.search(name) or _DISK.search(source))):
+    if (above and answer.limit == whole) or (empty and _DISK.search(source)):
         does, to_do, done = "is full", "be full", "is full now"
     elif empty:
         does, to_do, done = "runs out", "run out", "has run out"

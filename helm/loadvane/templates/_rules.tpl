@@ -26,6 +26,7 @@
 {{- $alert := index . 1 }}
 {{- $changes := last . }}
 {{- $prometheus := $.Values.prometheus }}
+{{- $usualExpr := $alert.expr }}
 {{- $numbers := dict
   "within" (list `(?s)^(.*?< )[0-9]+ \* 3600` (include "loadvane.seconds" ($changes.within | default "0s")))
   "threshold" (list `(?s)^(.*?[<>] )[0-9]+\.[0-9]+` (toString $changes.threshold)) }}
@@ -37,7 +38,14 @@
 {{- $_ := set $alert "expr" (regexReplaceAll (first $replacement) $alert.expr (print "${1}" (last $replacement))) }}
 {{- end }}
 {{- end }}
+{{- $usual := regexFind `[<>] [0-9]+\.[0-9]+` $usualExpr | trimAll "<> " | float64 }}
+{{- if and (lt $usual 1.0) (gt (float64 $changes.threshold) 1.0) }}
+{{- fail (printf "prometheus.rules.alerts.%s.threshold is a fraction: write 0.8 for 80%%" $alert.alert) }}
+{{- end }}
 {{- $annotations := $alert.annotations }}
+{{- with $changes.within }}
+{{- $_ := set $annotations "summary" (regexReplaceAll `within [a-z ]+\.$` $annotations.summary (printf "within %s." .)) }}
+{{- end }}
 {{- if and $prometheus.runbookUrl $annotations.runbook }}
 {{- $_ := set $annotations "runbook_url" (replace "docs/alerts.md" $prometheus.runbookUrl $annotations.runbook) }}
 {{- $_ = unset $annotations "runbook" }}

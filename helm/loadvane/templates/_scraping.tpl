@@ -31,5 +31,7 @@ keySecret: {name: {{ $secret }}, key: tls.key}
 
 {{/* The whole seconds in a duration such as 1m30s. Helm can parse one only by adding it to a date. */}}
 {{- define "loadvane.seconds" -}}
-{{- toDate "2006-01-02Z07:00" "1970-01-01Z" | dateModify (toString .) | unixEpoch }}
+{{- $days := regexFind "^[0-9]+d" (toString .) }}
+{{- $rest := toDate "2006-01-02Z07:00" "1970-01-01Z" | dateModify (toString . | trimPrefix $days) | unixEpoch }}
+{{- trimSuffix "d" $days | atoi | mul 86400 | add $rest }}
 {{- end }}

@@ -166,6 +166,16 @@ def test_the_check_names_a_bad_entry_and_the_servers_reason(prometheus, tmp_path
     assert "unclosed left parenthesis" in second
 
 
+def test_a_limit_that_matches_no_series_is_named(prometheus, tmp_path):
+    config = tmp_path / "f.yml"
+    config.write_text("{presets: [], series: [{name: a, query: 'vector(1)', above: mistyped_bytes}]}")
+    flags, cause = ["--config.file", config, "--prometheus.url", prometheus.url], "matches none of the 1 series"
+    result = loadvane("forecaster", "--config.check", *flags)
+    assert (result.returncode, cause in result.stderr) == (2, True)
+    with daemon("forecaster", *flags, "--state.dir", tmp_path) as forecaster:
+        eventually(lambda: cause in forecaster.get("/api/v1/forecasts").json()["entries"][0]["error"])
+
+
 def test_an_entry_fails_alone_and_a_reload_keeps_history(prometheus, tmp_path):
     def entries():
         return {one["name"]: one for one in forecaster.get("/api/v1/forecasts").json()["entries"]}

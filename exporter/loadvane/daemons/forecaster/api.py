@@ -57,7 +57,7 @@ def _entry(entry: EntrySnapshot, now: float) -> dict[str, object]:
     return {
         "name": entry.spec.name,
         "query": entry.spec.query,
-        "error": entry.fault(now),
+        "error": entry.fault(now) or entry.warning,
         "ready": bool(forecasts),
         "series": len(forecasts.keys) if forecasts else 0,
         "dropped": entry.dropped,

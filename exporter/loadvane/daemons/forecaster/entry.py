@@ -86,6 +86,12 @@ def read_limits(prometheus: Prometheus, spec: EntrySpec, series: Sequence[Labels
     return np.array(limits)
 
 
+def limits_fault(spec: EntrySpec, limits: Floats) -> str:
+    """Empty if there is none. Some series may lack a limit, but if all do, the query is probably mistyped."""
+    unmatched = isinstance(spec.limit, str) and len(limits) and np.isnan(limits).all()
+    return f"the limit's query matches none of the {len(limits):,} series, so nothing can reach it" if unmatched else ""
+
+
 class ForecastEntry:
     """One thread calls `work`. Others read `snapshot`, and may set `spec` to one with the same name and query."""
 
@@ -205,9 +211,11 @@ class ForecastEntry:
         keys = [key for key in histories.alive() if is_long_enough(histories.rows[key])]
         labels = [histories.labels[key] for key in keys]
         limits = read_limits(self._prometheus, spec, labels, histories.end * STEP)
+        if (fault := limits_fault(spec, limits)) and not self.snapshot.warning:
+            log.warning("%s: %s", spec.name, fault)
         forecasts = self._forecast(spec, keys, labels, limits)
         self._refreshed = source
-        self._show_present(spec=spec, forecasts=forecasts, last_success=self._clock())
+        self._show_present(spec=spec, forecasts=forecasts, warning=fault, last_success=self._clock())
         self._score(spec, keys, forecasts)
         try:
             if not self.retired:

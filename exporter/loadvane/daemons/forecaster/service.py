@@ -11,7 +11,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
 from loadvane.common.state import StateLock
 from loadvane.daemons.forecaster import api
-from loadvane.daemons.forecaster.entry import POLL_SECONDS, ForecastEntry, poll_time, read_limits
+from loadvane.daemons.forecaster.entry import POLL_SECONDS, ForecastEntry, limits_fault, poll_time, read_limits
 from loadvane.daemons.forecaster.history import by_key
 from loadvane.daemons.forecaster.metrics import ForecasterMetrics
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
@@ -44,7 +44,9 @@ def count_series(specs: Sequence[EntrySpec], settings: PrometheusSettings) -> di
     for spec in specs:
         try:
             found = by_key(prometheus.range(spec.query, at, at, POLL_SECONDS), Shard())
-            read_limits(prometheus, spec, [series.labels for series in found.values()], at)
+            limits = read_limits(prometheus, spec, [series.labels for series in found.values()], at)
+            if fault := limits_fault(spec, limits):
+                raise InputError(fault)
             counts[spec.name] = len(found)
         except InputError as error:
             faults.append(f"{spec.name}: {error}")

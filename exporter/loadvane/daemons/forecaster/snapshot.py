@@ -37,6 +37,7 @@ class EntrySnapshot(NamedTuple):
     polled: float = np.nan  # the Unix time of these values
     texts: Mapping[str, Fragment] = {}  # the lines of each metric, ready for a scrape
     scores: tuple[HorizonScore, ...] = ()
+    warning: str = ""  # forecasts go on, but the settings look wrong
     error: str = ""
     dropped: int = 0
     fetched: float = 0  # the share of the four weeks

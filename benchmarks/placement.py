@@ -21,7 +21,7 @@ from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.forecast.trace import Trace
 from loadvane.host.signals import SIGNALS, Sample
-from loadvane.placement.gauges import Window, supply_from
+from loadvane.placement.gauges import WindowGauges, supply_from
 from loadvane.placement.ranking import rank
 from loadvane.placement.room import CHANCES, GAUGED_CHANCES, WINDOWS, Node, Room, Supply
 
@@ -110,7 +110,7 @@ def replay(trace: Trace, every: int, since: float, cache: Path | None) -> Host:
         outlook = Outlook(forecast, shape, auto[now], Sample(cpus=1, total_mem=1, free_mem=trace.values[now, 1]))
         expected, _, bounds = (part[CPU] for part in outlook.over(np.array(WINDOWS)))
         gauges = np.column_stack([expected, *(bounds[:, CHANCES.index(chance)] for chance in GAUGED_CHANCES)])
-        windows = {seconds: Window(*figures) for seconds, figures in zip(WINDOWS, gauges.tolist(), strict=True)}
+        windows = {seconds: WindowGauges(*figures) for seconds, figures in zip(WINDOWS, gauges.tolist(), strict=True)}
         moments[step - first] = Moment(
             trace.values[now, CPU],
             idle[row - 3 : row].mean(),

@@ -21,13 +21,13 @@ _SPEED, _CPUS, _MEMORY = "loadvane_node_speed_ratio", "loadvane_cpus", "loadvane
 _LABELS = {seconds: duration_label(seconds) for seconds in WINDOWS}
 
 
-class Window(NamedTuple):
+class WindowGauges(NamedTuple):
     mean: float
     median: float  # stays free with a chance of 0.5
     safe: float  # and with one of 0.9
 
 
-def supply_from(windows: Mapping[float, Window], soon: float, total: float, span: float) -> Supply:
+def supply_from(windows: Mapping[float, WindowGauges], soon: float, total: float, span: float) -> Supply:
     """In the gauges' unit. `windows` are by their seconds, and `soon` is the mean of the next 15 minutes."""
     if not windows:
         return Supply(total=total, expected=soon)
@@ -38,7 +38,7 @@ def supply_from(windows: Mapping[float, Window], soon: float, total: float, span
         before = windows[shorter]
     else:  # the next minutes are about half as uncertain as the next hour
         first = windows[longer]
-        before = Window(soon, max(soon, first.median), max(soon, first.median) - (first.median - first.safe) / 2)
+        before = WindowGauges(soon, max(soon, first.median), max(soon, first.median) - (first.median - first.safe) / 2)
     share = min((span - shorter) / (longer - shorter), 1)
     mean = before.mean + share * (windows[longer].mean - before.mean)
     share **= 0.5  # a lowest value falls fastest at first
@@ -74,12 +74,12 @@ def _room(member: ScrapedExporter, run_time: float) -> Room | None:
     duration, covered = max(run_time / _speed(member), 1), []
 
     def supply(signal: str, unit: float, total: float) -> Supply:
-        windows: dict[float, Window] = {}
+        windows: dict[float, WindowGauges] = {}
         for seconds, label in _LABELS.items():
             free = [member.get("loadvane_window_free", signal, label, str(chance)) for chance in GAUGED_CHANCES]
             figures = [member.window("mean", signal, seconds), *free]
             if not math.isnan(sum(figures)):
-                windows[seconds] = Window(*(figure * unit for figure in figures))
+                windows[seconds] = WindowGauges(*(figure * unit for figure in figures))
         covered.append(min(max(windows, default=0), duration))
         if math.isnan(soon := member.window("mean", signal, 900)):
             soon = member.get(signal)

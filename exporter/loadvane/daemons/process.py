@@ -2,12 +2,13 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import psutil
 
 from loadvane import __version__
-from loadvane.prometheus.exposition import Family, grid
+from loadvane.prometheus.exposition import Family, Source, grid
 
 
 def process_families() -> list[Family[Any]]:
@@ -18,6 +19,10 @@ def process_families() -> list[Family[Any]]:
         Family("process_resident_memory_bytes", "Resident memory size.", lambda _: _resident(process)),
         Family("process_start_time_seconds", "When the process started, in Unix time.", lambda _: started),
     ]
+
+
+def reload_family(succeeded: Callable[[Source], bool]) -> Family[Source]:
+    return Family("loadvane_config_last_reload_successful", "0 after a reload that was refused.", succeeded)
 
 
 def _resident(process: psutil.Process) -> float:

@@ -189,6 +189,7 @@ def test_an_entry_fails_alone_and_a_reload_keeps_history(prometheus, tmp_path):
         config.write_text("presets: [nothing]")
         forecaster.process.send_signal(signal.SIGHUP)
         eventually(lambda: "keeping the old settings" in forecaster.log)
+        assert "\nloadvane_config_last_reload_successful 0" in forecaster.get("/metrics").text
         config.write_text("{presets: [memory], horizons: [2h]}")
         forecaster.process.send_signal(signal.SIGHUP)
         eventually(lambda: samples(forecaster, "loadvane_series_coverage_ratio", horizon="2h"), 120)

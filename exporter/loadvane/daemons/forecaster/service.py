@@ -120,7 +120,9 @@ class ForecasterService:
         return 10
 
     def reload(self) -> None:
+        self._metrics.settings_ok = False
         self._apply(self._read_specs())
+        self._metrics.settings_ok = True
 
     def close(self) -> None:
         """Nothing is saved here: the files are always up to date. The lock is held until the process ends."""

@@ -77,7 +77,7 @@ class ForecasterSettings(Section, frozen=True):
         if not (names := [entry.name for entry in self.entries()]):
             raise ValueError("there is nothing to forecast: add `presets` or `series`")
         if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"`series`: the name {twice[0]} is taken by a preset or by another entry")
+            raise ValueError(f"`series`: the name {twice[0]} is taken by another entry, or by one in `presets`")
 
     def entries(self) -> list[EntrySpec]:
         def spec(name: str, query: str, limit: float | str, own: "SeriesSettings | ForecasterSettings") -> EntrySpec:

@@ -80,7 +80,7 @@ def cpu_forecasts(usage: UsageHistory, steps: list[int]) -> Iterator[UsageForeca
         batch = UsageForecast.of(series)
         # Only the CPU is scored, so its forecast stands in for every signal's.
         thrice = [[row] * len(SIGNALS) for row in range(len(series))]
-        return [batch.select(rows).corrected(series[rows], step) for rows, step in zip(thrice, moments, strict=True)]
+        return [batch.select(rows).corrected(series[rows]) for rows in thrice]
 
     for start in range(0, len(steps), BATCH):
         wanted, found = steps[start : start + BATCH], {}

@@ -16,6 +16,10 @@ def leak(left, length):
     return lambda ahead: np.clip(16 - 8 * (left - ahead) / length, 8, 15.95)
 
 
+def ended_fall(ahead):
+    return np.clip(13 + (ahead + 1200) / 200, 4, 13)
+
+
 def ask(machine, path, **query):
     return json.loads(machine.exporter.routes()[f"/api/v1/{path}"](query).body)
 
@@ -68,13 +72,21 @@ def test_a_young_nodes_worst_agrees_with_the_time_left(tmp_path):
     [
         steady(12),
         lambda ahead: np.where(ahead > -600, 13, 4),
-        lambda ahead: np.clip(13 + (ahead + 1200) / 200, 4, 13),
+        ended_fall,
         lambda ahead: np.interp((ahead + 1800) % DAY, [0, HOUR, 2 * HOUR, 2 * HOUR + 1], [4, 13, 13, 4]),
     ],
     ids=["steady", "a step", "a fall that has ended", "a nightly job"],
 )
 def test_no_time_is_given_where_memory_lasts(tmp_path, used):
     assert LEFT % 0.5 not in Machine(tmp_path, steady(0.3), used, days=3, interval=60).scrape
+
+
+@pytest.mark.parametrize("minute", range(5))
+def test_a_fall_that_has_ended_gives_no_time_at_any_minute_of_a_step(tmp_path, monkeypatch, minute):
+    monkeypatch.setattr("time.time", lambda: 1_800_000_000 + 60 * minute)
+    machine = Machine(tmp_path, steady(0.3), ended_fall, days=1, interval=60)
+    assert LEFT % 0.5 not in machine.scrape
+    assert parse_metrics(machine.scrape).get(LEFT % 0.1, DAY) > 15 * 60
 
 
 def test_a_machine_that_shrank_days_ago_is_sure_of_what_it_has_now(tmp_path):

@@ -60,14 +60,6 @@ def test_typical_days_are_found_and_a_holiday_is_matched_to_the_weekend():
     assert room(usage_of(idle), 4).cpu.expected == pytest.approx(0.9, abs=0.05)
 
 
-def test_a_holiday_ends_at_midnight():
-    history = np.array([office(23.5, busy_on=lambda day: (day % 7 < 5) & (day != 23))] * 3)
-    forecast = UsageForecast.of(history)
-    path = forecast.corrected(history, MONDAY + history.shape[1]).path[CPU]
-    assert path[: DAY // 2] == pytest.approx(0.9, abs=0.05)
-    assert (path[DAY // 2 :] == forecast.path[CPU, DAY // 2 :]).all()
-
-
 def test_a_rising_load_is_expected_to_pass_its_record():
     idle = np.linspace(0.9, 0.3, 8 * DAY) + np.random.default_rng(0).normal(0, 0.002, 8 * DAY)
     assert room(usage_of(idle), 4).cpu.worst < idle.min()

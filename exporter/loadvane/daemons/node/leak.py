@@ -49,14 +49,16 @@ def lowest_plausible(memory: Floats, ahead: int) -> Floats:
     """[step]: from free memory at 5-minute steps. It gets no lower than it has been, unless it is still falling.
 
     The rate of a fall is the median of the moves between six blocks, so one step down, however large, has none.
+    Without this floor, the paths forecaster takes a fall that ended 20 minutes ago to go on until memory runs out.
     """
     steps, falls = np.arange(1, ahead + 1), np.zeros(ahead)
     for size in _BLOCKS[len(memory) >= _BLOCKS * _PARTS]:
         lows = np.fmin.reduce(memory[-size * _PARTS :].reshape(_PARTS, size), axis=1)
         rate = np.sort(-np.diff(lows))[_PARTS // 2 - 1] / size
-        if size * _PARTS * STEP < FURTHEST:  # a short fall must still go on, but a long one may pause each day
-            rate = min(rate, _FASTEST * (lows[-2] - lows[-1]) / size)
-        falls = np.fmax(falls, _FASTEST * rate * np.minimum(steps, _SPANS_AHEAD * _PARTS * size))
+        back = max(size - 1, 1)
+        ongoing = memory[-1 - back] - memory[-1] > _SLOWEST * rate * back
+        if ongoing or size * _PARTS * STEP >= FURTHEST:  # a short fall must still go on, but a long one may pause
+            falls = np.fmax(falls, _FASTEST * rate * np.minimum(steps, _SPANS_AHEAD * _PARTS * size))
     lowest: Floats = np.fmin.reduce(memory) - falls
     return lowest
 

@@ -14,7 +14,7 @@ from loadvane.daemons.node.history import CPU, MEMORY
 from loadvane.daemons.node.leak import FURTHEST, lowest_plausible
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.paths import forecast_with_peaks
-from loadvane.forecast.paths.days import DAY, STEP, typical_days
+from loadvane.forecast.paths.days import DAY, STEP
 from loadvane.host.signals import SIGNALS, Sample
 from loadvane.placement.room import CHANCES, LONGEST, WINDOWS, WORST, Room, Supply
 
@@ -70,27 +70,9 @@ class UsageForecast(NamedTuple):
         usual_change = np.nansum(changes, axis=1) / np.maximum(np.isfinite(changes).sum(axis=1), 1)
         return cls(path, median, margins, usual_change, known, np.zeros_like(known))
 
-    def corrected(self, history: Floats, step: int) -> "UsageForecast":
-        """By what is known of hosts, which the forecaster of any series lacks. `history` ends as `step` begins."""
-        floor = lowest_plausible(history[MEMORY], AHEAD)
-        return self._for_today(history, step)._within_record(history)._for_memory(floor)
-
-    def _for_today(self, history: Floats, step: int) -> "UsageForecast":
-        """The paths forecaster expects the weekly cycle. On a holiday, today's kind of day gives the path instead."""
-        place = step % DAY
-        if history.shape[1] < 7 * DAY + HOUR or place < HOUR:
-            return self
-        from_last_week = np.abs((history[:, -HOUR:] - history[:, -7 * DAY - HOUR : -7 * DAY]).mean(axis=1))
-        path, steps = self.path.copy(), np.arange(step - history.shape[1], step, dtype=np.int32)
-        for row in set(np.flatnonzero(from_last_week > _SUDDEN * self.usual_change).tolist()) - {MEMORY}:
-            known = np.isfinite(history[row])
-            kinds = typical_days(steps[known], history[row, known], step // DAY)
-            for kind in kinds:
-                usual = kind.curve[place - HOUR : place].mean()
-                fits = abs(history[row, -HOUR:].mean() - usual) <= self.usual_change[row]
-                if fits and step // DAY - 7 not in kind.days:
-                    path[row, : DAY - place] += kind.match * (kind.curve[place:] - self.path[row, : DAY - place])
-        return self._replace(path=path)
+    def corrected(self, history: Floats) -> "UsageForecast":
+        """By what is known of hosts, which the forecaster of any series lacks."""
+        return self._within_record(history)._for_memory(lowest_plausible(history[MEMORY], AHEAD))
 
     def _within_record(self, history: Floats) -> "UsageForecast":
         """A span that is a small share of the history is unlikely to be worse than all of it.
@@ -112,6 +94,11 @@ class UsageForecast(NamedTuple):
         path[MEMORY] = np.maximum(self.median[MEMORY], floor)
         margins[MEMORY] = bounds - np.minimum.accumulate(path[MEMORY])[:, None]
         return self._replace(path=path, margins=margins)
+
+    @property
+    def memory_at_risk(self) -> bool:
+        """Whether it may run out within the hour."""
+        return bool(self.path[MEMORY, :HOUR].min() + self.margins[MEMORY, HOUR - 1, WORST] <= 0)
 
     def select(self, rows: list[int]) -> "UsageForecast":
         return UsageForecast._make(part[rows] for part in self)

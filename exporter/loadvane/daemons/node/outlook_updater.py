@@ -32,9 +32,11 @@ class OutlookUpdater:
             )
             dips = self.usage.dips[-DAY:]
             self._memory, self._dip = series[MEMORY], float(dips.sum()) / max(len(dips), 1)
-            self._forecast = self._forecast.after(series[:, -1]) if self._forecast and step == self._step + 1 else None
+            # A kept forecast does not know that a risk has passed, and would bring it nearer at each step.
+            kept = self._forecast if step == self._step + 1 else None
+            self._forecast = kept.after(series[:, -1]) if kept and not kept.memory_at_risk else None
             if not self._forecast:
-                self._forecast = UsageForecast.of(series).corrected(series, step)
+                self._forecast = UsageForecast.of(series).corrected(series)
             self._step = step
         # After a restart, the latest row of the history may be old.
         leak = leak_rate(history, shape.interval, self._memory) if time - history.latest <= STEP else 0

@@ -19,6 +19,7 @@ from .network import LEVELS, Mix, Network, shipped
 from .window import Window, history_steps
 
 _SERIES, _SAMPLES, _STEPS = 32, 300_000, 320  # the most that are worked on at one time, which bounds the memory
+_PEAK_WIDENING = 1.2  # without it, limits with a 10% chance were reached 15% of the time on real series
 _CACHED = 800  # series times steps in one pass through the step layers
 
 
@@ -134,7 +135,8 @@ class _Run:
         draft = self._mix.weights @ joined(features.candidates(features.knots)).mT[..., None]
         own = joined(features.peak_candidates()).transpose(0, 3, 2, 1)
         candidates = np.concatenate([own, np.repeat(draft.mT, 2, axis=2)], axis=-1)
-        return np.sort(self._network.peaks(self._mix.state, candidates), axis=-1).transpose(0, 2, 3, 1)
+        peaks = np.sort(self._network.peaks(self._mix.state, candidates), axis=-1)
+        return _between_levels(peaks, _blend(LEVELS.tolist(), _PEAK_WIDENING)).transpose(0, 2, 3, 1)
 
 
 def _checked(history: ArrayLike, step_seconds: float, steps_ahead: int) -> Floats:
@@ -155,18 +157,22 @@ def _windows(history: Floats, step_seconds: float) -> Iterator[tuple[slice, Wind
         yield slice(start, start + size), Window(history[start : start + size], step_seconds)
 
 
-def _blend(quantiles: Sequence[float]) -> Floats:
+def _blend(quantiles: Sequence[float], widening: float = 1) -> Floats:
     """Each quantile's place among the network's levels. The scale is the normal one, on which tails are straighter."""
     if not all(LEVELS[0] - 1e-9 <= quantile <= LEVELS[-1] + 1e-9 for quantile in quantiles):
         raise ValueError(f"quantiles and chances must be from {LEVELS[0]} to {LEVELS[-1]}, not {list(quantiles)}")
     wanted, known = ([NormalDist().inv_cdf(level) for level in levels] for levels in (quantiles, LEVELS.tolist()))
-    return np.interp(wanted, known, np.arange(len(LEVELS)))
+    return np.interp(widening * np.array(wanted), known, np.arange(len(LEVELS)))
+
+
+def _between_levels(block: Floats, places: Floats) -> Floats:
+    lower = places.astype(int)
+    below, above = block[..., lower].astype(float), block[..., np.minimum(lower + 1, len(LEVELS) - 1)]
+    return below + places % 1 * (above - below)
 
 
 def _in_units(window: Window, block: Floats, places: Floats) -> Floats:
-    lower = places.astype(int)
-    below, above = block[..., lower].astype(float), block[..., np.minimum(lower + 1, len(LEVELS) - 1)]
-    values: Floats = window.centre[:, None, None] + window.scale[:, None, None] * (below + places % 1 * (above - below))
+    values: Floats = window.centre[:, None, None] + window.scale[:, None, None] * _between_levels(block, places)
     return values
 
 

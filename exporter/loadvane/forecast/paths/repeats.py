@@ -43,7 +43,8 @@ class Repeats:
 
     def candidates(self, ahead: Ints) -> Named:
         lags = self._lags.take(np.searchsorted(self._furthest, ahead), axis=2)
-        back = -ahead[:, None] % lags
+        back = lags - ahead[:, None]
+        np.remainder(back, lags, out=back, where=back < 0)  # past the longest lags, they repeat
         sharp = otherwise(quantiles(self._window.at(back, self._detrended), THREE), 0)
         plain = quantiles(self._window.at(back[:, 0]), THREE)
         return {

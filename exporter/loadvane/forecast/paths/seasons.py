@@ -19,13 +19,13 @@ class Profile(NamedTuple):
 
 # One that lacks history takes the values of the one before it.
 PROFILES = {
-    "hour": Profile("hour", 6, THREE),
+    "hour": Profile("hour", 6, (0.5,)),
     "hour, detrended": Profile("hour", 24, FIVE, form="detrended"),
     "short": Profile("short", 8, THREE),
     "yesterday": Profile("day", 1, (0.5,)),
-    "day, smoothed": Profile("day", 5, (0.25, 0.5, 0.75), form="smoothed"),
+    "day, smoothed": Profile("day", 5, (0.5,), form="smoothed"),
     "day, wide": Profile("day", 6, FIVE, reach=2000, points=5),
-    "day, recent": Profile("day", 3, THREE, reach=300, points=3),
+    "day, recent": Profile("day", 3, (0.5,), reach=300, points=3),
     "day": Profile("day", 7, FIVE),
     "day, detrended": Profile("day", 16, FIVE, form="detrended"),
     "last week": Profile("week", 1, (0.5,)),

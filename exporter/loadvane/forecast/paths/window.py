@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints, mean, median
+from .arrays import Floats, Ints, mean, median, otherwise
 
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 
@@ -24,7 +24,7 @@ class Window:
         past = np.full((len(history), self.length + 1), np.nan)  # the extra column answers for all that is unknown
         past[:, :-1] = history[:, : -self.length - 1 : -1]
         known = np.isfinite(past)
-        past[~known] = np.nan
+        np.copyto(past, np.nan, where=~known)
         self.gap = known.argmax(axis=1)
         self.age = self.length + 1 - known[:, ::-1].argmax(axis=1)
         self.latest = past[self.rows, self.gap]
@@ -44,7 +44,7 @@ class Window:
         self.last = np.nan_to_num(self.values[self.rows, self.gap])[:, None]
         self._moving_means: dict[int, Floats] = {}
         self._sums = np.zeros((2, len(history), self.length + 2))
-        self._sums[0, :, 1:], self._sums[1, :, 1:] = np.where(known, self.values, 0), known
+        self._sums[0, :, 1:], self._sums[1, :, 1:] = otherwise(self.values, 0), known
         np.cumsum(self._sums, axis=2, out=self._sums)
 
     def steps(self, seconds: float) -> float:
@@ -53,7 +53,7 @@ class Window:
     def at(self, back: Ints, values: Floats | None = None) -> Floats:
         """The samples at `back`, whose first axis is the series or has length 1. NaN outside the history."""
         values = self.values if values is None else values
-        back = np.where(back < 0, self.length, np.minimum(back, self.length))
+        back = np.minimum(back.view(np.uintp), self.length).view(np.intp)  # unsigned, so that the future is far too
         if len(back) == 1:
             found: Floats = values.take(back[0], axis=1)
             return found

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 
-from loadvane.prometheus.client import PrometheusError, Series
+from loadvane.prometheus.client import Point, PrometheusError, Series
 
 DAY = 86_400
 
@@ -44,6 +44,9 @@ class SeriesSource:
         self.requests.append((start, end, self.count * len(times)))
         return times
 
+    def instant(self, query, at):
+        return [Point(one.labels, one.values[0]) for one in self.range(query, at, at, 60)]
+
     def range(self, query, start, end, step):
         times, found = self.times(start, end, step), []
         for number, values in enumerate(self.values(np.arange(self.count), times)):
@@ -55,7 +58,7 @@ class SeriesSource:
 
 
 class SeriesServer(ThreadingHTTPServer):
-    """Serves a source without a `lifetime` at /api/v1/query_range, on loopback."""
+    """Serves a source without a `lifetime` by the query API, on loopback."""
 
     def __init__(self, source):
         super().__init__(("127.0.0.1", 0), _RangeHandler)
@@ -71,14 +74,17 @@ class SeriesServer(ThreadingHTTPServer):
 class _RangeHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         source, asked = self.server.source, dict(parse_qsl(urlsplit(self.path).query))
-        times = source.times(*(float(asked[name]) for name in ("start", "end", "step")))
+        instant = asked.get("time")
+        times = source.times(*(float(asked.get(name, instant)) for name in ("start", "end", "step")))
         pattern = np.frombuffer(b"".join(b'[%d,"0.0000"],' % at for at in times), np.uint8).reshape(len(times), -1)
         text = np.tile(pattern, (source.count, 1, 1))
         digits = np.rint(source.values(np.arange(source.count), times) * 1e4).astype(np.int32)
         for place in range(4):
             text[..., -4 - place] += (digits // 10**place % 10).astype(np.uint8)
         result = b",".join(head + row.tobytes()[:-1] + b"]}" for head, row in zip(self.server.heads, text, strict=True))
-        body = b'{"status":"success","data":{"resultType":"matrix","result":[%b]}}' % result
+        if instant:
+            result = result.replace(b'"values":[', b'"value":').replace(b"]]}", b"]}")
+        body = b'{"status":"success","data":{"result":[%b]}}' % result
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

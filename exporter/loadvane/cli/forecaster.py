@@ -1,5 +1,6 @@
 """`loadvane forecaster`"""
 
+import gc
 import os
 import re
 from functools import partial
@@ -75,6 +76,7 @@ def command(
         raise click.UsageError("give --prometheus.url, such as http://prometheus:9090")
     own = Shard(*(shard or shard_of_host(os.uname().nodename, shard_count or 1)))
     loop.keep_freed_memory()
+    gc.set_threshold(200_000)  # or it runs often while a large reply is parsed, and scrapes wait for that
     loop.run(
         ForecasterService(partial(read_entries, config_file), prometheus, state_dir or default_state_dir(), own), web
     )

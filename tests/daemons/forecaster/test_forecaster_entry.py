@@ -160,8 +160,9 @@ def test_two_shards_give_the_forecasts_of_one(tmp_path):
 
     whole, first, second = series("all", (0, 1)), series("a", (0, 2)), series("b", (1, 2))
     assert 0 < len(first) == len(whole) - len(second) < len(whole)
-    print("largest difference:", max(abs(value - whole[name]) for name, value in (first | second).items()))
-    assert first | second == pytest.approx(whole, rel=1e-5)
+    # The network computes in float32, whose rounding depends on the batch. Times are whole seconds.
+    close = {name: pytest.approx(value, rel=1e-5, abs=2 * ("seconds" in name)) for name, value in whole.items()}
+    assert first | second == close
 
 
 def test_the_cap_keeps_the_same_series_and_a_higher_one_fetches_the_rest(tmp_path):

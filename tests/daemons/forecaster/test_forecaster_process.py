@@ -117,7 +117,7 @@ def test_the_path_comes_back_through_remote_read(forecaster, now, tmp_path):
         assert series["metric"]["cluster"] == "eu"
         assert len(series["values"]) == 401
         assert float(series["values"][-1][1]) == pytest.approx(0.92, abs=0.015)
-        assert len(reader.query('loadvane_series_path{forecast!~"f.*|i.*",direction=""} offset -1d')) == 8 * 3
+        assert len(reader.query('loadvane_series_path{forecast!~"f.*|i.*",direction=""} offset -1d')) == 9 * 3
 
 
 def test_the_page_says_what_runs_out_first_and_leads_to_each_path(forecaster, page):

@@ -56,8 +56,13 @@ def _in_turn(work: Callable[Arguments, Result], *arguments: Arguments.args, **na
 
 
 def poll_time(now: float) -> int:
-    """A whole minute, since a caching frontend would move any other time."""
     return int(now - _DELAY) // POLL_SECONDS * POLL_SECONDS
+
+
+def read_present(prometheus: Prometheus, spec: EntrySpec, at: float, shard: Shard) -> dict[str, Series]:
+    """An instant query, since in a range of short steps VictoriaMetrics misses series that are scraped rarely."""
+    points, times = prometheus.instant(spec.query, at), np.array([at])
+    return by_key((Series(labels, times, np.array([value])) for labels, value in points), shard)
 
 
 def read_limits(prometheus: Prometheus, spec: EntrySpec, series: Sequence[Labels], at: float) -> Floats:
@@ -65,7 +70,8 @@ def read_limits(prometheus: Prometheus, spec: EntrySpec, series: Sequence[Labels
     if not isinstance(spec.limit, str):
         return np.full(len(series), spec.limit, float)
     groups: dict[frozenset[str], list[tuple[Labels, float]]] = {}
-    for one in prometheus.range(spec.limit, at, at, POLL_SECONDS):
+    at -= at % STEP
+    for one in prometheus.range(spec.limit, at, at, STEP):  # unlike `instant`, it takes a scalar too
         if len(one.values) and np.isfinite(one.values[-1]):
             labels = published_labels(one.labels)
             groups.setdefault(frozenset(labels), []).append((labels, one.values[-1]))
@@ -151,7 +157,7 @@ class ForecastEntry:
 
     def _poll_present(self, spec: EntrySpec, at: int) -> None:
         if at != self._present_time:
-            present = by_key(self._prometheus.range(spec.query, at, at, POLL_SECONDS), self._shard)
+            present = read_present(self._prometheus, spec, at, self._shard)
             self._present, self._present_time = {key: float(one.values[-1]) for key, one in present.items()}, at
             self._show_present()
 

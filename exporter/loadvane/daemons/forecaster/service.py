@@ -1,5 +1,6 @@
 """The forecaster as a daemon: a thread for each entry, and the routes that show their snapshots."""
 
+import gc
 import logging
 import threading
 import time
@@ -11,8 +12,14 @@ from loadvane.common.errors import InputError
 from loadvane.common.logs import FailureLog
 from loadvane.common.state import StateLock
 from loadvane.daemons.forecaster import api
-from loadvane.daemons.forecaster.entry import POLL_SECONDS, ForecastEntry, limits_fault, poll_time, read_limits
-from loadvane.daemons.forecaster.history import by_key
+from loadvane.daemons.forecaster.entry import (
+    POLL_SECONDS,
+    ForecastEntry,
+    limits_fault,
+    poll_time,
+    read_limits,
+    read_present,
+)
 from loadvane.daemons.forecaster.metrics import ForecasterMetrics
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot
@@ -43,7 +50,7 @@ def count_series(specs: Sequence[EntrySpec], settings: PrometheusSettings) -> di
     counts, faults = {}, []
     for spec in specs:
         try:
-            found = by_key(prometheus.range(spec.query, at, at, POLL_SECONDS), Shard())
+            found = read_present(prometheus, spec, at, Shard())
             limits = read_limits(prometheus, spec, [series.labels for series in found.values()], at)
             if fault := limits_fault(spec, limits):
                 raise InputError(fault)
@@ -117,7 +124,8 @@ class ForecasterService:
         except OSError as error:
             self._locking.report(error)
         self._retired = {name: thread for name, thread in self._retired.items() if thread.is_alive()}
-        return 10
+        gc.collect()  # it seldom starts by itself here, and a failed request may hold a large reply
+        return 60
 
     def reload(self) -> None:
         self._metrics.settings_ok = False

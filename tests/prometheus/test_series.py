@@ -63,6 +63,10 @@ def test_history_comes_whole_in_small_replies(server, monkeypatch):
         series.fetch_series(prometheus, AVAILABLE, times, 300, max_series=2)
 
 
+def test_a_scalar_is_one_series_without_labels(server):
+    assert client.Prometheus(PrometheusSettings(server.url), print).instant("2 * 3") == [({}, 6)]
+
+
 def test_a_filling_disk_is_named_first(server):
     done = ask(server, "forecast", AVAILABLE, "--below", "0")
     _, first, second, *_ = done.stdout.splitlines()

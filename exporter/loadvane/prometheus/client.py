@@ -72,7 +72,14 @@ class _Entry(msgspec.Struct):
 
 
 class _Data(msgspec.Struct):
-    result: list[_Entry] | None = None
+    result: list[_Entry | float | str] | None = None
+
+    def entries(self) -> list[_Entry]:
+        """A scalar comes as a bare time and value, and counts as one series without labels."""
+        match self.result:
+            case [float(at), str(value)]:
+                return [_Entry(value=(at, value))]
+        return [entry for entry in self.result or () if isinstance(entry, _Entry)]
 
 
 class _Reply(msgspec.Struct):
@@ -101,7 +108,7 @@ class Prometheus:
         self._session.mount(self.url, HTTPAdapter(max_retries=_RETRY))
 
     def instant(self, query: str, at: float | None = None) -> list[Point]:
-        """For a query that gives an instant vector. Values may be NaN or infinite."""
+        """For a query that gives an instant vector or a scalar. Values may be NaN or infinite."""
         points = self.instant_copies(query, at)
         return [
             Point(labels, next((points[i].value for i in copies if not math.isnan(points[i].value)), math.nan))
@@ -198,7 +205,7 @@ class Prometheus:
                 remedy = "--prometheus.allow-partial accepts such replies"
                 raise self._error(f"sent a partial reply ({self._quote(warning)}): {remedy}")
             self.warn_once(f"Prometheus says: {self._quote(warning)}")
-        return reply.data.result or []
+        return reply.data.entries()
 
     def _fetch(self, url: str, fields: dict[str, str]) -> tuple[requests.Response, bytearray]:
         settings, short, body = self._settings, len(fields["query"]) <= _LONGEST_GET, bytearray()

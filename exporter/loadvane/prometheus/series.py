@@ -68,16 +68,15 @@ def up_to_date(
 
     `times` may end up to a step before `now`, and a disk can fill within it.
     """
-    minute = grid(now, 60, 1)
-    if minute[0] <= times[-1]:
+    if (minute := now // 60 * 60) <= times[-1]:
         return list(series), float(times[-1])
     found = {series_name(one.labels): one for one in series}
-    for labels, _, present in fetch_series(prometheus, query, minute, 60):
-        if np.isfinite(present[0]):
+    for labels, present in prometheus.instant(query, minute):
+        if math.isfinite(present):
             old = found.get(name := series_name(labels))
             before = old.values[:-1] if old else np.full(len(times) - 1, np.nan)
             found[name] = Series(labels, times.astype(float, copy=False), np.append(before, present))
-    return [found[name] for name in sorted(found)], float(minute[0])
+    return [found[name] for name in sorted(found)], minute
 
 
 def query_traces(

@@ -17,7 +17,7 @@ from loadvane.daemons.forecaster.entry import read_limits
 from loadvane.daemons.forecaster.history import LENGTH, SeriesHistories, by_key
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
 from loadvane.daemons.forecaster.state import delete_unused
-from loadvane.prometheus.client import PrometheusError, Series
+from loadvane.prometheus.client import Point, PrometheusError, Series
 
 
 @pytest.fixture(autouse=True)
@@ -203,9 +203,9 @@ def test_metrics_with_the_same_labels_are_refused():
 
 def test_a_query_gives_limits_by_the_labels_in_common():
     class Limits:
-        def range(self, *_):
+        def instant(self, *_):
             found = [({"region": "eu", "job": "quota"}, 5), ({"region": "us", "job": "quota"}, 7)]
-            return [Series(labels, np.zeros(1), np.array([level])) for labels, level in found]
+            return [Point(labels, level) for labels, level in found]
 
     spec, series = EntrySpec("a", "a", "quota"), [{"region": "us", "pod": "a"}, {"region": "eu"}, {"region": "cn"}]
     np.testing.assert_equal(read_limits(Limits(), spec, series, 0), [7, 5, math.nan])

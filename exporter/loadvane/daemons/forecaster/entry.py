@@ -70,11 +70,10 @@ def read_limits(prometheus: Prometheus, spec: EntrySpec, series: Sequence[Labels
     if not isinstance(spec.limit, str):
         return np.full(len(series), spec.limit, float)
     groups: dict[frozenset[str], list[tuple[Labels, float]]] = {}
-    at -= at % STEP
-    for one in prometheus.range(spec.limit, at, at, STEP):  # unlike `instant`, it takes a scalar too
-        if len(one.values) and np.isfinite(one.values[-1]):
+    for one in prometheus.instant(spec.limit, at):
+        if math.isfinite(one.value):
             labels = published_labels(one.labels)
-            groups.setdefault(frozenset(labels), []).append((labels, one.values[-1]))
+            groups.setdefault(frozenset(labels), []).append((labels, one.value))
     indexes: dict[tuple[frozenset[str], tuple[str, ...]], dict[tuple[str, ...], set[float]]] = {}
     limits = []
     for labels in series:

@@ -6,8 +6,8 @@ from .arrays import FIVE, Floats, Ints, Named, otherwise, quantiles, squash
 from .moves import find_analogues, past_moves
 from .periods import find_periods
 from .repeats import Repeats
-from .seasons import Seasons
-from .trends import Levels, Lines
+from .seasons import SeasonalCandidates
+from .trends import LevelCandidates, LineCandidates
 from .window import DAY, Window
 
 # The steps ahead at which the network chooses its weights. 12, 48 and 288 are among them.
@@ -42,8 +42,8 @@ class Features:
         self.window = window
         self.knots = KNOTS[: np.searchsorted(KNOTS, steps_ahead) + 1]
         periods, period_inputs = find_periods(window)
-        self._levels, self._lines = Levels(window), Lines(window)
-        self._seasons = Seasons(window, periods, self._lines.slopes)
+        self._levels, self._lines = LevelCandidates(window), LineCandidates(window)
+        self._seasons = SeasonalCandidates(window, periods, self._lines.slopes)
         self._repeats = Repeats(window, KNOTS[1 : len(self.knots) + 1] - 1)
         self._analogues = find_analogues(window)
         self._moves = past_moves(window, self._analogues, self.knots)

@@ -162,13 +162,15 @@ def _blend(quantiles: Sequence[float], widening: float = 1) -> Floats:
     if not all(LEVELS[0] - 1e-9 <= quantile <= LEVELS[-1] + 1e-9 for quantile in quantiles):
         raise ValueError(f"quantiles and chances must be from {LEVELS[0]} to {LEVELS[-1]}, not {list(quantiles)}")
     wanted, known = ([NormalDist().inv_cdf(level) for level in levels] for levels in (quantiles, LEVELS.tolist()))
-    return np.interp(widening * np.array(wanted), known, np.arange(len(LEVELS)))
+    places: Floats = np.interp(widening * np.array(wanted), known, np.arange(len(LEVELS)))
+    return places
 
 
 def _between_levels(block: Floats, places: Floats) -> Floats:
     lower = places.astype(int)
     below, above = block[..., lower].astype(float), block[..., np.minimum(lower + 1, len(LEVELS) - 1)]
-    return below + places % 1 * (above - below)
+    values: Floats = below + places % 1 * (above - below)
+    return values
 
 
 def _in_units(window: Window, block: Floats, places: Floats) -> Floats:

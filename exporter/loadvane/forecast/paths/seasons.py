@@ -46,7 +46,7 @@ _STRETCHED = ("day and hour", "day, detrended", "week")
 _RECENT, _SPREAD = 16, 24  # checks of the last steps, and of the last day and week
 
 
-class Seasons:
+class SeasonalCandidates:
     def __init__(self, window: Window, periods: Named, slopes: Named) -> None:
         self._window, self._periods, self._slopes = window, periods, slopes
         self._detrended, self._means = {}, {}

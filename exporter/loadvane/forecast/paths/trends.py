@@ -8,7 +8,7 @@ from .window import DAY, WEEK, Window
 _FURTHEST = 100  # a line levels off at this many times the span that it was fitted to
 
 
-class Levels:
+class LevelCandidates:
     def __init__(self, window: Window) -> None:
         self.values = {"last": window.last}
         self.inputs = {}
@@ -31,7 +31,7 @@ class Levels:
         self.inputs["means of day"] = squash(window.block_means(round(window.steps(DAY)), 15))
 
 
-class Lines:
+class LineCandidates:
     """A slope is the median change over a lag, so a step or a clean-up does not bend it."""
 
     def __init__(self, window: Window) -> None:

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+from loadvane.common.arrays import Floats, Ints
+
 Named = dict[str, Floats]  # the arrays are [series, item] or [series, item, step]
 
 THREE = (0.1, 0.5, 0.9)

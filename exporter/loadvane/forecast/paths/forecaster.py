@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Ints
-from .features import KNOTS, Features, between_knots, interpolated, joined
-from .network import LEVELS, Mix, Network, shipped
-from .window import Window, history_steps
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.features import KNOTS, Features, between_knots, interpolated, joined
+from loadvane.forecast.paths.network import LEVELS, Mix, Network, shipped
+from loadvane.forecast.paths.window import Window, history_steps
 
 _SERIES, _SAMPLES, _STEPS = 32, 300_000, 320  # the most that are worked on at one time, which bounds the memory
 _PEAK_WIDENING = 1.2  # without it, limits with a 10% chance were reached 15% of the time on real series

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .arrays import FIVE, THREE, Floats, Ints, Named, otherwise, quantiles, spread
-from .window import DAY, WEEK, Window
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.arrays import FIVE, THREE, Named, otherwise, quantiles, spread
+from loadvane.forecast.paths.window import DAY, WEEK, Window
 
 _ANALOGUES = 16
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints, Named, mean, otherwise, quantiles, spread
-from .window import DAY, HOUR, WEEK, Window
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.arrays import Named, mean, otherwise, quantiles, spread
+from loadvane.forecast.paths.window import DAY, HOUR, WEEK, Window
 
 _BLOCKS = 1024
 

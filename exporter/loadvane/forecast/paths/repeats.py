@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .arrays import THREE, Floats, Ints, Named, mean, otherwise, quantiles
-from .window import Window
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.arrays import THREE, Named, mean, otherwise, quantiles
+from loadvane.forecast.paths.window import Window
 
 _SAMPLES, _LAGS, _SMOOTHED = 2560, 6, 12
 # At most one lag is taken between two of these, so that the lags are not all neighbours.

@@ -4,8 +4,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .arrays import FIVE, THREE, Floats, Ints, Named, log_ratio, mean, median, otherwise, quantiles, spread, squash
-from .window import DAY, WEEK, Window
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.arrays import (
+    FIVE,
+    THREE,
+    Named,
+    log_ratio,
+    mean,
+    median,
+    otherwise,
+    quantiles,
+    spread,
+    squash,
+)
+from loadvane.forecast.paths.window import DAY, WEEK, Window
 
 
 class Profile(NamedTuple):

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .arrays import FIVE, THREE, Floats, Ints, log_ratio, mean, median, otherwise, quantiles, spread, squash
-from .window import DAY, WEEK, Window
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.arrays import FIVE, THREE, log_ratio, mean, median, otherwise, quantiles, spread, squash
+from loadvane.forecast.paths.window import DAY, WEEK, Window
 
 _FURTHEST = 100  # a line levels off at this many times the span that it was fitted to
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints, mean, median, otherwise
+from loadvane.common.arrays import Floats, Ints
+from loadvane.forecast.paths.arrays import mean, median, otherwise
 
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 

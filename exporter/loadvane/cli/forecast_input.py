@@ -13,7 +13,7 @@ from loadvane.forecast.answers import NamedSeries, Question
 from loadvane.forecast.history import EvenHistory, even_histories, step_for, steps_to_fetch
 from loadvane.forecast.quantities import column_units, magnitude, query_units
 from loadvane.forecast.trace import Trace
-from loadvane.prometheus.client import Prometheus, Series
+from loadvane.prometheus.client import Prometheus
 from loadvane.prometheus.series import fetch_series, grid, series_name, short_names, up_to_date, without_infinities
 from loadvane.prometheus.settings import PrometheusSettings
 
@@ -80,9 +80,9 @@ def from_prometheus(
             raise InputError(f"the query gives no series from {local_date(times[0])} to {local_date(times[-1])}")
         for origin in group:
             stop = int(np.searchsorted(times, origin, "right"))
-            cut = [Series(labels, at[stop - length : stop], row[stop - length : stop]) for labels, at, row in fetched]
-            cut, end = up_to_date(prometheus, query, cut, times[stop - length : stop], origin)
-            if not (found := [(labels, values) for labels, _, values in cut if not np.isnan(values).all()]):
+            cut = [(one.labels, one.values[stop - length : stop]) for one in fetched]
+            current, end = up_to_date(prometheus, query, cut, float(times[stop - 1]), length, origin)
+            if not (found := [(labels, values) for labels, values in current if not np.isnan(values).all()]):
                 warn(f"the query gives no values up to {local_date(origin)}")
                 continue
             label_sets, rows = zip(*found, strict=True)

@@ -62,20 +62,19 @@ def fetch_series(
 
 
 def up_to_date(
-    prometheus: Prometheus, query: str, series: Sequence[Series], times: Floats, now: float
-) -> tuple[list[Series], float]:
+    prometheus: Prometheus, query: str, series: Sequence[tuple[Labels, Floats]], end: float, length: int, now: float
+) -> tuple[list[tuple[Labels, Floats]], float]:
     """The series with their last step read again at the last whole minute, and that time.
 
-    `times` may end up to a step before `now`, and a disk can fill within it.
+    Their `length` steps go up to `end`, which may be a step before `now`, and a disk can fill within a step.
     """
-    if (minute := now // 60 * 60) <= times[-1]:
-        return list(series), float(times[-1])
-    found = {series_name(one.labels): one for one in series}
+    if (minute := now // 60 * 60) <= end:
+        return list(series), end
+    found = {series_name(labels): (labels, values) for labels, values in series}
     for labels, present in prometheus.instant(query, minute):
         if math.isfinite(present):
-            old = found.get(name := series_name(labels))
-            before = old.values[:-1] if old else np.full(len(times) - 1, np.nan)
-            found[name] = Series(labels, times.astype(float, copy=False), np.append(before, present))
+            _, old = found.get(name := series_name(labels)) or (labels, np.full(length, np.nan))
+            found[name] = labels, np.append(old[:-1], present)
     return [found[name] for name in sorted(found)], minute
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 from harness.processes import LOADVANE, loadvane
 from harness.programs import need
+from loadvane.cli.main import GROUPS, SECTIONS
 
 
 def after(preparation, *arguments):
@@ -18,13 +20,33 @@ def after(preparation, *arguments):
 def test_no_help_needs_a_heavy_import():
     script = (
         "import sys; sys.modules.update(numpy=None, requests=None, yaml=None, msgspec=None, psutil=None);"
-        "from loadvane.cli.main import LOADVANE, main;"
-        "paths = [[name, *inner] for name, entry in LOADVANE.commands.items() for inner in [[], *zip(entry.commands)]];"
+        "from loadvane.cli.main import GROUPS, SECTIONS, main;"
+        "paths = [name.split() for section in (GROUPS, *SECTIONS.values()) for name in section];"
         "[main([*path, '--help'], standalone_mode=False) for path in paths]"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
-    assert result.stdout.count("Usage:") == 18
+    assert result.stdout.count("Usage:") == len(GROUPS) + sum(map(len, SECTIONS.values()))
+
+
+def test_help_lists_every_command_once_under_those_who_need_it():
+    lines = loadvane("--help").stdout.splitlines()
+    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", "\n".join(lines), re.MULTILINE)
+    modules = (Path(__file__).parents[2] / "exporter/loadvane/cli").glob("*.py")
+    written = [path.stem.replace("_", " ") for path in modules if "\ndef command(" in path.read_text()]
+    assert sorted(listed) == sorted(written)
+    under = {line: lines[index + 1] for index, line in enumerate(lines) if line.startswith("For ")}
+    assert [(heading.split()[1], first.split()[0]) for heading, first in under.items()] == [
+        ("SREs,", "forecaster"),
+        ("cluster", "jobs"),
+        ("schedulers,", "place"),
+    ]
+
+
+def test_a_group_lists_only_its_own_commands():
+    text = loadvane("programs", "--help").stdout
+    assert re.findall(r"^  ([a-z]+)  ", text, re.MULTILINE) == ["classify", "cluster"]
+    assert "No such command" in loadvane("programs", "advise").stderr
 
 
 @pytest.mark.parametrize("command", [["fit"], ["programs", "classify"], ["programs", "cluster", sys.executable]])

@@ -9,8 +9,6 @@ if os.getpid() == 1:  # as in a container, where a signal without a handler is l
 
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
 
-from dataclasses import dataclass, field
-
 import click
 
 from loadvane import __version__
@@ -19,73 +17,70 @@ from loadvane.common.text import printable
 
 ANALYSIS_EXTRA = {"elftools", "networkx", "scipy", "statsmodels", "zstandard"}
 
-
-@dataclass(frozen=True)
-class Entry:
-    summary: str
-    commands: dict[str, "Entry"] = field(default_factory=dict)
-    example: str = ""  # for a group; a command has its own
-
-
-# `loadvane jobs read` is the `command` in cli/jobs_read.py.
-LOADVANE = Entry(
-    "Forecast what hosts will have free and what jobs will need.",
-    {
-        "node": Entry("Run the exporter: this machine's gauges and forecasts."),
-        "forecast": Entry("Say what any series will be, and when it reaches a limit."),
-        "forecaster": Entry("Run the forecaster: when each thing in a Prometheus runs out."),
-        "backtest": Entry("Replay traces or a Prometheus, and compare the methods."),
-        "fit": Entry("Make a Box-Jenkins study of a trace."),
-        "jobs": Entry(
-            "Estimate run time, memory and CPU from a job log.",
-            {
-                "advise": Entry("Say what an sbatch script should ask for, and change it."),
-                "estimate": Entry("Say what an application's next run will need."),
-                "backtest": Entry("Replay a log, and compare the methods."),
-                "read": Entry("Print any supported log as JSON Lines."),
-                "serve": Entry("Run the sidecar: follow a log and publish estimates."),
-            },
-            "loadvane jobs advise align.sh",
-        ),
-        "run": Entry("Run and measure a command, and log it as a job."),
-        "programs": Entry(
-            "Tell CPU-bound from IO-bound by the executable alone.",
-            {
-                "classify": Entry("Say whether programs are CPU-bound or IO-bound."),
-                "cluster": Entry("Group programs by compression distance."),
-            },
-            "loadvane programs classify /usr/bin/xz",
-        ),
-        "place": Entry("Rank nodes by their chance of having room for a job."),
-        "watcher": Entry("Serve forecasts to Kubernetes' Trimaran plugins."),
-        "demo": Entry("Run a simulated fleet, to see it all at once."),
+# One line for each command, under the heading that --help gives it. `jobs read` is the `command` in cli/jobs_read.py.
+SECTIONS = {
+    "For SREs, who need to know when things run out": {
+        "forecaster": "Watch a Prometheus, and serve when each thing runs out.",
+        "forecast": "Say what a series will be, and when it reaches a limit.",
+        "node": "Run the exporter: this machine's gauges and forecasts.",
+        "backtest": "See how right the forecasts would have been on your data.",
     },
-    "loadvane node",
-)
+    "For cluster admins and pipeline authors, who size jobs": {
+        "jobs advise": "Say what an sbatch script should ask for, and change it.",
+        "jobs estimate": "Say what an application's next run will need.",
+        "jobs serve": "Run the sidecar: follow a log and publish estimates.",
+        "jobs backtest": "See how right the estimates would have been on your log.",
+        "jobs read": "Print any supported log as JSON Lines.",
+        "run": "Run and measure a command, and log it as a job.",
+    },
+    "For schedulers, which choose nodes": {
+        "place": "Rank nodes by their chance of having room for a job.",
+        "watcher": "Serve forecasts to Kubernetes' Trimaran plugins.",
+    },
+    "To explore": {
+        "demo": "Run a simulated fleet, to see it all at once.",
+        "fit": "Make a Box-Jenkins study of a trace.",
+        "programs classify": "Say whether programs are CPU-bound or IO-bound.",
+        "programs cluster": "Group programs by compression distance.",
+    },
+}
+# The summary and the example of each group. A command has its own.
+GROUPS = {
+    "": ("Forecast what hosts will have free and what jobs will need.", "loadvane demo"),
+    "jobs": ("Estimate run time, memory and CPU from a job log.", "loadvane jobs advise align.sh"),
+    "programs": ("Tell CPU-bound from IO-bound by the executable alone.", "loadvane programs classify /usr/bin/xz"),
+}
 
 
 class LazyGroup(click.Group):
-    def __init__(self, entry: Entry, path: tuple[str, ...] = ()) -> None:
+    def __init__(self, name: str = "") -> None:
+        summary, example = GROUPS[name]
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-        epilog = f"Example: {entry.example}"
-        super().__init__(path[-1] if path else "loadvane", help=entry.summary, epilog=epilog, context_settings=settings)
-        self._entries, self._path = entry.commands, path
+        super().__init__(name or "loadvane", help=summary, epilog=f"Example: {example}", context_settings=settings)
+        self._prefix = f"{name} ".lstrip()
+
+    def _own(self, commands: dict[str, str]) -> dict[str, str]:
+        """Those of this group, without its name."""
+        prefix = self._prefix
+        return {name.removeprefix(prefix): summary for name, summary in commands.items() if name.startswith(prefix)}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._entries)
+        return list(dict.fromkeys(name.split()[0] for section in SECTIONS.values() for name in self._own(section)))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if not (entry := self._entries.get(cmd_name)):
+        if cmd_name not in self.list_commands(ctx):
             return None
-        path = (*self._path, cmd_name)
-        if entry.commands:
-            return LazyGroup(entry, path)
-        command: click.Command = importlib.import_module(f"loadvane.cli.{'_'.join(path)}").command
+        if (name := self._prefix + cmd_name) in GROUPS:
+            return LazyGroup(name)
+        command: click.Command = importlib.import_module(f"loadvane.cli.{name.replace(' ', '_')}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, entry.summary) for name, entry in self._entries.items()])
+        sections = {heading: own for heading, section in SECTIONS.items() if (own := self._own(section))}
+        width = max(len(name) for section in sections.values() for name in section)
+        for heading, section in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in section.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -115,4 +110,4 @@ class Refusal(click.ClickException):
         return "\n".join(map(printable, self.message.split("\n")))
 
 
-main = click.version_option(__version__, prog_name="loadvane")(LazyGroup(LOADVANE))
+main = click.version_option(__version__, prog_name="loadvane")(LazyGroup())

@@ -1,0 +1,1 @@
+"""What a Prometheus knows of a Kubernetes cluster, from cAdvisor and kube-state-metrics."""

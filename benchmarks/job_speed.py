@@ -43,7 +43,7 @@ def grown(sample: Path, folder: Path, copies: int = 20_000) -> Path:
 
 
 def usual_dump(folder: Path, jobs: int = 40_000, applications: int = APPLICATIONS) -> Path:
-    """`sacct -P` as the manual asks for it: 21 columns, dates, and a batch and an extern step to each job."""
+    """`sacct -P` as the manual asks for it: 23 columns, dates, and a batch and an extern step to each job."""
     chance, rows = random.Random(1), [COLUMNS.replace(",", "|")]
     for number in range(jobs):
         application, elapsed = int(applications ** chance.random()), chance.randrange(1, 20_000)
@@ -52,10 +52,11 @@ def usual_dump(folder: Path, jobs: int = 40_000, applications: int = APPLICATION
         node, memory = f"n{chance.randrange(500)}", chance.randrange(10**7)
         user, asked = f"user{application % USERS}", f"{application % 9 + 1}G"
         tres = f"cpu=4,mem={asked},node=1"
+        use = f"cpu={cpu},energy=0,fs/disk={memory * 7},mem={memory}K,pages=0,vmem={memory}K"
         rows += [
-            f"{number}|{user}|lab|main|{run}|360|4|1||{cpu}|{asked}|||billing=4,{tres}|{node}|app{application}",
-            f"{number}.batch||lab||{run}||4|1|1|{cpu}||{memory}K|{memory}K|{tres}|{node}|batch",
-            f"{number}.extern||lab||{run}||4|1|1|00:00.001||0|0|billing=4,{tres}|{node}|extern",
+            f"{number}|{user}|lab|main|{run}|360||4|1||{cpu}|{asked}|||billing=4,{tres}||{node}|app{application}",
+            f"{number}.batch||lab||{run}|||4|1|1|{cpu}||{memory}K|{memory}K|{tres}|{use}|{node}|batch",
+            f"{number}.extern||lab||{run}|||4|1|1|00:00.001||0|0|billing=4,{tres}|energy=0|{node}|extern",
         ]
     (path := folder / "sacct-with-steps.txt").write_text("\n".join(rows) + "\n")
     return path

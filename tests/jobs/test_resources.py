@@ -10,10 +10,10 @@ import pytest
 import loadvane as package
 from harness.processes import daemon, eventually, loadvane
 
-GPU_FIELDS = "    gpus: Count | None = None\n    gpu_time: Amount | None = None\n"
-GPU_ROW = """
-RESOURCES["gpu"] = Resource(
-    title="GPUs", unit="GPUs", used=lambda job: job.per_second(job.gpu_time), requested=lambda job: job.gpus,
+FPGA_FIELDS = "    fpgas: Count | None = None\n    fpga_time: Amount | None = None\n"
+FPGA_ROW = """
+RESOURCES["fpga"] = Resource(
+    title="FPGAs", unit="FPGAs", used=lambda job: job.per_second(job.fpga_time), requested=lambda job: job.fpgas,
     resolution=0.05, prior="cpu",
 )
 """
@@ -28,54 +28,56 @@ def write_log(path, count, first=0, **fields):
 
 
 @pytest.fixture(scope="module")
-def with_gpu(tmp_path_factory):
+def with_fpga(tmp_path_factory):
     """The environment that runs a copy of Loadvane with two more fields in Job, and one more row in the table."""
     folder = tmp_path_factory.mktemp("source")
     jobs = shutil.copytree(Path(package.__file__).parent, folder / "loadvane") / "jobs"
     record, table = jobs / "record.py", jobs / "resources.py"
-    record.write_text(record.read_text().replace("    application: str\n", "    application: str\n" + GPU_FIELDS))
-    table.write_text(table.read_text() + GPU_ROW)
+    record.write_text(record.read_text().replace("    application: str\n", "    application: str\n" + FPGA_FIELDS))
+    table.write_text(table.read_text() + FPGA_ROW)
     return os.environ | {"PYTHONPATH": str(folder)}
 
 
-def test_a_new_resource_gets_estimates_columns_and_settings(with_gpu, tmp_path):
-    (log := tmp_path / "jobs.csv").write_text("application,run_time,gpus,gpu_time\n" + "train,600,4,900\n" * 20)
-    heading, row = loadvane("jobs", "estimate", log, env=with_gpu).stdout.splitlines()[:2]
-    assert (heading.split()[-1], row.split()[-2:]) == ("gpu", ["1.50", "GPUs"])
-    (config := tmp_path / "jobs.yml").write_text("estimates: {applications: {train: {gpu: max}}}")
-    asked = loadvane("jobs", "estimate", log, "--application=train", "--json", "--config.file", config, env=with_gpu)
-    need = json.loads(asked.stdout)["needs"]["gpu"]
+def test_a_new_resource_gets_estimates_columns_and_settings(with_fpga, tmp_path):
+    (log := tmp_path / "jobs.csv").write_text("application,run_time,fpgas,fpga_time\n" + "train,600,4,900\n" * 20)
+    heading, row = loadvane("jobs", "estimate", log, env=with_fpga).stdout.splitlines()[:2]
+    assert (heading.split()[-1], row.split()[-2:]) == ("fpga", ["1.50", "FPGAs"])
+    (config := tmp_path / "jobs.yml").write_text("estimates: {applications: {train: {fpga: max}}}")
+    asked = loadvane("jobs", "estimate", log, "--application=train", "--json", "--config.file", config, env=with_fpga)
+    need = json.loads(asked.stdout)["needs"]["fpga"]
     assert (need["method"], need["estimate"], need["request"]) == ("max", 1.5, None)
 
 
-def test_a_new_resource_is_learned_and_scored_and_leaves_the_others_alone(with_gpu, tmp_path):
-    log = write_log(tmp_path / "jobs.jsonl", 600, gpus=4, gpu_time=900)
+def test_a_new_resource_is_learned_and_scored_and_leaves_the_others_alone(with_fpga, tmp_path):
+    log = write_log(tmp_path / "jobs.jsonl", 600, fpgas=4, fpga_time=900)
     before, after = (
-        json.loads(loadvane("jobs", "backtest", log, "--json", env=env).stdout) for env in (None, with_gpu)
+        json.loads(loadvane("jobs", "backtest", log, "--json", env=env).stdout) for env in (None, with_fpga)
     )
-    *others, gpu = after["every_job"]
+    *others, fpga = after["every_job"]
     assert others == before["every_job"]
-    assert (gpu["resource"], gpu["jobs"]) == ("gpu", 599)
-    assert gpu["relative_error"] < 1e-3
+    assert (fpga["resource"], fpga["jobs"]) == ("fpga", 599)
+    assert fpga["relative_error"] < 1e-3
 
 
-def test_a_history_opens_with_a_new_resource_and_its_counters_go_on(with_gpu, tmp_path):
+def test_a_history_opens_with_a_new_resource_and_its_counters_go_on(with_fpga, tmp_path):
     log = write_log(tmp_path / "jobs.jsonl", 30)
     command = "jobs", "serve", log, "--state.dir", tmp_path / "state"
     scored = 'loadvane_job_bounds_scored_total{method="auto",resource="%s"}'
     with daemon(*command) as server:
         eventually(lambda: server.metrics().get(scored % "run_time") == 29)
         server.stop()
-    write_log(log, 10, first=30, gpus=4, gpu_time=900)
-    with daemon(*command, env=with_gpu) as server:
+    write_log(log, 10, first=30, fpgas=4, fpga_time=900)
+    with daemon(*command, env=with_fpga) as server:
         assert server.metrics()[scored % "run_time"] >= 29
-        eventually(lambda: server.metrics().get(scored % "gpu") == 9)
-        estimate = eventually(lambda: server.metrics().get('loadvane_job_estimate{application="train",resource="gpu"}'))
+        eventually(lambda: server.metrics().get(scored % "fpga") == 9)
+        estimate = eventually(
+            lambda: server.metrics().get('loadvane_job_estimate{application="train",resource="fpga"}')
+        )
         assert estimate == pytest.approx(1.5, rel=1e-3)
         assert server.metrics()[scored % "run_time"] == 39
         runs = server.get("/api/v1/runs?application=train").json()["resources"]
-        assert (runs["run_time"]["used"], runs["gpu"]["used"]) == ([600] * 40, [None] * 30 + [1.5] * 10)
-        assert '"gpu":{"title":"GPUs"' in server.get("/").text
+        assert (runs["run_time"]["used"], runs["fpga"]["used"]) == ([600] * 40, [None] * 30 + [1.5] * 10)
+        assert '"fpga":{"title":"FPGAs"' in server.get("/").text
 
 
 @pytest.mark.parametrize(("written", "cpus"), [(0.25, 0.25), ("500m", 0.5), ("2000m", 2), (4.0, 4), (4, 4)])

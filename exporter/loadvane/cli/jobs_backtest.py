@@ -90,9 +90,26 @@ def _print(report: "JobBacktestReport", min_runs: int) -> None:
         ]
         print_table(("resource", "request", "jobs", "exceeded", "waste"), rows, "<<")
     if report.savings:
-        hours = sum(saving.saved_hours for saving in report.savings)
-        memory = sum(saving.saved_memory_gib_hours for saving in report.savings)
-        click.echo(f"\nCutting requests to ours would save {hours:,.0f} hours of limits and {memory:,.0f} GiB-hours.")
+        _print_savings(report)
+
+
+def _print_savings(report: "JobBacktestReport") -> None:
+    def total(field: str) -> float:
+        return float(sum(getattr(saving, field) for saving in report.savings))
+
+    kinds = {
+        "core-hours": "core_hours",
+        "GiB-hours": "memory_gib_hours",
+        "hours of time limits": "hours",
+        "core-hours of time limits": "limit_core_hours",
+    }
+    click.echo(f"\nCutting requests to ours, and running the {total('killed'):,.0f} jobs that this kills again:")
+    rows = [
+        (title, f"{asked:,.0f}", f"{total(f'saved_{field}'):,.0f}", f"{total(f'saved_{field}') / asked:.1%}")
+        for title, field in kinds.items()
+        if (asked := total(f"requested_{field}"))
+    ]
+    print_table(("", "asked for", "saved", "share"), rows)
 
 
 def _figure(value: object, style: str) -> str | None:

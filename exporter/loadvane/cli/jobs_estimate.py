@@ -43,6 +43,7 @@ def _parse_cpus(text: str) -> float:
 @click.option("--host", metavar="NAME", help="Scale the run time to this node's configured speed.")
 @click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks. With 1, its CPUs may be lowered.")
 @click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in most recent runs]")
+@click.option("--gpus", type=_COUNT, metavar="N", help="Its GPUs, on all nodes. Its CPUs are then never lowered.")
 @click.option(
     "--cpus", type=parsed("cpus", _parse_cpus), metavar="N", help="Your own CPUs (4, 0.5, 500m), which are kept."
 )

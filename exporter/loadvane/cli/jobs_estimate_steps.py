@@ -142,6 +142,8 @@ def print_all(answers: list[Answer]) -> None:
 
     columns = []  # the heading, the resource and the field of its Need
     for name, resource in RESOURCES.items():
+        if resource.optional and not any(name in answer.needs for answer in answers):
+            continue
         columns.append((name.replace("_", " "), name, "estimate"))
         if resource.kill_status:
             columns.append(("safe", name, "safe"))

@@ -10,9 +10,10 @@ import numpy as np
 
 from loadvane.common.text import csv_text, printable
 from loadvane.common.units import GIB, HOUR
+from loadvane.jobs.advice.rules import cpus_for
 from loadvane.jobs.estimator.estimator import Estimator, Replay
-from loadvane.jobs.estimator.runs import MEMORY, RUN_TIME, Array
-from loadvane.jobs.record import memory_shares
+from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, Array
+from loadvane.jobs.record import Job, memory_shares
 from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import METHODS, Method
 from loadvane.pages import render_page
@@ -31,6 +32,10 @@ class Saving(msgspec.Struct):
     requested_memory_gib_hours: float
     saved_memory_gib_hours: float
     killed: int  # runs that fitted their own request, but not ours
+    requested_core_hours: float  # CPUs times run time
+    saved_core_hours: float
+    requested_limit_core_hours: float  # CPUs times time limit, which is the room that the scheduler must find
+    saved_limit_core_hours: float
 
 
 class JobBacktestReport(msgspec.Struct):
@@ -64,30 +69,45 @@ def savings(replay: Replay) -> list[Saving]:
     application = np.array([names.setdefault(job.application, len(names)) for job in replay.jobs], np.intp)
     completed = np.array([job.status == "completed" for job in replay.jobs], bool)
     shares = np.array([memory_shares(job.memory_scope, job.cpus, job.tasks, job.nodes) for job in replay.jobs])
-    used, requested, upper = (amounts[:, : MEMORY + 1] for amounts in (replay.used, replay.requested, replay.upper))
+    used, requested, upper = (amounts[:, : CPU + 1] for amounts in (replay.used, replay.requested, replay.upper))
     counted = completed[:, None] & ~np.isnan(used + requested + upper)
-    killed = counted & (used > upper) & (used <= requested)
-    saved = np.where(counted, requested * ~killed - np.minimum(upper, requested), 0)
-    requested = np.where(counted, requested, 0)
-    gib_hours = shares * np.nan_to_num(used[:, RUN_TIME]) / HOUR / GIB
+    ours = np.where(counted, np.minimum(upper, requested), np.nan_to_num(requested))
+    own, seconds = np.nan_to_num(requested), np.nan_to_num(used[:, RUN_TIME])
 
-    def totals(amounts: Array) -> list[float]:
-        return list(map(float, np.bincount(application, amounts, len(names))))
+    # Fewer CPUs than a run kept busy make it take longer.
+    may_cut = counted[:, CPU] & np.array(list(map(_cpus_may_be_cut, replay.jobs)), bool)
+    ours[:, CPU] = np.where(may_cut, cpus_for(upper[:, CPU], own[:, CPU]), own[:, CPU])
+    cut = ours[:, CPU] < own[:, CPU]
+    slower = seconds * np.where(cut, np.clip(used[:, CPU], ours[:, CPU], own[:, CPU]) / np.fmax(ours[:, CPU], 1), 1)
+    out_of_time = counted[:, RUN_TIME] & (slower > ours[:, RUN_TIME]) & (seconds <= own[:, RUN_TIME])
+    out_of_memory = counted[:, MEMORY] & (used[:, MEMORY] > ours[:, MEMORY]) & (used[:, MEMORY] <= own[:, MEMORY])
+    killed = out_of_time | out_of_memory
+    first_try = np.where(out_of_time, ours[:, RUN_TIME], slower)
 
+    def asked_and_saved(before: Array, after: Array, known: Array) -> tuple[Array, Array]:
+        return before * known / HOUR, (before * ~killed - after) * known / HOUR
+
+    runs = counted.any(axis=1)
     columns = (
-        counted.any(axis=1),
-        *(amounts[:, RUN_TIME] / HOUR for amounts in (requested, saved)),
-        *(amounts[:, MEMORY] * gib_hours for amounts in (requested, saved)),
-        killed.any(axis=1),
+        runs,
+        *asked_and_saved(own[:, RUN_TIME], ours[:, RUN_TIME], counted[:, RUN_TIME]),
+        *asked_and_saved(own[:, MEMORY] * seconds, ours[:, MEMORY] * first_try, runs * shares / GIB),
+        killed,
+        *asked_and_saved(own[:, CPU] * seconds, ours[:, CPU] * first_try, runs),
+        *asked_and_saved(own[:, RUN_TIME] * own[:, CPU], ours[:, RUN_TIME] * ours[:, CPU], counted[:, RUN_TIME]),
     )
+    totals = (np.bincount(application, column, len(names)).tolist() for column in columns)
     found = [
-        Saving(name, int(runs), hours, saved_hours, memory, saved_memory, int(kills))
-        for name, runs, hours, saved_hours, memory, saved_memory, kills in zip(
-            names, *map(totals, columns), strict=True
-        )
-        if runs
+        Saving(name, int(count), hours, saved_hours, memory, saved_memory, int(kills), *cores)
+        for name, count, hours, saved_hours, memory, saved_memory, kills, *cores in zip(names, *totals, strict=True)
+        if count
     ]
-    return sorted(found, key=lambda saving: (-saving.saved_hours, -saving.saved_memory_gib_hours))
+    return sorted(found, key=lambda one: (-one.saved_core_hours, -one.saved_memory_gib_hours, -one.saved_hours))
+
+
+def _cpus_may_be_cut(job: Job) -> bool:
+    """As in advice: GPUs, tasks and steps may count on every CPU."""
+    return not (job.gpus or job.parallel_steps or (job.tasks or 1) > 1 or (job.nodes or 1) > 1)
 
 
 def write_predictions(file: TextIO, replay: Replay, methods: Sequence[Method]) -> None:

@@ -43,6 +43,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     cpu_time: Amount | None = None  # summed over all CPUs
     user: str | None = None
     group: str | None = None
+    account: str | None = None  # or project: what the job is charged to
     queue: str | None = None
     submit_time: Amount | None = None
     start_time: Amount | None = None
@@ -53,6 +54,10 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     memory_scope: MemoryScope = "job"
     requested_time: Amount | None = None
     requested_memory: Amount | None = None  # for the whole job
+    gpus: Count | None = None  # on all its nodes
+    gpu_type: str | None = None
+    gpu_time: Amount | None = None  # seconds of full use, summed over all GPUs
+    gpu_memory: Amount | None = None  # the peak, summed over all GPUs
     arguments: tuple[str, ...] | None = None
     input_size: Amount | None = None
     host: str | None = None
@@ -60,9 +65,12 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     memory_sampled: bool = False  # the scheduler looked only now and then, so it may have missed a short peak
     # What only Slurm tells.
     requested_memory_scope: MemoryFlag | None = None
+    allocated_memory: Amount | None = None  # for the whole job, where it differs from the request
     memory_per_cpu: Amount | None = None  # the least --mem-per-cpu that holds every step, however the tasks are spread
     reserved_memory: Amount | None = None  # on a node, by steps that had a --mem of their own
     parallel_steps: bool = False
+    time_filled_in: bool = False  # by our job_submit.lua, since the user gave none
+    memory_filled_in: bool = False
     # What only `loadvane run` measures.
     executable: str | None = None
     user_time: Amount | None = None
@@ -73,6 +81,10 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     def per_second(self, total: float | None) -> float | None:
         """The mean over the run: the cores in use, for the CPU time."""
         return total / self.run_time if total is not None and self.run_time else None
+
+    def touched_gpus(self) -> bool:
+        """Whether its GPU figures are above zero. Slurm also writes zeros where it cannot measure."""
+        return bool(self.gpu_time or self.gpu_memory)
 
     def has_id_and_time(self) -> bool:
         return self.job_id is not None and self._moment() is not None

@@ -23,6 +23,7 @@ class Resource:
     kill_status: Status | None = None  # of a job that was killed because it needed more
     scales_with_speed: bool = False  # a node that is twice as fast needs half as much
     follows_memory_scope: bool = False  # the log may give it for a task, a CPU or a node, and not for the whole job
+    optional: bool = False  # most jobs have none, so other applications say nothing of it
 
     def write(self, amount: float) -> str:
         return _WRITERS[self.unit](amount) if self.unit in _WRITERS else f"{amount:,.2f} {self.unit}"
@@ -61,6 +62,24 @@ RESOURCES = {
         requested=lambda job: job.cpus,
         resolution=0.05,
         prior="cpu",
+    ),
+    "gpu": Resource(
+        title="GPUs busy",
+        unit="GPUs",
+        used=lambda job: job.per_second(job.gpu_time) if job.touched_gpus() else None,
+        requested=lambda job: job.gpus,
+        resolution=0.05,
+        prior="cpu",
+        optional=True,
+    ),
+    "gpu_memory": Resource(
+        title="GPU memory",
+        unit="bytes",
+        used=lambda job: job.gpu_memory or None,
+        requested=lambda job: None,
+        resolution=2**20,
+        prior="memory",
+        optional=True,
     ),
 }
 

@@ -15,9 +15,9 @@ echo "$@" >> calls
 if [ -e down ]; then echo "sacct: error: Problem talking to the database" >&2; exit 0; fi
 for flag; do case $flag in --delimiter=*) tr -d '\n' < rows | sed "s/;/${flag#*=}/g; s/@/\n/g";; esac; done
 """
-FORGED = "x@8|bob|lab|main||COMPLETED|1|1|2|1|5|1|1||00:01|1G||||n1|align"
-ROWS = f"""7;ann;lab;main;;COMPLETED;1700000000;1700000001;1700000061;60;5;1;1;;00:30;1G;;;;n1;{FORGED};@
-7.batch;;lab;;;COMPLETED;1700000001;1700000001;1700000061;60;;1;1;1;00:30;;2048K;2048K;;n1;batch;@
+FORGED = "x@8|bob|lab|main||COMPLETED|1|1|2|1|5||1|1||00:01|1G|||||n1|align"
+ROWS = f"""7;ann;lab;main;;COMPLETED;1700000000;1700000001;1700000061;60;5;;1;1;;00:30;1G;;;;;n1;{FORGED};@
+7.batch;;lab;;;COMPLETED;1700000001;1700000001;1700000061;60;;;1;1;1;00:30;;2048K;2048K;;;n1;batch;@
 """
 
 
@@ -68,8 +68,8 @@ def test_jobs_that_slurm_hides_are_reported_and_fetched_once_it_shows_them(rig, 
 
 def test_one_query_gives_a_user_s_jobs_by_rule_and_checked_as_a_log_s_are(rig, calls):
     (rig.folder / "rows").write_text(
-        "6_[1,3...];ann;lab;main;;CANCELLED;1700000000;None;1700000001;0;5;1;1;;00:00;1G;;;;None assigned;redo;@"
-        "7;ann;lab;main;rule_align;FAILED;1700000000;1700000001;1700000301;300;5;1;1;;00:30;1G;;;;n1;flow;@"
+        "6_[1,3...];ann;lab;main;;CANCELLED;1700000000;None;1700000001;0;5;;1;1;;00:00;1G;;;;;None assigned;redo;@"
+        "7;ann;lab;main;rule_align;FAILED;1700000000;1700000001;1700000301;300;5;;1;1;;00:30;1G;;;;;n1;flow;@"
     )
     assert [(job.application, job.status) for job in recent_jobs("ann", 3)] == [("align", "timeout")]
     assert [call[0] for call in calls()] == ["--user=ann"] * 3

@@ -143,6 +143,7 @@ def test_every_field_reads_back_as_json_with_other_fields_and_as_csv(read_text, 
     fields = dict.fromkeys(Job.__struct_fields__, 2) | {"status": "timeout", "arguments": ["x"], "end_time": 4}
     fields |= dict.fromkeys(("job_id", "application", "user", "group", "queue", "host", "job_name", "executable"), "a")
     fields |= {"memory_scope": "node", "requested_memory_scope": "cpu", "memory_sampled": True, "parallel_steps": True}
+    fields |= {"account": "a", "gpu_type": "a", "time_filled_in": True, "memory_filled_in": True}
     expected = [msgspec.convert(fields, Job)]
     assert read_text(json.dumps(fields)) == read_text(json.dumps(fields | {"note": "mine"})) == expected
     with (tmp_path / "table").open("w") as table:

@@ -105,7 +105,7 @@ def manual_row(**cells):
 @pytest.mark.parametrize(("comment", "name"), [("a|b", "c"), ("a", "b|c"), ("a|b|", "|c|d"), ("a\nb", "c")])
 def test_the_manual_s_columns_tell_a_pipe_in_a_comment_from_one_in_a_name(read, comment, name):
     rows = [
-        manual_row(JobID=7, State="COMPLETED", ElapsedRaw=60, Comment=comment, JobName=name),
+        manual_row(JobID=7, State="COMPLETED", ElapsedRaw=60, Comment=comment, AllocTRES="cpu=1", JobName=name),
         manual_row(JobID="7.batch", State="COMPLETED", MaxRSS="1G", JobName="batch"),
     ]
     [job], causes = read(COLUMNS.replace(",", "|"), *rows)

@@ -16,7 +16,7 @@ PLOTTED_RUNS = 300
 _PARAMETERS: dict[str, Callable[[str], object]] = {
     "application": application_name,
     **dict.fromkeys(("user", "group", "queue", "host"), str),
-    **dict.fromkeys(("tasks", "nodes"), count),
+    **dict.fromkeys(("tasks", "nodes", "gpus"), count),
     "cpus": cpus,
     "arguments": lambda text: tuple(text.split()),
     "input_size": lambda text: parse_size(text, SizeBase.BINARY),

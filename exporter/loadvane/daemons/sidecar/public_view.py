@@ -24,7 +24,7 @@ from loadvane.jobs.history.job_table import StoredJob
 from loadvane.jobs.settings import JobsConfig
 from loadvane.prometheus.exposition import Exposition
 
-PERSONAL = ("user", "group", "queue", "host", "arguments")  # left out of the runs, and of the questions
+PERSONAL = ("user", "group", "account", "queue", "host", "arguments")  # left out of the runs, and of the questions
 _OPEN_HISTORIES = 16
 _SECONDS_AT_ONCE = 2  # the other applications follow in the next scrapes
 

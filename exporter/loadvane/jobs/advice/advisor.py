@@ -13,7 +13,7 @@ from loadvane.jobs.advice.precedents import RECENT, precedents_for
 from loadvane.jobs.advice.rules import AdviceCase, Recommendation
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
-from loadvane.jobs.estimator.runs import CPU, MEMORY, RESOURCE_AT, RUN_TIME, SCOPES, Array, as_runs, killed
+from loadvane.jobs.estimator.runs import CPU, GPU, MEMORY, RESOURCE_AT, RUN_TIME, SCOPES, Array, as_runs, killed
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES
 
@@ -65,6 +65,7 @@ class Advisor:
             need.request = need.given or need.safe
             need.reason = need.reason or "advice has no rule for this resource"
         runs = case.past.runs
+        answer.gpus = job.gpus or int(largest(runs["requested"][:, GPU])) or None
         answer.names, answer.parallel_steps = len(set(runs["application"])), bool(runs["parallel_steps"].any())
         answer.has_steps = bool(runs["tasks"].any())
         answer.memory_per_cpu = memory.per_cpu

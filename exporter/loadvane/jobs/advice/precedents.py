@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loadvane.common.text import counted
 from loadvane.jobs.estimator import neighbours
-from loadvane.jobs.estimator.runs import COMPLETED, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
+from loadvane.jobs.estimator.runs import COMPLETED, GPU, MEMORY, RUN_TIME, SHORT_RUN, Array, is_short
 from loadvane.jobs.estimator.store import RunStore
 
 ENOUGH = 3  # runs, or names of a family
@@ -43,6 +44,12 @@ def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
         if _completed(runs) >= ENOUGH:
             break
     doubt = _doubt(job, runs)
+    if (gpus := job["requested"][GPU]) > 0 and (runs["requested"][:, GPU] > 0).any():
+        # Time and memory on another number of GPUs could be anything.
+        if _completed(same := runs[runs["requested"][:, GPU] == gpus]) or len(same) == len(runs):
+            runs = same
+        else:
+            doubt = doubt or f"no recent run completed on {counted(gpus, 'GPU')}"
     for detail in "arguments", "queue":
         if job[detail] and _completed(same := runs[runs[detail] == job[detail]]) >= ENOUGH:
             runs = same

@@ -23,6 +23,7 @@ from loadvane.jobs.estimator.answer import SizeLine
 from loadvane.jobs.estimator.runs import (
     COMPLETED,
     CPU,
+    GPU,
     MEMORY,
     OUT_OF_MEMORY,
     RESOURCE_AT,
@@ -35,6 +36,7 @@ from loadvane.jobs.estimator.runs import (
 # Below these, a job's start-up and the scheduler's own sampling matter more than the job.
 LEAST_SECONDS, LEAST_BYTES = 300, 128 * MIB
 LEAST_SAMPLES = 5  # of a run's memory, for it to count as measured
+GPUS_NEED_CPUS = "it has GPUs, which must not wait for CPUs"
 _MARGIN = 1.1
 _ROOM = {RUN_TIME: 4.0, MEMORY: 1.2}  # time varies more, and too much of it costs less
 _BUSY_MARGIN, _BUSY_SLACK = 1.25, 0.25  # a job that keeps one core busy is a job of one core
@@ -137,6 +139,12 @@ def recommend_memory(case: AdviceCase, bound: float | None) -> Recommendation:
     return advice
 
 
+def cpus_for(busy: Array, cpus: Array) -> Array:
+    """For jobs that have `cpus` and keep up to `busy` of them at work. They keep all, unless the cut is large."""
+    wanted = np.maximum(np.ceil(busy * _BUSY_MARGIN - _BUSY_SLACK), 1)
+    return np.where(wanted <= _WORTH_A_CUT * cpus, wanted, cpus)
+
+
 def recommend_cpus(case: AdviceCase, cpus: float | None) -> Recommendation:
     """How many of its `cpus` the job needs. Too few only slow it, which the time must then cover."""
     if not cpus:
@@ -147,16 +155,17 @@ def recommend_cpus(case: AdviceCase, cpus: float | None) -> Recommendation:
         return Recommendation(None, _too_few(len(busy)))
     peak = float(busy.max())
     used = f"{_recent(case, len(busy))} kept up to {peak:.1f} CPUs busy"
-    wanted = max(math.ceil(peak * _BUSY_MARGIN - _BUSY_SLACK), 1)
-    if wanted > _WORTH_A_CUT * cpus:
+    if (wanted := float(cpus_for(np.array(peak), np.array(cpus)))) == cpus:
         return Recommendation(None, used, peak)
+    if case.job["requested"][GPU] > 0 or (runs["requested"][:, GPU] > 0).any():
+        return Recommendation(None, f"{used}, but {GPUS_NEED_CPUS}", peak)
     has_steps = (runs["scope"] == _NODE) & (runs["tasks"] > 0)
     several = (runs["tasks"] > 1) | (runs["nodes"] > 1) | (runs["parallel_steps"] > 0) | has_steps
     if several.any() or case.job["tasks"] > 1 or case.job["nodes"] > 1:
         return Recommendation(None, f"{used}, but its tasks or steps may count on all that it has", peak)
     if not case.job["tasks"]:
         return Recommendation(None, f"{used}, but only the script, or --tasks 1, tells that they are one task's", peak)
-    return Recommendation(wanted, used, peak)
+    return Recommendation(int(wanted), used, peak)
 
 
 def _recommend_limit(case: AdviceCase, use: _RecentUse, bound: float | None) -> Recommendation:

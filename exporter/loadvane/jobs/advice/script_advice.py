@@ -11,6 +11,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.units import MIB
 from loadvane.jobs import slurm_site
 from loadvane.jobs.advice import sbatch
+from loadvane.jobs.advice.rules import GPUS_NEED_CPUS
 from loadvane.jobs.advice.script import Script, parse_count, parse_mebibytes, parse_time, write_mebibytes, write_time
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.record import Job, MemoryFlag
@@ -53,7 +54,18 @@ def job_of(script: Script, **details: object) -> Job:
     cpus = None if chosen or not tasks else tasks * (script.value("cpus-per-task", parse_count) or 1)
     name = script.value("job-name", str) or script.path.name
     job = Job(application=name, queue=script.value("partition", str), cpus=cpus, tasks=tasks, nodes=nodes)
+    job.gpus = _gpus(script, tasks, nodes)
     return replace(job, **{field: value for field, value in details.items() if value is not None})
+
+
+def _gpus(script: Script, tasks: int | None, nodes: int | None) -> int | None:
+    """On all its nodes. None if it has none, or if Slurm's choice of nodes decides."""
+    gres = [part for part in (script.value("gres", str) or "").split(",") if part.partition(":")[0] == "gpu"]
+    options = (("gpus", 1), ("gpus-per-task", tasks), ("gpus-per-node", nodes))
+    asked = [(value.split(","), times) for name, times in options if (value := script.value(name, str))]
+    parts, times = [*asked, (gres, nodes)][0]
+    counts = (part.rpartition(":")[2] for part in parts)  # as in `2`, `a100:2`, or `gpu:a100` for one
+    return sum(int(one) if re.fullmatch("[0-9]{1,6}", one) else 1 for one in counts) * (times or 0) or None
 
 
 def sampling_interval(script: Script) -> float | None:
@@ -139,7 +151,7 @@ def _memory_is_its_own(script: Script, job: Job, answer: Answer, kind: MemoryFla
 def _cpus(script: Script, job: Job, answer: Answer) -> Change:
     now, need = script.value("cpus-per-task", str), _need(answer, "cpu")
     if script.options.keys() & _GPU_OPTIONS or "gpu" in (script.value("gres", str) or ""):
-        return Change("cpus-per-task", now, None, "it has GPUs, which must not wait for CPUs")
+        return Change("cpus-per-task", now, None, GPUS_NEED_CPUS)
     if fixed := script.options.keys() & {"exclusive", "mincpus"}:
         return Change("cpus-per-task", now, None, f"with --{min(fixed)}, it would get as many anyway")
     if need.safe and (launcher := _LAUNCHER.search(script.commands)):

@@ -8,7 +8,7 @@ from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.record import Job
 
 _TIMEOUT = 30
-_DETAILS = "application", "user", "queue", "cpus", "tasks", "nodes"
+_DETAILS = "application", "user", "queue", "cpus", "tasks", "nodes", "gpus"
 
 
 class _Refusal(msgspec.Struct):

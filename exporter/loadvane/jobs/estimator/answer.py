@@ -49,6 +49,7 @@ class Answer(msgspec.Struct, kw_only=True):
     cpus: float | None = None
     tasks: int | None = None
     nodes: int | None = None
+    gpus: int | None = None
     memory_scope: MemoryScope = "job"
     needs: dict[str, Need] = {}
     has_steps: bool = False  # that srun started

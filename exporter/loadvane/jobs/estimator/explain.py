@@ -9,7 +9,7 @@ import numpy as np
 from loadvane.common.text import counted
 from loadvane.jobs.estimator import neighbours
 from loadvane.jobs.estimator.answer import Answer, Need
-from loadvane.jobs.estimator.runs import MEMORY, SCOPES, Array, needed
+from loadvane.jobs.estimator.runs import MEMORY, RESOURCE_AT, SCOPES, Array, needed
 from loadvane.jobs.estimator.store import RunStore
 from loadvane.jobs.families import family_of
 from loadvane.jobs.record import Job, cpu_count
@@ -35,6 +35,8 @@ def explain(
     usable = ~np.isnan(needed(past, resource))
     usable &= relation != neighbours.UNRELATED
     closest = int(relation[usable].min()) if usable.any() else neighbours.SAME_APPLICATION
+    if RESOURCE_AT[resource].optional and closest != neighbours.SAME_APPLICATION:
+        return Need(method=method, explanation="no run of this application has recorded it")
     runs = int((usable & (relation == closest)).sum())
     own = neighbours.own_runs(job, past, relation)
     reasons = [f"{counted(runs, 'recent run')} {_RELATIONS[closest]}" if runs else "older runs of this application"]

@@ -15,7 +15,7 @@ from loadvane.jobs.settings import EstimateSettings
 Array = NDArray[Any]
 
 RESOURCE_AT = tuple(RESOURCES.values())  # by index on an array's resource axis
-RUN_TIME, MEMORY, CPU = map(list(RESOURCES).index, ("run_time", "memory", "cpu"))
+RUN_TIME, MEMORY, CPU, GPU = map(list(RESOURCES).index, ("run_time", "memory", "cpu", "gpu"))
 SCALED_BY_SPEED = [index for index, resource in enumerate(RESOURCE_AT) if resource.scales_with_speed]
 STATUSES: tuple[Status, ...] = get_args(Status)
 COMPLETED, FAILED, CANCELLED, TIMEOUT, OUT_OF_MEMORY = range(len(STATUSES))

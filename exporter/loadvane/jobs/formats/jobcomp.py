@@ -53,6 +53,7 @@ class JobComp(Format):
             memory_sampled=True,
             user=text(user),
             group=text(later.get("Account")) or text(group),
+            account=text(later.get("Account")),
             queue=text(queue),
             submit_time=moment(later.get("SubmitTime")),
             start_time=start,
@@ -63,4 +64,5 @@ class JobComp(Format):
             requested_memory=slurm.tres_memory(later.get("Tres", "")),
             host=slurm.single_host(hosts),
         )
+        job.gpus, job.gpu_type = slurm.tres_gpus(later.get("Tres", ""))
         return (job,)

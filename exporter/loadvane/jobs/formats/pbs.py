@@ -11,6 +11,10 @@ from loadvane.jobs.record import LARGEST_COUNT, Job, Status
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);")
 _QUOTED = re.compile(r"""=("[^"]*"|'[^']*')""")
 _SLOTS = re.compile(r"(\d{1,9})(?:-(\d{1,9})|\*(\d{1,9}))?")
+_NODE_GPUS = re.compile(r"(?:^|\+)(?:(\d{1,6})|[^:+]+)(?::[^:+]+)*?:gpus=(\d{1,6})")  # Torque's `2:ppn=8:gpus=2`
+_GPU_TYPE = re.compile(r"\bgpu_(?:type|model)=([^:+]+)")  # the usual names of a resource that each site defines
+_DEFAULT_PROJECT = "_pbs_project_default"
+_GPU_FIELDS = ["exec_gpus", *(f"Resource_List.{name}" for name in ("ngpus", "nodes", "select", "gpu_type"))]
 _REQUESTS = [f"Resource_List.{name}" for name in ("ncpus", "nodes", "nodect", "mem", "pmem")]
 _EXITS: dict[str, Status] = {"0": "completed", "271": "cancelled"}  # 256 + SIGTERM, from qdel
 # The two families give the negative codes different meanings.
@@ -54,6 +58,7 @@ class Pbs(Format):
             cpu_time=seconds(get("resources_used.cput")) or None,
             user=text(get("user")),
             group=text(get("group")),
+            account=text(get("account")) or text(get("project", "").replace(_DEFAULT_PROJECT, "")),
             queue=text(get("queue")),
             submit_time=moment(get("qtime") or get("ctime")),
             start_time=start,
@@ -64,6 +69,7 @@ class Pbs(Format):
             requested_memory=requested_memory,
             host=hosts.pop() if len(hosts) == 1 else None,
         )
+        job.gpus, job.gpu_type = _gpus(*(get(name, "") for name in _GPU_FIELDS))
         return (job,)
 
 
@@ -99,6 +105,15 @@ def _requests(slots: int, *written: str | None) -> tuple[int | None, int | None,
     cpus = max(slots, count(ncpus) or 0) or _requested_cpus(nodes or "")
     whole = size(memory) or (size(per_process) or 0) * cpus
     return min(cpus, LARGEST_COUNT) or None, count((node_count or "").partition(":")[0]), whole or None
+
+
+@lru_cache(maxsize=4096)
+def _gpus(assigned: str, ngpus: str, nodes: str, select: str, gpu_type: str) -> tuple[int | None, str | None]:
+    """PBS adds up the chunks' ngpus for the whole job. Torque lists the GPUs that it assigned, like its CPUs."""
+    asked = sum(int(number or 1) * int(each) for number, each in _NODE_GPUS.findall(nodes))
+    if not (gpus := min(count(ngpus) or _allocation(assigned)[1] or asked, LARGEST_COUNT)):
+        return None, None
+    return gpus, "+".join(sorted(set(_GPU_TYPE.findall(select)))) or text(gpu_type)
 
 
 def _requested_cpus(nodes: str) -> int:

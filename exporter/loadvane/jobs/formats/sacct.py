@@ -14,25 +14,26 @@ from loadvane.jobs.formats.table import Row, TableFormat
 from loadvane.jobs.formats.values import after, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
 
-# Comment and JobName may both hold a `|`. The state and figures between them show which one does.
+# The comments and JobName may all hold a `|`. The state and figures between them show which one does.
 COLUMNS = (
-    "JobID,User,Account,Partition,Comment,State,Submit,Start,End,ElapsedRaw,TimelimitRaw,AllocCPUS,NNodes,NTasks,"
-    "TotalCPU,ReqMem,MaxRSS,AveRSS,AllocTRES,NodeList,JobName"
+    "JobID,User,Account,Partition,Comment,State,Submit,Start,End,ElapsedRaw,TimelimitRaw,AdminComment,AllocCPUS,"
+    "NNodes,NTasks,TotalCPU,ReqMem,MaxRSS,AveRSS,AllocTRES,TRESUsageInTot,NodeList,JobName"
 )
 _REMEDY = f"run sacct --parsable2 --format={COLUMNS}"
 _USAGE = {"elapsed", "elapsedraw", "end", "maxrss", "totalcpu"}
 # Columns that are read together. Of `a|b`, it is the first that the dump has.
 _RUN = (
     "jobid|jobidraw jobname state submit start end elapsedraw|elapsed timelimitraw timelimit nodelist comment "
-    "submitline"
+    "submitline admincomment"
 )
 _REQUEST = (
-    "user|uid account group partition alloccpus|ncpus|reqcpus nnodes|allocnodes|reqnodes reqmem reqtres|alloctres"
+    "user|uid account group partition alloccpus|ncpus|reqcpus nnodes|allocnodes|reqnodes reqmem reqtres alloctres"
 )
 _STEP_USAGE = "jobid|jobidraw state maxrss nodelist alloccpus|ncpus"
 _STEP_LAYOUT = (
     "jobname start end elapsedraw|elapsed ntasks nnodes|allocnodes averss tresusageintot alloctres submitline"
 )
+_GPU_USE = "tresusageintot tresusageinave|tresusageinmax ntasks"
 _CPU = "totalcpu usercpu systemcpu"
 _STATE_CELL = re.compile(rf"(^|\|)({'|'.join(slurm.STATES)})( by \d+)?(\||$)")
 _JOB_ID = re.compile(r"\d+([_+](\d+|\[[\d,%:.-]+\]?))?(\.[\w+]+)?")
@@ -41,6 +42,7 @@ _NUMERIC = re.compile(r"[\d.:T-]*[KMGTP]?[cn?]?|Unknown|None|UNLIMITED|Partition
 _NUMERIC_COLUMNS = {
     *_USAGE,
     *("submit", "start", "timelimit", "timelimitraw", "exitcode", "reqmem", "alloccpus", "ncpus", "nnodes", "ntasks"),
+    "averss",
 }
 
 
@@ -74,7 +76,7 @@ class Sacct(TableFormat):
         self._id_index = self.columns.index(self._id)
         self._has_state = "state" in self.columns
         self._run, self._request, self._cpu = map(self._picker, (_RUN, _REQUEST, _CPU))
-        self._usage, self._layout = map(self._picker, (_STEP_USAGE, _STEP_LAYOUT))
+        self._usage, self._layout, self._gpu_use = map(self._picker, (_STEP_USAGE, _STEP_LAYOUT, _GPU_USE))
 
     def _picker(self, wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
         """Takes these cells from a row, which is much quicker than naming them all."""
@@ -132,9 +134,8 @@ class Sacct(TableFormat):
         """From the cells of a job's row and of its steps' rows."""
         for cells in rows:
             cells.append("")  # for the columns that the dump lacks
-        job_id, name, state, submit, start, end, elapsed, minutes, limit, hosts, comment, command = self._run(
-            row := rows[0]
-        )
+        row = rows[0]
+        job_id, name, state, submit, start, end, elapsed, minutes, limit, hosts, comment, command, mark = self._run(row)
         if not _is_job_id(job_id := job_id.strip()):
             raise ValueError(f"{job_id[:40]!r} is not a job id")
         if is_step(job_id):
@@ -155,6 +156,8 @@ class Sacct(TableFormat):
         job.cpu_time = _cpu_time(*self._cpu(row)) or sum(_cpu_time(*self._cpu(step)) for step in rows[1:]) or None
         if comment:
             slurm.name_by_comment(job, comment)
+        if mark:
+            slurm.mark_fill_ins(job, mark)
         if command and not job.requested_memory_scope:
             job.requested_memory_scope = slurm.memory_flag(command)
         # A dump that was reduced to a row for each job may have the steps' figures there.
@@ -170,6 +173,12 @@ class Sacct(TableFormat):
         if state == "OUT_OF_MEMORY":
             job.status = slurm.with_steps(job.status, step_ran_out_of_memory=True)
         step = SlurmStep(step_id, cpus=count(cpus), node_list=node_list, largest_task=size(largest))
+        if job.gpus:
+            total, each, tasks = self._gpu_use(cells)
+            if total:
+                step.busy_gpus, step.gpu_memory = slurm.tres_gpu_use(total)
+            elif task_count := 1 if step_id in SHELLS else count(tasks):
+                step.busy_gpus, step.gpu_memory = slurm.tres_gpu_use(each, task_count)
         if step_id in SHELLS:
             return step
         name, start, end, elapsed, tasks, nodes, average, total, allocated, command = self._layout(cells)
@@ -186,17 +195,26 @@ class Sacct(TableFormat):
 
 
 @lru_cache(maxsize=4096)
-def _request(user: str, account: str, group: str, queue: str, cpus: str, nodes: str, memory: str, tres: str) -> Job:
+def _request(
+    user: str, account: str, group: str, queue: str, cpus: str, nodes: str, memory: str, asked: str, given: str
+) -> Job:
     """Who asked for what. Arrays and repeated runs share it, so it is read once and copied."""
     requested, scope = slurm.requested_memory(memory, count(cpus), count(nodes))
+    allocated = slurm.tres_memory(given)
+    requested = requested or slurm.tres_memory(asked) or allocated
+    gpus, gpu_type = slurm.tres_gpus(given or asked)
     return Job(
         application="",
         user=text(user),
         group=text(account or group),
+        account=text(account),
         queue=text(queue),
         cpus=count(cpus),
         nodes=count(nodes),
-        requested_memory=requested or slurm.tres_memory(tres),
+        gpus=gpus,
+        gpu_type=gpu_type,
+        requested_memory=requested,
+        allocated_memory=None if allocated == requested else allocated,
         requested_memory_scope=scope,
     )
 

@@ -44,6 +44,7 @@ class _Time(msgspec.Struct):
 
 class _Tres(msgspec.Struct):
     type: str
+    name: str | None = None
     count: float | None = None
 
 
@@ -90,6 +91,7 @@ class _Required(msgspec.Struct, frozen=True):
 
 class _Comment(msgspec.Struct, frozen=True):
     job: str | None = None
+    administrator: str | None = None
 
 
 class _JobState(msgspec.Struct):
@@ -164,6 +166,16 @@ def _amount(tres: Sequence[_Tres], kind: str) -> float:
     return next((_value(item.count) for item in tres if item.type == kind), 0)
 
 
+def _gres(tres: Sequence[_Tres]) -> str:
+    """As sacct's table writes them."""
+    counted = (
+        item
+        for item in tres
+        if item.type == "gres" and 0 <= (-1 if item.count is None else item.count) < LARGEST_AMOUNT
+    )
+    return ",".join(f"gres/{item.name}={item.count:.0f}" for item in counted)
+
+
 def _count(amount: float) -> int | None:
     return min(int(amount), LARGEST_COUNT) or None
 
@@ -189,6 +201,7 @@ def _job(record: _SlurmJob) -> Job | None:
         cpu_time=_seconds(time.total) or sum(_seconds(step.time.total) for step in record.steps) or None,
         user=record.user or None,
         group=record.account or None,
+        account=record.account or None,
         queue=record.partition or None,
         submit_time=_value(time.submission) or None,
         start_time=start,
@@ -199,6 +212,10 @@ def _job(record: _SlurmJob) -> Job | None:
         requested_memory=(_amount(requested, "mem") or _amount(allocated, "mem")) * MIB or None,
         host=slurm.single_host(record.nodes),
     )
+    job.gpus, job.gpu_type = slurm.tres_gpus(_gres(allocated))
+    if (memory := _amount(allocated, "mem") * MIB) != job.requested_memory:
+        job.allocated_memory = memory or None
+    slurm.mark_fill_ins(job, record.comment.administrator or "")
     job.requested_memory_scope = _request_scope(record.required, job) or slurm.memory_flag(record.submit_line or "")
     slurm.name_by_comment(job, record.comment.job or "")
     fill_in_from_steps(job, list(map(_step, record.steps)))
@@ -222,6 +239,7 @@ def _request_scope(required: _Required, job: Job) -> MemoryFlag | None:
 
 def _step(step: _JsonStep) -> SlurmStep:
     step_id = step.step.id.get("step_id") if isinstance(step.step.id, dict) else step.step.id
+    busy_gpus, gpu_memory = slurm.tres_gpu_use(_gres(step.tres.requested.total))
     return SlurmStep(
         id=str(step_id).rpartition(".")[2],
         name=step.step.name or "",
@@ -234,4 +252,6 @@ def _step(step: _JsonStep) -> SlurmStep:
         largest_task=_amount(step.tres.requested.max, "mem") or None,
         all_tasks=_amount(step.tres.requested.total, "mem") or None,
         allocated_memory=_amount(step.tres.allocated, "mem") * MIB or None,
+        busy_gpus=busy_gpus,
+        gpu_memory=gpu_memory,
     )

@@ -5,11 +5,14 @@ from datetime import datetime
 from functools import lru_cache
 
 from loadvane.common.units import MIB
-from loadvane.jobs.formats.values import between, size
-from loadvane.jobs.record import Job, MemoryFlag, Status, application_name
+from loadvane.jobs.formats.values import between, count, size
+from loadvane.jobs.record import LARGEST_COUNT, Job, MemoryFlag, Status, application_name
 
 _PER_CPU_FLAG = 2**31 * MIB  # some releases print this bit as part of the amount
 _TRES_MEMORY = re.compile(r"(?:^|,)mem=([^,]+)")
+_TRES_GPUS = re.compile(r"(?:^|,)gres/gpu(?::([^,=]+))?=([^,]+)")
+_TRES_GPU_USE = re.compile(r"gres/gpu(util|mem)=([^,]+)")
+_FILLED_IN = re.compile(r"\bloadvane-filled-in=([a-z+]+)")  # as deploy/slurm/job_submit.lua writes it
 _SNAKEMAKE_COMMENT = re.compile(r"rule_(\w+?)(?:_wildcards_.*)?", re.DOTALL)
 _HOST_GROUP = re.compile(r"([^,\[\] ]+)(?:\[(\d{1,9}(?:[-,]\d{1,9})*)\]([^,\[\] ]*))?(?:,|$)")
 _MOST_HOSTS = 64
@@ -71,6 +74,11 @@ def name_by_comment(job: Job, comment: str) -> None:
         job.job_name, job.application = application_name(job.application), match[1]
 
 
+def mark_fill_ins(job: Job, admin_comment: str) -> None:
+    if match := _FILLED_IN.search(admin_comment):
+        job.time_filled_in, job.memory_filled_in = "time" in match[1], "mem" in match[1]
+
+
 def run_time_between(start: float | None, end: float | None, dates: tuple[str, str]) -> float | None:
     """`dates` are as written, with no time zone. Unknown where the hour that clocks repeat leaves two answers."""
     if not start or not end:
@@ -87,6 +95,20 @@ def _moments(when: float, date: str) -> tuple[float, ...]:
 def tres_memory(tres: str, unit: float = MIB) -> float | None:
     """From a list like `cpu=8,mem=24000M,node=1`."""
     return size(match[1], unit) if (match := _TRES_MEMORY.search(tres)) else None
+
+
+@lru_cache(maxsize=1024)
+def tres_gpus(tres: str) -> tuple[int | None, str | None]:
+    """How many, and of which type. In `gres/gpu:a100=2,gres/gpu=2`, both entries are the same two GPUs."""
+    by_type = {kind: count(amount) or 0 for kind, amount in _TRES_GPUS.findall(tres)}
+    total = by_type.pop("", 0) or min(sum(by_type.values()), LARGEST_COUNT)
+    return total or None, "+".join(sorted(kind for kind, amount in by_type.items() if amount)) or None
+
+
+def tres_gpu_use(tres: str, tasks: int = 1) -> tuple[float | None, float | None]:
+    """GPUs kept busy, and their bytes, from a TRESUsageIn list that holds for each of so many tasks."""
+    found = {name: (size(amount.rstrip("%")) or 0) * tasks for name, amount in _TRES_GPU_USE.findall(tres)}
+    return found["util"] / 100 if "util" in found else None, found.get("mem")
 
 
 def single_host(nodes: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""A Slurm job's memory on its fullest node, worked out from its steps.
+"""A Slurm job's memory on its fullest node, and its use of GPUs, worked out from its steps.
 
 Slurm records a step's largest task and the total of its tasks, but enforces its limit on each node.
 """
@@ -13,6 +13,7 @@ import msgspec
 
 from loadvane.common.units import MIB
 from loadvane.jobs.formats import slurm
+from loadvane.jobs.formats.values import between
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job
 
 _SCRIPTS = ("batch", "interactive")  # these run on the job's first node
@@ -38,16 +39,20 @@ class SlurmStep(msgspec.Struct, gc=False):
     all_tasks: float | None = None
     allocated_memory: float | None = None  # on all its nodes
     has_memory_flag: bool | None = None
+    busy_gpus: float | None = None  # the sum of its tasks' peaks
+    gpu_memory: float | None = None
 
 
 _Load = tuple[SlurmStep, float]  # what a step puts on each of its nodes while it runs
 
 
 def fill_in_from_steps(job: Job, steps: Sequence[SlurmStep]) -> None:
-    """Fills in the job's memory and tasks."""
+    """Fills in the job's memory, tasks and use of GPUs."""
     job.memory_scope, job.memory_sampled = "node", True
     if not steps:
         return
+    if job.gpus:
+        _describe_gpus(job, job.gpus, steps)
     measured, launched = _measured(steps), [step for step in steps if step.id not in SHELLS]
     if not launched and len(measured) < 2:
         if measured:  # most jobs are just a script
@@ -65,6 +70,15 @@ def fill_in_from_steps(job: Job, steps: Sequence[SlurmStep]) -> None:
         job.reserved_memory = min(layout.peak(reserving), layout.limit, LARGEST_AMOUNT)
     if measured and not (timed and _describe_nodes(job, layout, measured)):
         job.memory, job.memory_scope, job.tasks = max(step.largest_task or 0 for step in measured), "task", None
+
+
+def _describe_gpus(job: Job, gpus: int, steps: Sequence[SlurmStep]) -> None:
+    """Slurm keeps each task's peak and not its mean, so the time is the most that the GPUs can have worked."""
+    job.gpu_memory = min(_peak([(step, step.gpu_memory or 0) for step in steps]), LARGEST_AMOUNT) or None
+    working = [step for step in steps if step.id not in SHELLS] or [step for step in steps if step.id in _SCRIPTS]
+    if job.run_time is not None and working and all(step.busy_gpus is not None for step in working):
+        busy = sum((step.busy_gpus or 0) * (between(step.start, step.end) or job.run_time) for step in steps)
+        job.gpu_time = min(busy, gpus * job.run_time, LARGEST_AMOUNT)
 
 
 def _measured(steps: Sequence[SlurmStep]) -> list[SlurmStep]:

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from harness.programs import need
+from harness.browser import DESKTOP, chromium
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
@@ -21,18 +21,19 @@ def private_state(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("STATE_DIRECTORY", raising=False)
 
 
-@pytest.fixture
-def page():
-    """A Chromium tab. A script error on it fails the test."""
-    from playwright.sync_api import sync_playwright
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as shared:
+        yield shared
 
-    program = need("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-        tab = browser.new_page(viewport={"width": 1400, "height": 1000})
-        tab.set_default_timeout(60_000)
-        errors = []
-        tab.on("pageerror", errors.append)
-        yield tab
-        browser.close()
+
+@pytest.fixture
+def page(browser):
+    """A Chromium tab, in a time zone that is not UTC. A script error on it fails the test."""
+    tab = browser.new_page(viewport=DESKTOP, has_touch=True, timezone_id="Asia/Kolkata")
+    tab.set_default_timeout(60_000)
+    errors = []
+    tab.on("pageerror", lambda error: errors.append(error.stack))
+    yield tab
+    tab.close()
     assert not errors

@@ -64,8 +64,8 @@ def test_the_report_draws_and_names_stay_text(tmp_path, page):
     assert "\x1b" not in done.stdout
     assert list(csv.reader((tmp_path / "out").read_text().splitlines()[:2]))[1][1] == f"'{HOSTILE}"
     page.goto((tmp_path / "report.html").as_uri())
-    page.get_by_label("Horizon").select_option("1h ahead")
-    page.get_by_text("forecast 1h earlier").wait_for()
+    page.get_by_label("Horizon").select_option("1 h ahead")
+    page.get_by_text("forecast 1 h earlier").wait_for()
     page.wait_for_function("document.querySelectorAll('svg path').length >= 6")
     text = page.inner_text("main")
     assert all(part in text for part in ("less error", "predict_linear", "Better on 2 of 2", "<img src=x"))

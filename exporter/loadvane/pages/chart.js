@@ -1,114 +1,140 @@
-// chart({series, ...}) draws lines, dots and bands as SVG, and reads out the values under the pointer.
-// A series is {name, x, y, color, dashed, dots} or, for a band, {name, x, low, high, color}; null breaks a line.
-// x is Unix time, unless xFormat is given. `marker` draws an upright rule at that x.
+// Lines, dots, bars and bands as SVG. The readout stops only where there is a point, and names only the series that have one there.
 
-function roundTicks(low, high, unit = 1) {
-  const rough = (high - low) / unit / 5;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  return multiples(low, high, [1, 2, 5, 10].find((factor) => factor * power >= rough) * power * unit);
-}
+const CHARACTER_WIDTH = 6.6; // pixels, in an axis's labels
+const knownAt = (one, index) => (one.low ? isKnown(one.low[index]) && isKnown(one.high[index]) : isKnown(one.y[index]));
 
-function multiples(low, high, step, offset = 0) {
-  const first = Math.ceil((low - offset) / step);
-  const count = Math.floor((high - offset) / step + 1e-9) - first + 1;
-  return Array.from({ length: Math.max(count, 0) }, (_, index) => (first + index) * step + offset);
-}
-
-// Roughly powers of ten, in figures that are round in the axis's own units.
-function logTicks(low, high, write) {
-  const inUnits = (power) => 10 ** (power % 3) * 1024 ** Math.floor(power / 3);
-  const ticks = write === format.duration ? [0.01, 0.1, 1, 10, 60, 600, 3600, 21600, 86400, 864000]
-    : multiples(-6, 18, 1).map((power) => (write === format.bytes && power > 0 ? inUnits(power) : 10 ** power));
-  return ticks.filter((value) => low <= value && value <= high);
-}
-
-function timeTicks(low, high, most) {
-  const steps = [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, ...[1, 2, 7, 30, 90, 365].map((n) => n * 86400)];
-  const step = steps.find((size) => (high - low) / size <= most) ?? (high - low) / most;
-  const clock = { hour: "2-digit", minute: "2-digit", second: step < 60 ? "2-digit" : undefined, hourCycle: "h23" };
-  const day = step >= 30 * 86400 ? { year: "numeric", month: "short" } : { month: "short", day: "numeric" };
-  return multiples(low, high, step, new Date(low * 1000).getTimezoneOffset() * 60).map((value) => {
-    const date = new Date(value * 1000);
-    const midnight = !date.getHours() && !date.getMinutes() && !date.getSeconds();
-    return [value, date.toLocaleString([], step >= 86400 || midnight ? day : clock)];
-  });
-}
-
-function extent(values) {
-  let [low, high] = [Infinity, -Infinity];
-  for (const value of values) if (value != null) [low, high] = [Math.min(low, value), Math.max(high, value)];
-  if (low > high) return [0, 1];
-  return high - low > Math.abs(high) * 1e-9 ? [low, high] : [low, low + (Math.abs(low) * 0.1 || 1)];
-}
-
-// The stretches of indexes over which `values` is known.
-function stretches(values) {
+// The stretches of indexes over which the series is known.
+function stretches(one) {
   const found = [[]];
-  values.forEach((value, index) => (value == null ? found.push([]) : found.at(-1).push(index)));
+  one.x.forEach((_, index) => (knownAt(one, index) ? found.at(-1).push(index) : found.push([])));
   return found.filter((indexes) => indexes.length);
 }
 
-function drawSeries(one, toX, toY) {
+function drawSeries(one, toX, toY, barWidth) {
   const point = (values) => (index) => `${toX(one.x[index]).toFixed(1)},${toY(values[index]).toFixed(1)}`;
   if (one.low) {
     const outline = (run) => `M${[...run.map(point(one.high)), ...[...run].reverse().map(point(one.low))].join("L")}Z`;
-    return svg("path", { d: stretches(one.low).map(outline).join(""), fill: one.color, opacity: 0.18 });
+    return svg("path", { d: stretches(one).map(outline).join(""), fill: one.color, opacity: 0.18 });
   }
-  const runs = one.dots ? stretches(one.y).flat().map((index) => [index]) : stretches(one.y);
+  const runs = one.dots || one.bars ? stretches(one).flat().map((index) => [index]) : stretches(one);
   return svg("path", {
-    d: runs.map((run) => `M${run.map(point(one.y)).join("L")}h0`).join(""),
-    fill: "none", stroke: one.color, "stroke-width": one.dots ? 5 : 1.6, opacity: one.dots ? 0.6 : null,
-    "stroke-linecap": "round", "stroke-linejoin": "round", "stroke-dasharray": one.dashed ? "5 4" : null,
+    d: runs.map((run) => `M${run.map(point(one.y)).join("L")}${one.bars ? `V${toY(0).toFixed(1)}` : "h0"}`).join(""),
+    fill: "none", stroke: one.color, "stroke-width": one.bars ? barWidth : one.dots ? 6 : 1.7, opacity: one.dots ? 0.7 : null,
+    "stroke-linecap": one.bars ? "butt" : "round", "stroke-linejoin": "round", "stroke-dasharray": one.dashed ? "5 4" : null,
   });
 }
 
-function chart({ series, yFormat = format.number, xFormat, xTicks, zero = false, log = false, marker, height = 220 }) {
-  series = series.map((one, index) => ({ color: COLORS[index % COLORS.length], ...one }));
-  const caption = el("figcaption");
-  const canvas = svg("svg", { height, role: "img", "aria-label": series.map((one) => one.name).join(", ") });
-  const [xLow, xHigh] = extent(series.flatMap((one) => one.x));
-  const values = series.flatMap((one) => one.y ?? [...one.low, ...one.high]).filter((value) => !log || value > 0);
-  const [yLow, yHigh] = extent(zero && !log ? [0, ...values] : values);
-  const warp = log ? (value) => Math.log10(Math.max(value, yLow)) : (value) => value;
-  const toY = (value) => 8 + (height - 32) * (1 - (warp(value) - warp(yLow)) / (warp(yHigh) - warp(yLow)));
-  const units = yFormat === format.bytes ? [2 ** 40, 2 ** 30, 2 ** 20, 1024] : yFormat === format.duration ? [86400, 3600, 60] : [];
-  const decades = log ? logTicks(yLow, yHigh, yFormat) : [];
-  const yTicks = decades.length > 1 ? decades : roundTicks(yLow, yHigh, units.find((unit) => yHigh >= unit));
+const swatch = (one) => el("i", { class: ["low", "dots", "bars", "dashed"].find((kind) => one[kind]), style: `color:${one.color}` });
 
-  function describe(x) {
-    const readings = series.filter((one) => one.name).map((one) => {
-      const index = one.x.reduce((best, at, next) => (Math.abs(at - x) < Math.abs(one.x[best] - x) ? next : best), 0);
-      const near = x != null && Math.abs(one.x[index] - x) < (xHigh - xLow) / 8;
-      const value = near && (one.y ? yFormat(one.y[index]) : `${yFormat(one.low[index])} to ${yFormat(one.high[index])}`);
-      const swatch = el("i", { style: `background:${one.color};opacity:${one.low ? 0.3 : 1}` });
-      return el("span", {}, swatch, one.name, value && ` ${value}`);
-    });
-    caption.replaceChildren(...readings, x == null ? "" : (xFormat ?? format.time)(x));
+class LineChart extends Widget {
+  #at; // the x that is read out
+  #pointer; // where the mouse is, in pixels, while it is over the chart
+  #view; // what the last drawing worked out
+
+  constructor() {
+    super();
+    this.onpointerdown = this.onpointermove = (event) => {
+      const offset = event.clientX - this.getBoundingClientRect().left;
+      this.#pointer = event.pointerType === "mouse" ? offset : null;
+      this.#read(this.#view.fromX(offset));
+    };
+    // A finger hides the chart, so its readout stays until the focus moves on.
+    this.onpointerleave = (event) => event.pointerType === "mouse" && this.#read((this.#pointer = null));
+    this.onblur = () => this.#pointer == null && this.#read(null);
+    this.onkeydown = (event) => {
+      const stops = this.#stops(), last = stops.length - 1, leap = Math.ceil(stops.length / 10);
+      const move = { ArrowLeft: -1, ArrowRight: 1, PageUp: -leap, PageDown: leap, Home: -Infinity, End: Infinity }[event.key];
+      if (event.key === "Escape") this.#read(null);
+      if (!move || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      this.#pointer = null;
+      const start = this.#at == null && isFinite(move) ? this.#nearest(this.spec.marker ?? stops[last]) : this.#nearest(this.#at) + move;
+      this.#read(stops[Math.min(Math.max(start, 0), last)]);
+    };
   }
 
-  function draw(width) {
-    const [left, right] = [58, width - 16];
-    const toX = (value) => left + ((right - left) * (value - xLow)) / (xHigh - xLow);
-    const rule = (x1, x2, y1, y2, stroke) => svg("line", { x1, x2, y1, y2, stroke });
-    const ticks = xFormat
-      ? (xTicks ?? roundTicks(xLow, xHigh)).map((value) => [value, xFormat(value)])
-      : timeTicks(xLow, xHigh, Math.max(width / 80, 2));
-    canvas.replaceChildren();
-    fill(canvas, {}, [
-      yTicks.map((value) => [
-        rule(left, right, toY(value), toY(value), "var(--rule)"),
-        svg("text", { x: left - 6, y: toY(value) + 4, "text-anchor": "end" }, yFormat(value)),
-      ]),
-      ticks.map(([value, text]) => svg("text", { x: toX(value), y: height - 6, "text-anchor": "middle" }, text)),
-      marker != null && rule(toX(marker), toX(marker), 8, height - 24, "var(--grey)"),
-      series.map((one) => drawSeries(one, toX, toY)),
+  #stops() {
+    const xs = (one) => one.x.filter((_, index) => knownAt(one, index));
+    return (this.#view.stops ??= [...new Set(this.#view.named.flatMap(xs))].sort((a, b) => a - b));
+  }
+
+  #nearest(x) {
+    return this.#stops().reduce((best, stop, index, all) => (Math.abs(stop - x) < Math.abs(all[best] - x) ? index : best), 0);
+  }
+
+  #read(x) {
+    const { named, limits, toX, toY, write, bottom } = this.#view;
+    const at = (this.#at = x == null ? null : this.#stops()[this.#nearest(x)]);
+    const points = at == null ? [] : named.map((one) => [one, one.x.findIndex((own, index) => own === at && knownAt(one, index))])
+      .filter(([, index]) => index >= 0);
+    const reading = (one, value) => el("div", {}, swatch(one), `${one.name} `, el("b", {}, value));
+    const readout = this.querySelector(".readout");
+    patch(this.querySelector(".cursor"), at != null && [
+      svg("line", { x1: toX(at), x2: toX(at), y1: 8, y2: bottom, stroke: "var(--muted)" }),
+      points.map(([one, index]) => one.y && svg("circle", { cx: toX(at), cy: toY(one.y[index]), r: 4, fill: one.color, stroke: "var(--card)" })),
     ]);
-    canvas.onpointermove = (event) => describe(xLow + ((event.offsetX - left) * (xHigh - xLow)) / (right - left));
+    patch(readout, at != null && [
+      el("div", { class: "muted" }, (this.spec.xFormat ?? format.time)(at)),
+      points.map(([one, index]) => reading(one, one.y ? write(one.y[index]) : `${write(one.low[index])} to ${write(one.high[index])}`)),
+      limits.map((limit) => reading(limit, write(limit.y))),
+    ]);
+    if (at == null) return;
+    const left = toX(at) > this.width / 2 ? toX(at) - 12 - readout.offsetWidth : toX(at) + 12;
+    readout.style.left = `${Math.max(Math.min(left, this.width - readout.offsetWidth), 0)}px`;
   }
 
-  canvas.onpointerleave = () => describe(null);
-  describe(null);
-  const figure = el("figure", { class: "chart" }, canvas, caption);
-  new ResizeObserver(([entry], observer) => (figure.isConnected ? draw(entry.contentRect.width) : observer.disconnect())).observe(figure);
-  return figure;
+  #xTicks(low, high, room) {
+    const { xFormat, xTicks, series } = this.spec;
+    if (!xFormat) return timeTicks(low, high, Math.max(room / 70, 2));
+    const longest = Math.max(...(xTicks ?? [low, high]).map((value) => `${xFormat(value)}`.length));
+    const most = Math.max(Math.min(room / (longest * CHARACTER_WIDTH + 16), 10), 1);
+    if (xTicks) return labelled(xTicks.filter((_, index) => index % Math.ceil(xTicks.length / (most + 1)) === 0), xFormat);
+    const step = roundStep((high - low) / most, Math.max(-low, high), xFormat);
+    return labelled(multiples(low, high, series.every((one) => one.x.every(Number.isInteger)) ? Math.max(step, 1) : step), xFormat);
+  }
+
+  draw() {
+    const { yFormat: write = format.number, zero, log, marker, markerLabel = "now", height = 220 } = this.spec;
+    const series = this.spec.series.map((one, index) => ({ color: COLORS[index % COLORS.length], ...one }));
+    const limits = present(this.spec.limits ?? []).map((limit) => ({ color: "var(--red)", dashed: true, ...limit }));
+    const named = series.filter((one) => one.name), bars = series.find((one) => one.bars);
+    const values = [...series.flatMap((one) => one.y ?? [...one.low, ...one.high]), ...limits.map(({ y }) => y), ...(zero || bars ? [0] : [])];
+    const axis = (log ? logAxis : linearAxis)(values, write, height / 45);
+    const [first, last] = extent(series.flatMap((one) => one.x));
+    const margin = first === last ? 1 : bars ? (last - first) / Math.max(bars.x.length - 1, 1) / 2 : 0;
+    const [low, high] = [first - margin, last + margin];
+    const left = 10 + CHARACTER_WIDTH * Math.max(...axis.ticks.map(([, words]) => words.length), 1);
+    const [right, bottom] = [Math.max(this.width - 6, left + 1), height - 24];
+    const toX = (value) => left + ((right - left) * (value - low)) / (high - low);
+    const toY = (value) => bottom - (bottom - 14) * axis.share(value);
+    const fromX = (offset) => low + ((offset - left) * (high - low)) / (right - left);
+    this.#view = { named, limits, toX, toY, fromX, write, bottom };
+
+    const across = (y, look) => svg("line", { x1: left, x2: right, y1: toY(y), y2: toY(y), ...look });
+    const centred = (x, y, words, kind) => {
+      const half = (`${words}`.length * CHARACTER_WIDTH) / 2;
+      return svg("text", { class: kind, x: Math.min(Math.max(toX(x), half), this.width - half), y, "text-anchor": "middle" }, words);
+    };
+    this.ariaLabel = `Chart of ${named.map((one) => one.name).join(", ")}. The arrow keys read it out.`;
+    patch(this,
+      svg("svg", { height, "aria-hidden": true },
+        axis.ticks.map(([value, words]) => [
+          across(value, { stroke: "var(--rule)" }), svg("text", { class: "y", x: left - 6, y: toY(value) + 4, "text-anchor": "end" }, words),
+        ]),
+        this.#xTicks(low, high, right - left).map(([value, words]) => centred(value, height - 6, words, "x")),
+        marker != null && [svg("line", { x1: toX(marker), x2: toX(marker), y1: 12, y2: bottom, stroke: "var(--grey)" }), centred(marker, 9, markerLabel)],
+        series.map((one) => drawSeries(one, toX, toY, Math.max((0.7 * (right - left)) / (one.x.length + 1), 1))),
+        limits.map(({ y, color }) => across(y, { stroke: color, "stroke-width": 1.5, "stroke-dasharray": "5 4" })),
+        svg("g", { class: "cursor" })),
+      el("div", { class: "legend" }, [...named, ...limits].map((one) => el("span", {}, swatch(one), one.name))),
+      this.querySelector(".readout") ?? el("div", { class: "readout", role: "status" }));
+    this.#read(this.#pointer == null ? this.#at : fromX(this.#pointer));
+  }
 }
+customElements.define("line-chart", LineChart);
+
+// A series is {name, x, y, color, dashed, dots, bars} or, for a band, {name, x, low, high, color}. null breaks a line,
+// and a series without a name is not read out. x is Unix time, unless `xFormat` is given.
+// Options: yFormat, xFormat, xTicks, zero, log, height, `limits` ([{name, y, color}], level lines), and `marker`
+// (an upright line at that x) with its `markerLabel`.
+const chart = (spec) => Widget.create("line-chart", { class: "chart", tabindex: 0, role: "group" }, { ...spec, series: present(spec.series) });

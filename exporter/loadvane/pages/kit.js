@@ -1,71 +1,66 @@
-"use strict";
-// Elements, tables and units. Text only ever enters a page as a text node, so names from logs stay text.
+// The parts that pages are made of. docs/pages.md shows how to use them.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const COLORS = ["blue", "orange", "green", "purple", "red", "teal", "grey"].map((name) => `var(--${name})`);
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else if (value != null && value !== false) node.setAttribute(name, value);
-  }
-  for (const child of children.flat(Infinity)) if (child != null && child !== false) node.append(child);
-  return node;
-}
+// Each has a sign and a word too, for readers who do not see the colour.
+const TONES = { trouble: ["!", "Trouble"], warning: ["!", "Take care"], healthy: ["✓", "All is well"], neutral: ["i", "Answer"] };
+const sign = (tone) => el("span", { class: `sign ${tone}`, role: "img", "aria-label": TONES[tone][1], "data-sign": TONES[tone][0] });
 
-const el = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const card = (title, ...children) => el("section", { class: "card" }, el("h2", {}, title), children);
+const answer = (tone, sentence, ...evidence) =>
+  el("section", { class: `answer ${tone}` }, sign(tone), el("div", {}, el("h2", {}, sentence), evidence));
+
+const card = (title, ...children) => el("section", { class: "card", key: title }, el("h2", {}, title), children);
 const columns = (...children) => el("div", { class: "columns" }, children);
-const note = (...text) => el("p", { class: "muted" }, text);
-const show = (...children) => document.querySelector("main").replaceChildren(...children.flat().filter(Boolean));
+const text = (...words) => el("p", {}, words);
+const note = (...words) => el("p", { class: "muted" }, words);
+const warning = (...words) => el("p", { class: "caution" }, sign("warning"), el("span", {}, words));
+const toned = (tone, ...words) => el("span", { class: `toned ${tone}` }, words);
+const more = (summary, ...children) => el("details", {}, el("summary", {}, summary), children);
 
-function table(head, rows) {
-  const line = (tag, cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell ?? "–")));
-  return el("table", {}, el("thead", {}, line("th", head)), el("tbody", {}, rows.map((cells) => line("td", cells))));
+const stats = (...children) => el("div", { class: "stats" }, children);
+const stat = (label, value, ...detail) =>
+  el("div", { class: "stat" }, el("div", { class: "muted" }, label), el("div", { class: "figure" }, value), el("div", { class: "muted" }, detail));
+
+// A word that the reader can ask about, by pointing at it, tapping it or pressing Enter on it.
+function term(word, meaning) {
+  const toggle = ({ currentTarget: button }) => button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") !== "true");
+  return el("span", { class: "term" },
+    el("button", { type: "button", title: meaning, "aria-expanded": "false", click: toggle }, word), el("span", {}, ` (${meaning})`));
 }
 
-const orDash = (write) => (value) => (value == null ? "–" : write(value));
-const format = {
-  number: orDash((value) =>
-    value.toLocaleString("en", { maximumSignificantDigits: 3, notation: Math.abs(value) >= 1e5 ? "compact" : "standard" })),
-  ratio: orDash((value) => value.toFixed(2)),
-  share: orDash((value) => `${+(value * 100).toFixed(1)}%`),
-  bytes: orDash((value) => {
-    const power = Math.min(Math.floor(Math.log2(Math.max(Math.abs(value), 1)) / 10), 5);
-    return `${+(value / 1024 ** power).toPrecision(3)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
-  }),
-  duration: orDash((value) => {
-    const [unit, seconds] = [["d", 86400], ["h", 3600], ["m", 60]].find(([, size]) => value >= size) ?? ["s", 1];
-    return `${+(value / seconds).toPrecision(3)}${unit}`;
-  }),
-  roughly: orDash((value) => {
-    const [unit, seconds] = [["day", 86400], ["hour", 3600]].find(([, size]) => value >= 2 * size) ?? ["minute", 60];
-    return Math.max(Math.round(value / seconds), 1).toLocaleString("en", { style: "unit", unit, unitDisplay: "long" });
-  }),
-  time: orDash((value) => new Date(value * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })),
-};
-const formatIn = (unit) => ({ seconds: format.duration, bytes: format.bytes })[unit] ?? format.number;
+// Something to paste elsewhere. navigator.clipboard exists only over HTTPS, and daemons mostly serve plain HTTP.
+function snippet(code) {
+  const copy = ({ currentTarget: button }) => {
+    getSelection().selectAllChildren(button.previousSibling);
+    document.execCommand("copy");
+  };
+  return el("div", { class: "snippet" }, el("pre", {}, code), el("button", { type: "button", click: copy }, "Copy"));
+}
+
+// A bar that is `share` full, after its label.
+const meter = (share, label = format.share(share), tone = "neutral") =>
+  el("span", { class: "meter" }, label,
+    el("span", { class: `track ${tone}` }, el("span", { style: `width:${100 * Math.min(Math.max(share ?? 0, 0), 1)}%` })));
 
 // An error over the yardstick's, coloured by which is smaller.
 const verdict = (ratio) =>
-  el("span", { class: ratio == null ? "" : ratio < 0.995 ? "good" : ratio > 1.005 ? "bad" : "" }, format.ratio(ratio));
+  toned(!isKnown(ratio) ? "" : ratio < 0.995 ? "healthy" : ratio > 1.005 ? "trouble" : "", format.ratio(ratio));
 
-// Calls draw with the JSON at `url` now and again, and says in the header when the daemon stops answering.
-async function poll(url, seconds, draw) {
-  const status = document.getElementById("status");
-  let data;
-  try {
-    // Resolved without the page's own address, which fetch refuses if it holds a user name.
-    const reply = await fetch(new URL(url, location.origin + location.pathname));
-    if (!reply.ok) throw new Error(`HTTP ${reply.status}`);
-    data = await reply.json();
-    status.textContent = `updated ${new Date().toLocaleTimeString()}`;
-  } catch (error) {
-    status.textContent = `not updating: ${error.message}`;
-  }
-  status.className = data ? "" : "bad";
-  setTimeout(poll, seconds * 1000, url, seconds, draw);
-  if (data) draw(data);
+// What the reader has chosen stands after the # of the address, so that it can be linked to and Back undoes it.
+const chosen = (name) => new URLSearchParams(location.hash.slice(1)).get(name);
+const link = (choices, ...words) => el("a", { href: `#${new URLSearchParams(choices)}` }, words);
+const back = (words) => el("p", { class: "back" }, link({}, `← ${words}`));
+
+// A drop-down list for chosen(name). An option is a text, or [value, text].
+function choice(label, name, options, selected = chosen(name)) {
+  const change = ({ target }) => {
+    const choices = new URLSearchParams(location.hash.slice(1));
+    choices.set(name, target.value);
+    history.replaceState(null, "", `#${choices}`);
+    redraw();
+  };
+  const option = ([value, words]) => el("option", { value, selected: `${value}` === `${selected}` }, words);
+  return el("label", { class: "choice", key: name }, label, " ",
+    el("select", { change }, options.map((one) => option(Array.isArray(one) ? one : [one, one]))));
 }

@@ -127,7 +127,7 @@ def test_the_page_says_what_runs_out_first_and_leads_to_each_path(forecaster, pa
     eventually(lambda: page.get_by_role("link").count() == 2)
     page.get_by_role("link").last.click()
     page.get_by_role("heading", name="/var/log on db1:9100 is unlikely to be full").wait_for()
-    assert page.get_by_role("img").get_attribute("aria-label") == "history, forecast, 10% to 90%, limit"
+    assert page.inner_text(".legend").splitlines() == ["history", "forecast", "10% to 90%", "limit"]
     page.set_viewport_size({"width": 390, "height": 800})
     eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 390)
 

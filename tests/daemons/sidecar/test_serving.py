@@ -142,8 +142,8 @@ def test_the_page_plots_an_application_s_runs(tmp_path, page):
     with sidecar(tmp_path, log) as server:
         page.goto(server.url)
         page.get_by_text("Its latest 40 runs").wait_for()
-        assert page.locator("figure").count() == 3
+        assert page.locator(".chart").count() == 3
         assert "1 GiB/task" in page.get_by_role("row", name="mpi").inner_text()
         page.get_by_role("link", name=name).click()
         page.get_by_role("heading", name=name).wait_for()
-        assert page.locator("figure").count() == 1
+        assert page.locator(".chart").count() == 1

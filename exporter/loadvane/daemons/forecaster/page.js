@@ -70,7 +70,7 @@ function drawList() {
       nowrap(WRITE[row.unit](row.value)), nowrap(WRITE[row.unit](row.limit))];
   };
   const more = el("button", { click: () => ((shown = Infinity), drawList()) }, "Show more");
-  list.replaceChildren(rows.length ? table(["Series", "Time left", "Now", "Limit"], rows.slice(0, shown).map(line))
+  list.replaceChildren(rows.length ? table(["Series", "Time left", "Now", "Limit"], rows.slice(0, shown).map(line), { pageSize: 100 })
     : note("No series."), rows.length > shown ? more : "");
 }
 

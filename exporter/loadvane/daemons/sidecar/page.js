@@ -1,4 +1,4 @@
-"use strict";
+
 
 const RESOURCES = DATA.resources;
 const FIGURES = Object.entries(RESOURCES).flatMap(([name, { title, kill_status }]) => [

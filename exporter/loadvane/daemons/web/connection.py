@@ -152,6 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, reply: Reply) -> None:
         body, encoding = reply.encoded(gzip_accepted(self.headers.get("Accept-Encoding", "")))
         headers = {"Content-Type": reply.content_type, "X-Content-Type-Options": "nosniff", "Vary": "Accept-Encoding"}
+        headers["Date"] = self.date_time_string()  # a page tells by it how old its data is
         if encoding:
             headers["Content-Encoding"] = encoding
         if reply.status == HTTPStatus.UNAUTHORIZED:

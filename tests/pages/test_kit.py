@@ -133,14 +133,15 @@ def test_ticks_differ_and_figures_are_in_plain_units(visit, page):
     ]
     visit(
         """page(() => ["number", "bytes", "share", "duration", "ratio"].flatMap((unit) => DATA.flatMap((y) =>
-          [false, true].map((log) => chart({ log, yFormat: format[unit], series: [{ name: "a", x: [0, 60], y }] })))))""",
+          [false, true].map((log) => chart({ log, yFormat: format[unit],
+            series: [{ name: "a", x: [0, 60], y }] })))))""",
         ranges,
     )
     assert flaws(page) == []
     written = {
         "format.number(6.14e9)": "6.14 billion",
         "format.number(123456)": "123,456",
-        "format.number(NaN)": "–",
+        "format.number(NaN)": "\N{EN DASH}",
         "format.duration(97.8)": "1 min 38 s",
         "format.duration(3599.8)": "1 h",
         "format.duration(4.67)": "4.7 s",
@@ -159,7 +160,8 @@ LIVE = f"""page(() => {{
   return data && [
     data.count % 2 === 1 && card("Now and then", table(["A"], [[1]])),
     answer("healthy", `Update ${{data.count}} has come.`),
-    card("Rows", table(["Name", "Count"], Array.from({{ length: 300 }}, (_, n) => [`row${{n}}`, data.count + n]), {{ pageSize: 100 }})),
+    card("Rows", table(["Name", "Count"],
+      Array.from({{ length: 300 }}, (_, n) => [`row${{n}}`, data.count + n]), {{ pageSize: 100 }})),
     card("Chart", {CHART}, more("More", "Unfolded")),
   ];
 }})"""
@@ -193,7 +195,7 @@ def test_an_update_keeps_focus_selection_scroll_order_and_readout(visit, page):
     page.get_by_text("More").click()
     page.locator(".chart").press("End")
     page.evaluate("getSelection().selectAllChildren(document.querySelector('tr[key=row250] td'))")
-    place = "[document.activeElement.className, `${getSelection()}`, document.querySelector('.chart').getBoundingClientRect().y]"
+    place = "[document.activeElement.className, `${getSelection()}`, document.activeElement.getBoundingClientRect().y]"
     before = page.evaluate(place)
     feed.update()
     assert page.evaluate(place) == ["chart", "row250", pytest.approx(before[2], abs=1)]

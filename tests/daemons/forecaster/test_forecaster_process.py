@@ -123,7 +123,7 @@ def test_the_path_comes_back_through_remote_read(forecaster, now, tmp_path):
 def test_the_page_says_what_runs_out_first_and_leads_to_each_path(forecaster, page):
     page.goto(forecaster.url)
     assert page.locator(".figure").inner_text().startswith("/var on db1:9100 is full in 4 days")
-    page.get_by_label("Filter").fill("/var/log")
+    page.get_by_placeholder("Filter by label").fill("/var/log")
     eventually(lambda: page.get_by_role("link").count() == 2)
     page.get_by_role("link").last.click()
     page.get_by_role("heading", name="/var/log on db1:9100 is unlikely to be full").wait_for()

@@ -97,7 +97,10 @@ class ClusterHistory:
         self.state("kube_pod_owner", labels | _owner(owner), start, gone)
         self.state("kube_pod_info", labels | {"node": node}, start, gone)
         self.state("kube_pod_created", labels, start, gone, int(start))
+        self.state("kube_pod_status_phase", labels | {"phase": "Running"}, start, gone, lambda at: at < (end or np.inf))
         if end:
+            phase = "Succeeded" if all(container.reason == "Completed" for container in containers) else "Failed"
+            self.state("kube_pod_status_phase", labels | {"phase": phase}, start, gone, lambda at: at >= end)
             finished = max(container.end or end for container in containers if not container.init)
             self.state("kube_pod_completion_time", labels, end, gone, int(finished))
         cgroup = {"job": "kubelet", "instance": f"{node}:10250", "namespace": namespace, "pod": name}

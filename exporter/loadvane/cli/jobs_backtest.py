@@ -5,24 +5,27 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loadvane.cli.options import FILE, NAMES, config_option, json_option, logs_argument, miss_rate_option
+from loadvane.cli.cluster_options import logs_or_cluster
+from loadvane.cli.options import FILE, NAMES, config_option, json_option, miss_rate_option
 from loadvane.cli.output import check_outputs, print_json, print_table, progress
 from loadvane.common.errors import InputError
 
 if TYPE_CHECKING:
     from loadvane.jobs.backtest import JobBacktestReport
+    from loadvane.jobs.sources.kubernetes import ClusterSettings
 
 
 @click.command("backtest", epilog="Example: loadvane jobs backtest sacct.txt --html savings.html")
-@logs_argument
 @click.option("--methods", type=NAMES, help="Some of auto,mean,median,max,decayed_max,confidence.  [default: all]")
 @miss_rate_option
 @click.option("--predictions", type=FILE, help="Write each job's estimates to this CSV file.")
 @click.option("--html", type=FILE, help="Write a report, with each application's savings, to this file.")
 @config_option
 @json_option
+@logs_or_cluster
 def command(
     logs: tuple[Path, ...],
+    cluster: "ClusterSettings | None",
     methods: tuple[str, ...] | None,
     miss_rate: float | None,
     predictions: Path | None,
@@ -42,7 +45,7 @@ def command(
         raise InputError(f"unknown method `{unknown[0]}`: choose from {', '.join(METHODS)}")
     check_outputs((predictions, html), (*logs, config_file))
     chosen = [method for method in METHODS if not methods or method in methods]
-    jobs = read_jobs(logs)
+    jobs = read_jobs(logs, cluster)
     for place, job in enumerate(jobs, 1):
         job.job_id = job.job_id or str(place)
     estimator = new_estimator(config_file, miss_rate)
@@ -53,7 +56,8 @@ def command(
         with predictions.open("w", encoding="utf-8", newline="") as file:
             backtest.write_predictions(file, replay, chosen)
     if html:
-        title = f"Job backtest of {logs[0].name}" + (f" and {len(logs) - 1} more" if logs[1:] else "")
+        first, *others = [*(["Kubernetes Jobs"] if cluster else []), *(log.name for log in logs)]
+        title = f"Job backtest of {first}" + (f" and {len(others)} more" if others else "")
         html.write_text(backtest.backtest_page(title, report, replay), encoding="utf-8")
     if as_json:
         print_json(report)

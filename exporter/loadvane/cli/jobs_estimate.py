@@ -1,23 +1,26 @@
 """`loadvane jobs estimate`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from loadvane.cli.cluster_options import logs_or_cluster
 from loadvane.cli.options import (
     MEMORY_LIMIT,
     RUN_TIME,
     SIZE,
     config_option,
     json_option,
-    logs_argument,
     miss_rate_option,
     parsed,
     state_option,
 )
 from loadvane.cli.output import print_json
 from loadvane.common.errors import InputError
+
+if TYPE_CHECKING:
+    from loadvane.jobs.sources.kubernetes import ClusterSettings
 
 _COUNT = click.IntRange(1, 10**9)
 _EXAMPLE = "Example: loadvane jobs estimate sacct.txt --application align"
@@ -32,7 +35,6 @@ def _parse_cpus(text: str) -> float:
 
 
 @click.command("estimate", epilog=_EXAMPLE)
-@logs_argument
 @click.option(
     "--application", metavar="NAME", help="The job's name.  [default: that of --executable, or all in the logs]"
 )
@@ -59,15 +61,17 @@ def _parse_cpus(text: str) -> float:
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["text", "sbatch", "nextflow", "snakemake"]),
+    type=click.Choice(["text", "sbatch", "nextflow", "snakemake", "kubernetes"]),
     default="text",
     help="What to print.",
 )
 @config_option
 @state_option
 @json_option
+@logs_or_cluster
 def command(
     logs: tuple[Path, ...],
+    cluster: "ClusterSettings | None",
     application: str | None,
     arguments: tuple[str, ...],
     executable: str | None,
@@ -86,6 +90,7 @@ def command(
     from loadvane.cli.jobs_replay import learn_jobs, read_jobs
     from loadvane.jobs.advice import sbatch
     from loadvane.jobs.advice.advisor import Advisor
+    from loadvane.jobs.advice.kubernetes import kubernetes_fields
     from loadvane.jobs.advice.nextflow import nextflow_config
     from loadvane.jobs.advice.snakemake import snakemake_profile
     from loadvane.jobs.measure.invocation import as_logged
@@ -98,14 +103,14 @@ def command(
     if application is None and form == "sbatch":
         raise click.UsageError("--format sbatch is for one job: name it with --application")
     details = {name: as_logged(value) if isinstance(value, str) else value for name, value in details.items()}
-    jobs = read_jobs(logs)
+    jobs = read_jobs(logs, cluster)
     estimator = learn_jobs(jobs, config_file, miss_rate)
     known = sorted({job.application for job in jobs})
     workflow = {"nextflow": nextflow_config, "snakemake": snakemake_profile}.get(form)
     if application is not None:
         asked = [application_name(as_logged(application))]
     else:
-        asked = known if workflow else steps.families(known)
+        asked = known if form != "text" else steps.families(known)
     arguments = steps.as_in_log(arguments, jobs, asked, state_dir)
     asked_jobs = [Job(application=name, arguments=arguments or None, **details) for name in asked]
     answers = Advisor(estimator, every_run=bool(workflow)).advise_each(asked_jobs)
@@ -117,6 +122,8 @@ def command(
         print_json(answers if application is None else answers[0])
     elif workflow:
         click.echo(workflow(answers))
+    elif form == "kubernetes":
+        click.echo(kubernetes_fields(answers, jobs), nl=False)
     elif form == "sbatch":
         flags = sbatch.flags(answers[0], asked_jobs[0], steps.memory_flag(answers[0], asked_jobs[0], jobs))
         steps.print_flags(answers[0], flags, own_cpus=bool(details["cpus"]))

@@ -1,19 +1,37 @@
 """Reading logs into an estimator. Slow to import, so a command imports it when it runs."""
 
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from loadvane.cli.output import progress, warn
 from loadvane.common.errors import InputError
 from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.runs import in_order_of_ending
 from loadvane.jobs.formats import Skipped
 from loadvane.jobs.formats.ordered import read_in_order
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import load_jobs_config
 
+if TYPE_CHECKING:
+    from loadvane.jobs.sources.kubernetes import ClusterSettings
 
-def read_jobs(logs: tuple[Path, ...]) -> list[Job]:
+
+def read_jobs(logs: tuple[Path, ...], cluster: "ClusterSettings | None" = None) -> list[Job]:
+    if cluster is None:
+        return _read_logs(logs)
+    from loadvane.jobs.sources.kubernetes import read_cluster
+
+    jobs = [*(_read_logs(logs) if logs else ()), *read_cluster(cluster, time.time(), warn)]
+    if not jobs:
+        raise InputError("no finished Jobs in Prometheus: try a longer --history, or check --match")
+    # A log that `jobs read` wrote may hold some of the same runs.
+    return in_order_of_ending({job.identity() or place: job for place, job in enumerate(jobs)}.values())
+
+
+def _read_logs(logs: tuple[Path, ...]) -> list[Job]:
     skipped = Skipped()
     jobs = read_in_order(logs, skipped)
     for line in skipped.warnings():

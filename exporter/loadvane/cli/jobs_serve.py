@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from loadvane.cli.cluster_options import cluster_options
 from loadvane.cli.options import DURATION, FILE, USER, check_option, config_option, daemon_options, state_option
 
 if TYPE_CHECKING:
     from loadvane.daemons.web.server import WebServer
+    from loadvane.jobs.sources.kubernetes import ClusterSettings
 
 
 @click.command("serve", epilog="Example: loadvane jobs serve /var/log/slurm/jobcomp.log")
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 @click.option("--sacct", is_flag=True, help="Poll Slurm's sacct for your own jobs.")
 @click.option("--sacct.all-users", "all_users", is_flag=True, help="Poll it for everyone's.")
 @click.option("--slurm.table", "slurm_table", type=FILE, help="Keep a table of advice here, for job_submit.lua.")
-@click.option("--interval", type=DURATION, default="15s", show_default=True, help="Time between looks for new jobs.")
+@click.option(
+    "--interval", type=DURATION, help="Time between looks for new jobs.  [default: 15s, or 1m with Prometheus]"
+)
 @config_option
 @check_option
 @state_option
@@ -31,13 +35,15 @@ if TYPE_CHECKING:
 @click.option(
     "--web.allow-anyone", "allow_anyone", is_flag=True, help="Serve whoever can connect, even if the logs are private."
 )
+@cluster_options
 @daemon_options("127.0.0.1:19877")
 def command(
     logs: tuple[Path, ...],
     sacct: bool,
     all_users: bool,
     slurm_table: Path | None,
-    interval: float,
+    cluster: "ClusterSettings | None",
+    interval: float | None,
     config_file: Path | None,
     check: bool,
     state_dir: Path | None,
@@ -69,13 +75,19 @@ def command(
         settings()
         click.echo("The settings are sound.")
         return
+    if interval is None:
+        interval = 60 if cluster else 15
     if not 0.01 <= interval <= 86_400:
         raise click.BadParameter("must be from 10ms to 1d", param_hint="--interval")
     access = AccessPolicy(LogPermissions(), allowed_users, allow_anyone)
     files = [PermissionTrackingSource(log, access.permissions) for log in dict.fromkeys(logs)]
     sources = [*([SacctSource(all_users)] if sacct or all_users else []), *files]
+    if cluster:
+        from loadvane.jobs.sources.kubernetes import KubernetesSource
+
+        sources.append(KubernetesSource(cluster))
     if not sources:
-        raise click.UsageError("give a LOG to follow, or --sacct")
+        raise click.UsageError("give a LOG to follow, --sacct, or --prometheus.url for Kubernetes Jobs")
     table = SlurmTable(slurm_table) if slurm_table else None
     sidecar = Sidecar(sources, settings, state_dir or default_state_dir(), interval, table, access)
     web.restrict(sidecar.routes_for)

@@ -9,7 +9,12 @@ T = TypeVar("T")
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:
-    """Its result or its error, or TimeoutError. Work that is late is left to end by itself, and delays no exit."""
+    """Its result or its error, or TimeoutError."""
+    return in_background(work).result(seconds)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Work that nobody waits for is left to end by itself, and delays no exit."""
     outcome = Future[T]()
 
     def attempt() -> None:
@@ -18,7 +23,5 @@ def within(seconds: float, work: Callable[[], T]) -> T:
         except Exception as error:
             outcome.set_exception(error)
 
-    thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    return outcome.result(timeout=0)
+    threading.Thread(target=attempt, daemon=True).start()
+    return outcome

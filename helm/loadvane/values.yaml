@@ -82,8 +82,14 @@ paths:
   affinity: {}
   priorityClassName: ""
 
-# The job estimator. It runs once `volume` is given.
+# The job estimator. It runs once `kubernetes.enabled` is set or `volume` is given.
 jobs:
+  # Learn from the cluster's Jobs and CronJobs, in one pod. Needs prometheus.url, and no rights in the cluster.
+  kubernetes:
+    enabled: false
+    match: "" # which Jobs, such as cluster="eu",namespace=~"etl|reports"
+    clusterLabel: cluster
+    history: 30d # how far back an empty history is filled
   # The folder with the job logs, as any volume source: {hostPath: {path: /var/log/jobs}}, {nfs: ...},
   # {persistentVolumeClaim: {claimName: logs}}. It is mounted read-only.
   volume: {}
@@ -101,8 +107,10 @@ jobs:
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []
-  # The rest is for `central` alone.
+  # The rest is for `central` and `kubernetes` alone.
   persistence:
+    # Job logs always get a claim. Without them and without this, a new pod reads its history from Prometheus again.
+    enabled: false
     existingClaim: ""
     storageClass: "" # the cluster's default
     size: 2Gi
@@ -137,7 +145,7 @@ web:
   configSecret: ""
 
 prometheus:
-  # Where the exporter warms up from, and where the forecaster and the watcher read.
+  # Where the exporter warms up from, and where the forecaster, the watcher and jobs.kubernetes read.
   url: ""
   secret: "" # mounted at /etc/loadvane/prometheus, for the files that `flags` name
   flags: [] # more --prometheus.* flags

@@ -35,6 +35,11 @@ MODES = {
         "forecaster": {"enabled": True, "shards": 2, "persistence": {"enabled": True}},
         "paths": {"enabled": True},
     },
+    "kubernetes": {
+        "node": {"enabled": False},
+        "prometheus": {**PROMETHEUS, "secret": "prometheus"},
+        "jobs": {"kubernetes": {"enabled": True}},
+    },
     "everything": {
         "forecaster": {"enabled": True, "config": {"presets": ["filesystems"]}},
         "paths": {"enabled": True},

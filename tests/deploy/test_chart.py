@@ -83,6 +83,23 @@ def test_an_existing_claim_is_used_and_not_made():
     assert not chart.all("PersistentVolumeClaim")
 
 
+def test_one_value_turns_on_the_clusters_jobs_without_rights_or_a_claim():
+    chart = render({"prometheus": PROMETHEUS, "jobs": {"kubernetes": {"enabled": True}}})
+    check_command(chart.containers["jobs"]["args"])
+    assert chart.containers["jobs"]["args"][-1] == f"--prometheus.url={PROMETHEUS['url']}"
+    assert chart.volume("jobs", "state") == {"name": "state", "emptyDir": {}}
+    assert not chart.all("ServiceAccount", "Role", "ClusterRole", "PersistentVolumeClaim")
+
+
+@pytest.mark.parametrize("more", [{"persistence": {"enabled": True}}, MODES["central"]["jobs"]])
+def test_the_clusters_jobs_may_be_chosen_and_kept_on_a_claim(more):
+    chosen = {"enabled": True, "match": 'namespace=~"etl|a$"'}
+    chart = render({"prometheus": PROMETHEUS, "jobs": {"kubernetes": chosen, **more}})
+    assert '--match=namespace=~"etl|a$$"' in chart.containers["jobs"]["args"]
+    assert chart.volume("jobs", "state")["persistentVolumeClaim"] == {"claimName": "loadvane-jobs"}
+    assert chart.one("PersistentVolumeClaim")
+
+
 def test_restricted_has_no_host_volume_and_no_root():
     chart = render(MODES["restricted"])
     for pod in (template["spec"] for template in chart.templates):
@@ -162,6 +179,9 @@ def test_any_release_name_gives_valid_names(release):
         ({"prometheus": {"monitor": {"enabled": True, "interval": "1m30s"}}}, "monitor.interval to 1m"),
         ({"prometheus": {"scrapeConfig": {"scrape_timeout": "30s"}}}, "scrapeConfig.scrape_timeout"),
         ({"prometheus": {"scrapeConfig": {"scrape_interval": "5m"}}}, "scrapeConfig.scrape_interval to 1m"),
+        ({"jobs": {"kubernetes": {"enabled": True}}}, "set prometheus.url"),
+        ({"prometheus": PROMETHEUS, "jobs": {"kubernetes": {"enabled": True}, "volume": HOST_LOGS}}, "mode=central"),
+        ({"prometheus": PROMETHEUS, "jobs": {"kubernetes": {"enabled": True}, "logs": ["a.log"]}}, "jobs.volume"),
         ({"watcher": {"enabled": True}}, "set prometheus.url"),
         ({"web": {"clientCertificates": True}}, "set web.tlsSecret"),
         ({"networkPolicy": {"enabled": True}}, "networkPolicy.from"),

@@ -83,7 +83,17 @@ watcher: {port: 19878, scheme: http, job: loadvane-watcher, workload: watcher, s
 
 {{/* "sidecar", "central", or nothing. */}}
 {{- define "loadvane.jobsMode" -}}
-{{- if .Values.jobs.volume }}{{ .Values.jobs.mode }}{{ end }}
+{{- if .Values.jobs.volume }}{{ .Values.jobs.mode }}{{ else if (.Values.jobs.kubernetes).enabled }}central{{ end }}
+{{- end }}
+
+{{/* Whether the central estimator's history is on a claim: "true" or nothing. */}}
+{{- define "loadvane.hasJobsClaim" -}}
+{{- with .Values.jobs }}{{ if or .volume .persistence.enabled .persistence.existingClaim }}true{{ end }}{{ end }}
+{{- end }}
+
+{{/* "true" or nothing. Takes (list $ "part"). */}}
+{{- define "loadvane.readsPrometheus" -}}
+{{- if or (ne (last .) "jobs") ((first .).Values.jobs.kubernetes).enabled }}true{{ end }}
 {{- end }}
 
 {{/* "true" or nothing, as is loadvane.hasRules. */}}

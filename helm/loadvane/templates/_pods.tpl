@@ -78,9 +78,10 @@ volumeMounts:
   - {name: state, mountPath: /var/lib/loadvane}
   - {name: {{ $part }}-config, mountPath: /etc/loadvane/config, readOnly: true}
   {{- end }}
-  {{- if eq $part "jobs" }}
+  {{- if and (eq $part "jobs") $values.volume }}
   - {name: logs, mountPath: /logs, readOnly: true}
-  {{- else if $.Values.prometheus.secret }}
+  {{- end }}
+  {{- if and $.Values.prometheus.secret (include "loadvane.readsPrometheus" .) }}
   - {name: prometheus, mountPath: /etc/loadvane/prometheus, readOnly: true}
   {{- end }}
   {{- range $values.extraVolumeMounts }}
@@ -103,10 +104,20 @@ args:
   {{- if dig "allowAnyone" true $.Values.jobs }}{{/* --reuse-values from an older chart has no such value */}}
   - --web.allow-anyone
   {{- end }}
-  {{- range $.Values.jobs.logs }}
+  {{- if $values.volume }}
+  {{- range $values.logs }}
   - {{ print "/logs/" . | clean | include "loadvane.argument" }}
   {{- end }}
-  {{- else if $.Values.prometheus.url }}
+  {{- end }}
+  {{- if ($values.kubernetes).enabled }}
+  {{- range $key, $flag := dict "match" "match" "clusterLabel" "cluster-label" "history" "history" }}
+  {{- with get $values.kubernetes $key }}
+  - {{ printf "--%s=%s" $flag . | include "loadvane.argument" }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- if and $.Values.prometheus.url (include "loadvane.readsPrometheus" .) }}
   {{- range prepend $.Values.prometheus.flags (print "--prometheus.url=" $.Values.prometheus.url) }}
   - {{ include "loadvane.argument" . }}
   {{- end }}
@@ -132,7 +143,7 @@ args:
 {{- $ := first . }}
 {{- $workload := last . -}}
 - {name: tmp, emptyDir: {}}
-{{- if and $.Values.prometheus.secret (ne $workload "jobs") }}
+{{- if and $.Values.prometheus.secret (include "loadvane.readsPrometheus" .) }}
 - name: prometheus
   secret: {secretName: {{ quote $.Values.prometheus.secret }}}
 {{- end }}
@@ -150,7 +161,7 @@ args:
       {{- range list $.Values.web.tlsSecret $.Values.web.configSecret | compact | uniq }}
       - secret: {name: {{ quote . }}}
       {{- end }}
-{{- if eq $part "jobs" }}
+{{- if and (eq $part "jobs") $.Values.jobs.volume }}
 - name: logs
   {{- include "loadvane.logVolume" $ | nindent 2 }}
 {{- end }}

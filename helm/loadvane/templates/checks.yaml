@@ -7,7 +7,15 @@
 
 {{- $parts := include "loadvane.parts" . | fromYaml }}
 {{- if not $parts }}
-{{- fail "nothing would run: set node.enabled or forecaster.enabled" }}
+{{- fail "nothing would run: set node.enabled, forecaster.enabled or jobs.kubernetes.enabled" }}
+{{- end }}
+{{- if (.Values.jobs.kubernetes).enabled }}
+{{- if not .Values.prometheus.url }}
+{{- fail "the estimator reads the cluster's Jobs from Prometheus: set prometheus.url" }}
+{{- end }}
+{{- if eq $jobs "sidecar" }}
+{{- fail "each node's sidecar would read the whole cluster's Jobs: set jobs.mode=central" }}
+{{- end }}
 {{- end }}
 {{- if and (eq $jobs "sidecar") (not $parts.node) }}
 {{- fail "a sidecar runs beside the exporter, which node.enabled=false leaves out: set jobs.mode=central" }}
@@ -41,7 +49,8 @@
 {{- end }}
 {{- end }}
 
-{{- if and (not $jobs) (or .Values.jobs.config (eq .Values.jobs.mode "central") (ne (toJson .Values.jobs.logs) "[\".\"]")) }}
+{{- $namesLogs := ne (toJson .Values.jobs.logs) "[\".\"]" }}
+{{- if or (and $namesLogs (not .Values.jobs.volume)) (and (not $jobs) (or .Values.jobs.config (eq .Values.jobs.mode "central"))) }}
 {{- fail "the estimator has no job log: say which folder holds it, such as jobs.volume.hostPath.path=/var/log/jobs" }}
 {{- end }}
 {{- range .Values.jobs.logs }}

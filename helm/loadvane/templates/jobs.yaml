@@ -1,5 +1,6 @@
 {{- if eq (include "loadvane.jobsMode" .) "central" }}
 {{- $jobs := list . "jobs" }}
+{{- $claimed := include "loadvane.hasJobsClaim" . }}
 {{- $persistence := .Values.jobs.persistence -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -16,10 +17,14 @@ spec:
         - {{ include "loadvane.container" $jobs | indent 10 | trim }}
       volumes:
         - name: state
+          {{- if $claimed }}
           persistentVolumeClaim:
             claimName: {{ $persistence.existingClaim | default (print (include "loadvane.name" .) "-jobs") | quote }}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
         {{- include "loadvane.volumes" $jobs | nindent 8 }}
-{{- if not $persistence.existingClaim }}
+{{- if and $claimed (not $persistence.existingClaim) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

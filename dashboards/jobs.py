@@ -5,7 +5,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from dashboards.frame import HOSTS, JOB, Panel, any_of, board, job_and_cluster
 from dashboards.panels import BYTES, COUNT, INK, SHARE, Look, chart, faults, figure, listing, matrix
 
-RESOURCES = {"run_time": "Time", "memory": "Memory", "cpu": "CPU"}
+RESOURCES = {"run_time": "Time", "memory": "Memory", "cpu": "CPU", "gpu": "GPU", "gpu_memory": "GPU memory"}
 MISSED = Look("percentunit", 1, [(0, "green"), (0.1, "orange"), (0.2, "red")], INK)
 _AUTO = f'{HOSTS}, method="auto"'
 
@@ -23,6 +23,7 @@ def build() -> Dashboard:
         variables,
         (3, [(4, panel) for panel in _figures()]),
         (10, [(12, times), (12, memory)]),
+        (7, [(16, _gpus()), (8, _fill_ins())]),
         (9, [(8, _methods()), (8, _misses()), (8, _logs())]),
     )
 
@@ -86,6 +87,38 @@ def _applications(title: str, resource: str, look: Look, extra: dict[str, tuple[
         sort="Safe",
         descending=True,
         width=140,
+    )
+
+
+def _gpus() -> Panel:
+    return listing(
+        "GPUs",
+        "The GPUs that recent runs held, and how many the next run will keep busy at its peak, with their memory. "
+        "Waste is what the last 100 runs left unused, over what they used. Use is known only where Slurm measures it.",
+        {"application": "Application", "cluster": "Cluster"},
+        {
+            "Held": (f"max by (cluster, application) (loadvane_job_gpus{{{HOSTS}}})", COUNT),
+            "Busy": (_of("estimate", "gpu"), Look(decimals=1)),
+            "Users' waste": (_of("recent_request_waste_ratio", "gpu"), SHARE),
+            "GPU memory": (_of("estimate", "gpu_memory"), BYTES),
+            "Its upper bound": (_of("upper", "gpu_memory"), BYTES),
+        },
+        sort="Held",
+        descending=True,
+    )
+
+
+def _fill_ins() -> Panel:
+    def counted(counter: str) -> str:
+        return f"sum by (resource) (increase(loadvane_jobs_{counter}_total{{{HOSTS}}}[$__range]))"
+
+    return listing(
+        "Requests that the Slurm plugin filled in",
+        "Such jobs that ended in the time range, and those that were killed at that limit. The aim is 1% at most.",
+        {"resource": "Resource"},
+        {"Jobs": (counted("filled_in"), COUNT), "Killed": (counted("killed_after_fill_in"), faults("orange"))},
+        sort="Killed",
+        descending=True,
     )
 
 

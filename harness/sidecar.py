@@ -38,10 +38,11 @@ def holds(server, jobs, seconds=60):
     )
 
 
-def install_job_submit(path, table, fill_in):
-    """Sets the script's two settings, as an admin would."""
+def install_job_submit(path, table, fill_in, dry_run=False):
+    """Sets the script's settings, as an admin would."""
     script = (Path(__file__).parents[1] / "deploy/slurm/job_submit.lua").read_text()
     script = script.replace("/var/lib/loadvane-slurm/advice.tsv", str(table))
+    script = script.replace("DRY_RUN = false", f"DRY_RUN = {str(dry_run).lower()}")
     path.write_text(script.replace("FILL_IN = false", f"FILL_IN = {str(fill_in).lower()}"))
 
 

@@ -3,6 +3,7 @@
 
 local TABLE = "/var/lib/loadvane-slurm/advice.tsv"
 local FILL_IN = false -- true also sets a missing --time or --mem
+local DRY_RUN = false -- true only writes to slurmctld's log what it would have set or suggested
 
 local STALE_SECONDS = 7 * 86400
 local WASTEFUL = 3 -- a user's own request draws advice when it is this many times ours
@@ -62,6 +63,13 @@ local function same_shape(job, row)
     return cpus == row.cpus or cpus + cpus % 2 == row.cpus
 end
 
+local function has_gpus(job)
+    for _, field in ipairs({ "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }) do
+        if (job[field] or ""):find("gpu", 1, true) then return true end
+    end
+    return false
+end
+
 local function within_limits(job, partitions, row)
     local minutes, mebibytes, found = row.fill_minutes, row.fill_mebibytes, false
     local function cap(limit, share)
@@ -89,7 +97,8 @@ local function advise(job, partitions)
     if unseen or script:find("srun[^\n]*%-%-mem[=%s-]") then row.mebibytes, row.fill_mebibytes = 0, 0 end
     if script:find("--signal", 1, true) then row.minutes, row.fill_minutes = 0, 0 end
     local minutes, mebibytes = 0, 0
-    if FILL_IN then minutes, mebibytes = within_limits(job, partitions, row) end
+    -- The table does not say on how many GPUs its figures hold.
+    if FILL_IN and not has_gpus(job) then minutes, mebibytes = within_limits(job, partitions, row) end
 
     local field, flag = "min_mem_per_node", "--mem"
     if row.tasks > 1 then field, flag = "min_mem_per_cpu", "--mem-per-cpu" end
@@ -97,15 +106,17 @@ local function advise(job, partitions)
     -- An exclusive job has asked for the whole node, and --mem-per-gpu may not be mixed with the other two.
     local has_memory = job.min_mem_per_node or job.min_mem_per_cpu or job.mem_per_tres or job.shared == 0
 
-    local set, suggested = {}, {}
+    local set, suggested, values, marks = {}, {}, {}, {}
     if not has_time and minutes > 0 then
-        job.time_limit = minutes
+        values.time_limit = minutes
+        table.insert(marks, "time")
         table.insert(set, string.format("--time=%d", minutes))
     elseif row.minutes > 0 and job.time_limit > WASTEFUL * row.minutes then -- NO_VAL is above any request
         table.insert(suggested, string.format("--time=%d", row.minutes))
     end
     if not has_memory and mebibytes > 0 then
-        job[field] = mebibytes
+        values[field] = mebibytes
+        table.insert(marks, "mem")
         table.insert(set, string.format("%s=%dM", flag, mebibytes))
     elseif row.mebibytes > 0 and (not has_memory or (job[field] or 0) > WASTEFUL * row.mebibytes) then
         table.insert(suggested, string.format("%s=%dM", flag, row.mebibytes))
@@ -113,11 +124,20 @@ local function advise(job, partitions)
 
     local actions = {}
     if #set > 0 then table.insert(actions, "set " .. table.concat(set, " ")) end
-    if #suggested > 0 then table.insert(actions, "suggests " .. table.concat(suggested, " ")) end
-    if #actions > 0 then
-        slurm.log_user("Loadvane %s, from your %d earlier run(s) of this name, on %d CPU(s)",
-            table.concat(actions, " and "), row.runs, row.cpus)
+    if #suggested > 0 then table.insert(actions, (DRY_RUN and "suggest " or "suggests ") .. table.concat(suggested, " ")) end
+    if #actions == 0 then return end
+    if DRY_RUN then
+        slurm.log_info("loadvane: would %s for user=%s name=%s runs=%d",
+            table.concat(actions, " and "), escape(job.user_name), escape(job.name), row.runs)
+        return
     end
+    for name, value in pairs(values) do job[name] = value end
+    if #marks > 0 then -- the sidecar reads this from sacct, and counts the kills among such jobs
+        local mark = "loadvane-filled-in=" .. table.concat(marks, "+")
+        job.admin_comment = job.admin_comment and job.admin_comment .. " " .. mark or mark
+    end
+    slurm.log_user("Loadvane %s, from your %d earlier run(s) of this name, on %d CPU(s)",
+        table.concat(actions, " and "), row.runs, row.cpus)
 end
 
 function slurm_job_submit(job_desc, part_list, submit_uid)

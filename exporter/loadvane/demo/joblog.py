@@ -21,6 +21,7 @@ class _Application(NamedTuple):
     spread: float  # of its inputs' sizes, in logarithms
     asked_hours: int
     asked_gibibytes: int
+    gpus: int | None = None
 
 
 _APPLICATIONS = (
@@ -29,7 +30,7 @@ _APPLICATIONS = (
     _Application("sort", 3, 12, 6, 4, 0.4, 0.5, 2, 16),
     _Application("call-variants", 2.5, 80, 11, 8, 0.8, 0.5, 12, 48),
     _Application("render", 2, 20, 3.5, 32, 0.95, 0.1, 1, 8),
-    _Application("train-model", 1, 150, 40, 8, 0.7, 0.25, 24, 128),
+    _Application("train-model", 1, 150, 40, 8, 0.7, 0.25, 24, 128, gpus=4),
     _Application("report", 0.6, 8, 1.5, 1, 0.3, 0.15, 1, 4),
 )
 
@@ -58,5 +59,8 @@ def finished_jobs(since: float) -> Iterator[Job]:
             cpus=kind.cpus,
             requested_time=kind.asked_hours * _HOUR,
             requested_memory=kind.asked_gibibytes * _GIB,
+            gpus=kind.gpus,
+            gpu_time=kind.gpus and round(run_time * kind.gpus * 0.35 * size**0.5),
+            gpu_memory=kind.gpus and round(30 * _GIB * size**0.5),
             input_size=round(size * _GIB),
         )

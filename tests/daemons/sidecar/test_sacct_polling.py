@@ -32,12 +32,16 @@ def calls(rig, monkeypatch):
     return lambda: [call.split() for call in (rig.folder / "calls").read_text().splitlines()]
 
 
+def value_of(flag, call):
+    return call[call.index(flag) + 1]
+
+
 def test_a_job_counts_once_and_its_name_cannot_forge_another(rig, calls):
     assert rig.jobs() == rig.jobs() == 1
     assert [job.application for job in recent_jobs(None, 2)] == [FORGED.replace("@", "\n")]
     first, second, *_ = calls()
     assert first[0] == f"--user={os.getuid()}"
-    assert first[-1] == second[-3]  # one span ends where the next begins
+    assert value_of("-E", first) == value_of("-S", second)  # one span ends where the next begins
 
 
 def test_an_outage_is_reported_and_its_span_asked_for_again(rig, calls):
@@ -45,7 +49,7 @@ def test_an_outage_is_reported_and_its_span_asked_for_again(rig, calls):
     assert (rig.jobs(), rig.health("up")) == (0, 0)
     (rig.folder / "down").unlink()
     assert (rig.jobs(), rig.health("up")) == (1, 1)
-    assert calls()[2][-3] < calls()[0][-1]
+    assert value_of("-S", calls()[2]) < value_of("-E", calls()[0])
 
 
 def test_a_complaint_about_slurm_conf_is_no_outage_and_hides_none(rig, calls):

@@ -23,7 +23,7 @@ RUNS = [
 
 
 def test_the_metrics_are_sound_documented_and_name_no_user(rig):
-    append(rig.log, *RUNS)
+    append(rig.log, *RUNS, line(99, "train", gpus=2, account="secret"))
     with rig.log.open("ab") as log:
         log.writelines(
             b'{"application": "a%bb \\"\\n%%d", "run_time": 5}\n' % odd for odd in (b"x", b"y", b"\\r", b"\\u0000")

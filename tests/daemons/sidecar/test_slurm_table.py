@@ -32,11 +32,11 @@ def submit(rig):
         *(line(20 * n + 99, f"part_{n}0", **SHAPE) for n in range(2, 22)),
         *runs(20, "brief", run_time=35, memory_sampled=True),
     )
-    append(rig.log, *runs(20, "tight", requested_memory=1.01 * GIB))
+    append(rig.log, *runs(20, "tight", requested_memory=1.01 * GIB), *runs(20, "train", gpus=2))
     rig.jobs()
 
-    def submit(job="", partition="", fill_in=True):
-        install_job_submit(script := rig.folder / "job_submit.lua", rig.table, fill_in)
+    def submit(job="", partition="", fill_in=True, dry_run=False):
+        install_job_submit(script := rig.folder / "job_submit.lua", rig.table, fill_in, dry_run)
         command = [need("lua", "lua5.1"), Path(__file__).with_name("submit.lua"), script, job, partition]
         *messages, figures = subprocess.check_output(command, text=True).splitlines()
         return "".join(messages), [None if figure == "nil" else int(figure) for figure in figures.split()]
@@ -65,6 +65,34 @@ def test_it_fills_in_what_is_missing_within_the_limits(submit):
     assert (per_node, 512 < per_cpu < 768) == (None, True)
 
 
+def test_a_dry_run_logs_what_it_would_do_and_tells_the_user_nothing(submit):
+    _, (minutes, per_node, _) = submit()
+    logged = f"log: loadvane: would set --time={minutes} --mem={per_node}M for user=ann name=a%7Cb runs=20"
+    assert submit(dry_run=True) == (logged, UNTOUCHED)
+    assert submit(fill_in=False, dry_run=True)[0].startswith("log: loadvane: would suggest --time=")
+
+
+def test_what_was_filled_in_is_added_to_the_admin_s_comment(submit):
+    assert submit()[0].endswith(" [loadvane-filled-in=time+mem]")
+    assert submit("time_limit = 15, admin_comment = 'ours'")[0].endswith(" [ours loadvane-filled-in=mem]")
+
+
+def test_kills_after_a_fill_in_are_counted_once_and_survive_a_restart(rig):
+    def counts():
+        metrics, names = rig.metrics(), ("loadvane_jobs_filled_in_total", "loadvane_jobs_killed_after_fill_in_total")
+        return [metrics[f'{name}{{resource="{resource}"}}'] for name in names for resource in ("run_time", "memory")]
+
+    both, only_time = {"time_filled_in": True, "memory_filled_in": True}, {"time_filled_in": True}
+    assert counts() == [0, 0, 0, 0]
+    append(rig.log, line(1, **both), line(2, status="timeout", **both), line(3, status="timeout"))
+    append(rig.log, line(4, status="out_of_memory", **only_time))  # the memory was the user's own figure
+    assert counts() == [3, 2, 1, 0]
+    append(rig.log, line(1, status="out_of_memory", memory=GIB, **both))  # a fuller record of the first
+    assert counts() == [3, 2, 1, 1]
+    rig.start()
+    assert counts() == [3, 2, 1, 1]
+
+
 def test_it_fills_in_nothing_on_thin_evidence(submit):
     for job in (
         "name = 'few'",
@@ -75,6 +103,8 @@ def test_it_fills_in_nothing_on_thin_evidence(submit):
         "name = nil",
         "name = 'step_2'",  # one name is no family
         "name = 'part_9'",  # it has runs of its own
+        "name = 'train'",  # its runs had GPUs
+        "tres_per_node = 'gres:gpu:1'",
     ):
         assert submit(job)[1] == UNTOUCHED, job
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from loadvane.daemons.sidecar.summary import ApplicationSummary
 from loadvane.jobs.estimator.scores import BoundScore, ErrorScore, ScoreTotals
+from loadvane.jobs.history.fill_ins import FillIns
 from loadvane.jobs.sources.source import JobSource
 from loadvane.prometheus.exposition import Family, Labels
 
 MetricTable = Mapping[str, tuple[str, str]]  # a metric's name: the attribute that it shows, and its help
 
-_UNITS = "in seconds, bytes or cores"
+_UNITS = "in seconds, bytes, cores or GPUs"
 _PER_APPLICATION: MetricTable = {
     "loadvane_job_estimate": ("estimate", f"What the application's next run will most likely use, {_UNITS}."),
     "loadvane_job_upper": ("upper", f"An upper bound for the application's next run, {_UNITS}."),
@@ -52,7 +53,14 @@ _BOUNDS: MetricTable = {
 _REQUESTS: MetricTable = {
     "loadvane_job_request_waste_ratio": ("waste", "Users' own requests' excess, over what was used.")
 }
-_RUNS: MetricTable = {"loadvane_job_runs": ("runs", "The application's runs in the history.")}
+_FILL_INS: MetricTable = {
+    "loadvane_jobs_filled_in_total": ("jobs", "Finished jobs whose request job_submit.lua had filled in."),
+    "loadvane_jobs_killed_after_fill_in_total": ("killed", "Jobs that were killed at a limit that it had filled in."),
+}
+_RUNS: MetricTable = {
+    "loadvane_job_runs": ("runs", "The application's runs in the history."),
+    "loadvane_job_gpus": ("gpus", "The most GPUs that its recent runs held."),
+}
 _TOTALS: MetricTable = {
     "loadvane_job_bound_target_miss_ratio": ("miss_rate", "The share of jobs that an upper bound is meant to miss."),
     "loadvane_job_history_jobs": ("jobs", "Jobs in the history."),
@@ -79,6 +87,7 @@ class HistorySnapshot:
     miss_rate: float
     errors: Sequence[ErrorScore]
     bounds: Sequence[BoundScore]
+    fill_ins: Sequence[FillIns] = ()
 
     @property
     def published(self) -> int:
@@ -106,6 +115,7 @@ def history_families(snapshot: HistorySnapshot, counters: ScoreTotals) -> list[F
         *_families(_BOUND_COUNTERS, _ours(counters.bounds())),
         *_families(_BOUNDS, _ours(snapshot.bounds)),
         *_families(_REQUESTS, [({"resource": score.resource}, score) for score in users]),
+        *_families(_FILL_INS, [({"resource": one.resource}, one) for one in snapshot.fill_ins]),
         *_families(_TOTALS, [({}, snapshot)]),
     ]
 

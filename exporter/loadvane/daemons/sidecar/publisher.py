@@ -55,6 +55,7 @@ class Publisher:
             miss_rate=config.estimates.miss_rate,
             errors=estimator.scores.errors(),
             bounds=estimator.scores.bounds(),
+            fill_ins=history.fill_ins(),
         )
         if snapshot != self.snapshot:
             self.snapshot = snapshot

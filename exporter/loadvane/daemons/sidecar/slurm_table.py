@@ -62,8 +62,9 @@ def _request(answer: Answer, flag: MemoryFlag, least_runs: int, granted: bool) -
     )
     for resource, figure, modest in figures:
         need = answer.needs.get(resource, Need())
-        too_much = granted and (need.safe or 0) > max(need.limit or math.inf, modest)
-        yield figure if figure and need.own_runs >= least_runs and not too_much else 0
+        # A row does not say on how many GPUs its figures hold.
+        unsafe = granted and (answer.gpus or (need.safe or 0) > max(need.limit or math.inf, modest))
+        yield figure if figure and need.own_runs >= least_runs and not unsafe else 0
 
 
 def _escape(text: str) -> bytes:

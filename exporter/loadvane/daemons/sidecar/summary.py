@@ -32,6 +32,7 @@ class ApplicationSummary(msgspec.Struct):
     memory_unit: str = ""
     sbatch: list[str] = []
     warnings: list[str] = []
+    gpus: int | None = None
 
 
 def summarise(history: JobHistory, applications: list[str]) -> list[ApplicationSummary]:
@@ -50,7 +51,7 @@ def _summary(answer: Answer, recent: RecentRuns) -> ApplicationSummary:
             record = miss_ratio, upper_waste, _misses_and_waste(requested, used)[1]
             resources[resource] = ResourceSummary(need.estimate, need.upper, *record, need.safe, need.reason)
     return ApplicationSummary(
-        answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings
+        answer.application, answer.runs, resources, answer.memory_unit, answer.sbatch, answer.warnings, answer.gpus
     )
 
 

@@ -26,6 +26,7 @@ _SCHEMA = (
     "INDEX file_rows_by_key ON file_rows (key)",
     "INDEX file_rows_by_digest ON file_rows (digest, file)",
     "TABLE positions (source TEXT PRIMARY KEY, position BLOB)",
+    "TABLE fill_ins (resource TEXT, event TEXT, jobs INTEGER, PRIMARY KEY (resource, event))",
     "TABLE totals (jobs INTEGER, revision INTEGER, forgotten_before REAL, settings TEXT, stale_from BLOB,"
     " learning BLOB)",
     # `user` is '' for all users together. `by_default` is 0 if it is published only when the settings list it.

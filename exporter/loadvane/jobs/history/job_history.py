@@ -16,6 +16,7 @@ from loadvane.jobs.families import family_of
 from loadvane.jobs.history import migration
 from loadvane.jobs.history.database import connect, transaction
 from loadvane.jobs.history.file_rows import FileRow, FileRowIndex, NewFile
+from loadvane.jobs.history.fill_ins import FillIns, count_fill_ins, read_fill_ins
 from loadvane.jobs.history.job_table import OUTCOME, JobTable, StoredJob
 from loadvane.jobs.history.learning import OrderedLearning
 from loadvane.jobs.history.summaries import SummaryCache
@@ -77,6 +78,9 @@ class JobHistory:
     def size(self) -> int:
         return int(self._db.execute("SELECT jobs FROM totals").fetchone()[0])
 
+    def fill_ins(self) -> list[FillIns]:
+        return read_fill_ins(self._db)
+
     def position(self, source: str) -> bytes | None:
         row = self._db.execute("SELECT position FROM positions WHERE source = ?", (source,)).fetchone()
         return bytes(row[0]) if row else None
@@ -109,6 +113,7 @@ class JobHistory:
         changed = [one for key, one in latest.items() if one != stored.get(key)]
         self._records.remove(stored[one.key] for one in changed if one.key in stored)
         self._records.insert(changed)
+        count_fill_ins(self._db, ((stored[one.key].job if one.key in stored else None, one.job) for one in changed))
         self._rows.add(rows)
         if changed:
             self.learning.jobs_changed()

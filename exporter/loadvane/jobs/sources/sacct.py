@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -59,7 +60,7 @@ class SacctSource(JobSource):
         position = saved(self._key)
         since = min(int(position), until) - (_DEEP_OVERLAP if deep else _OVERLAP) if position else until - _FIRST_REACH
         for start, end in _spans(since, until):
-            with closing(_ask(self._whose, start, end, self.skip)) as answer:
+            with closing(_ask(_ended(self._whose, start, end), self.skip)) as answer:
                 for job in answer:
                     yield (job.identity() or "", job) if job else None
             self._moved[self._key] = b"%d" % max(end, min(int(position or 0), until))
@@ -69,15 +70,41 @@ class SacctSource(JobSource):
 
 def recent_jobs(user: str | None, days: float) -> list[Job]:
     """The jobs of a user, by default our own, that ended in the last `days`, rounded up."""
+    until = int(time.time()) + 1
+    spans = _spans(until - max(math.ceil(days), 1) * _DAY, until)
+    jobs = (job for span in spans for job in _wait_for(_ended(_user_flag(user), *span), _log_skipped))
+    return list({job.identity(): job for job in jobs}.values())
+
+
+def jobs_during(user: str | None, since: float, until: float, skip: Callable[[str], None]) -> Iterator[Job]:
+    """The jobs of a user, or of everyone, that ran in this period. Some come twice.
+
+    One that is still running comes as if it had been cancelled now, and its use is unknown.
+    """
+    whose, last = _user_flag(user) if user else "--allusers", math.ceil(min(until, time.time()))
+    for span in _spans(int(since), last):
+        yield from _wait_for(_ended(whose, *span), skip)
+    yield from _wait_for([whose, "--state=R", *_window(last - 1, last)], skip, running=True)
+
+
+def jobs_with_id(job_id: str, skip: Callable[[str], None]) -> list[Job]:
+    """The finished runs of a job, or of an array's tasks."""
+    if not re.fullmatch(r"[0-9]{1,10}([_+][0-9]{1,10})?", job_id):
+        raise InputError(f"{job_id[:40]!r} is not the id of a Slurm job, such as 4711 or 4711_3")
+    return list(_wait_for(["--allusers", f"--jobs={job_id}"], skip))
+
+
+def _log_skipped(cause: str) -> None:
+    log.warning("skipped %s", cause)
+
+
+def _wait_for(selection: list[str], skip: Callable[[str], None], running: bool = False) -> Iterator[Job]:
     _require_sacct()
-    jobs, until = {}, int(time.time()) + 1
-    for start, end in _spans(until - max(math.ceil(days), 1) * _DAY, until):
-        for job in _ask(_user_flag(user), start, end, lambda cause: log.warning("skipped %s", cause)):
-            if job:
-                jobs[job.identity()] = job
-            else:
-                time.sleep(0.002)
-    return list(jobs.values())
+    for job in _ask(selection, skip, running):
+        if job:
+            yield job
+        else:
+            time.sleep(0.002)
 
 
 def _require_sacct() -> None:
@@ -93,12 +120,20 @@ def _spans(since: int, until: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + _DAY, until)) for start in range(since, until, _DAY))
 
 
-def _ask(whose: str, start: int, end: int, skip: Callable[[str], None]) -> Generator[Job | None]:
-    """The jobs that ended in this span. None means that sacct has not answered yet."""
-    delimiter = f"|{secrets.token_hex(6)}|"  # which no job's name can hold, so none can forge a row
+def _ended(whose: str, start: int, end: int) -> list[str]:
+    return [whose, f"--state={_ENDED}", *_window(start, end)]
+
+
+def _window(start: int, end: int) -> list[str]:
     since, until = (time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment)) for moment in (start, end))
-    flags = [whose, "--parsable", "--noheader", "--noconvert", "--duplicates", f"--delimiter={delimiter}"]
-    flags += [f"--format={COLUMNS}", f"--state={_ENDED}", "-S", since, "-E", until]
+    return ["-S", since, "-E", until]
+
+
+def _ask(selection: list[str], skip: Callable[[str], None], running: bool = False) -> Generator[Job | None]:
+    """The jobs that these flags select. None means that sacct has not answered yet."""
+    delimiter = f"|{secrets.token_hex(6)}|"  # which no job's name can hold, so none can forge a row
+    flags = [*selection, "--parsable", "--noheader", "--noconvert", "--duplicates", f"--delimiter={delimiter}"]
+    flags.append(f"--format={COLUMNS}")
     with tempfile.TemporaryFile() as output:
         errors = yield from _run(flags, output)
         # It exits with 0 after some failed queries. Errors about slurm.conf come with any flag, and are harmless.
@@ -108,7 +143,7 @@ def _ask(whose: str, start: int, end: int, skip: Callable[[str], None]) -> Gener
             if failures := [error for error in errors if error not in harmless]:
                 raise InputError("\n".join(failures)[:_LONGEST_ERROR])
         output.seek(0)
-        yield from _jobs(output, delimiter, skip)
+        yield from _jobs(output, delimiter, skip, running)
 
 
 def _run(flags: list[str], output: IO[bytes]) -> Generator[None, None, list[str]]:
@@ -148,8 +183,9 @@ def _rows(output: IO[bytes], delimiter: str, columns: int) -> Iterator[list[str]
         raise InputError("sacct's output is not in the format that was asked for")
 
 
-def _jobs(output: IO[bytes], delimiter: str, skip: Callable[[str], None]) -> Iterator[Job]:
+def _jobs(output: IO[bytes], delimiter: str, skip: Callable[[str], None], running: bool) -> Iterator[Job]:
     parser, job_rows = Sacct([COLUMNS], PurePath("sacct")), 0
+    state, cpu_time = map(parser.columns.index, ("state", "totalcpu"))
 
     def job_number(row: list[str]) -> int:
         nonlocal job_rows
@@ -158,8 +194,12 @@ def _jobs(output: IO[bytes], delimiter: str, skip: Callable[[str], None]) -> Ite
 
     for _, group in groupby(_rows(output, delimiter, len(parser.columns)), job_number):
         record = list(group)
+        if unfinished := running and record[0][state] in ("RUNNING", "SUSPENDED"):
+            record = record[:1]  # only the steps that have ended have figures
+            record[0][state], record[0][cpu_time] = "CANCELLED", ""
         try:
             if job := parser.job_of(record):
+                job.requested_time = None if unfinished else job.requested_time  # near its limit is not yet killed
                 yield normalise(job)
         except ValueError as error:
             skip(f"sacct: job {record[0][0]}: {error}")

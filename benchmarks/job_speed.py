@@ -1,19 +1,22 @@
 """How fast logs are read, and what the sidecar costs as its history grows.
 
 python -m benchmarks.job_speed read [LOG...]
+python -m benchmarks.job_speed again [LOG...]
 python -m benchmarks.job_speed sidecar [--jobs 100000 1000000]
 """
 
 import argparse
+import os
 import random
 import re
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from benchmarks.cost import cost, per_request, so_far
-from harness.processes import LOADVANE
+from harness.processes import LOADVANE, loadvane
 from harness.sidecar import append, holds, line, sidecar
 from loadvane.jobs.formats import Skipped, read_records
 from loadvane.jobs.formats.sacct import COLUMNS
@@ -71,6 +74,31 @@ def reading(logs: list[Path], folder: Path) -> None:
         print(f"{log.name:32}{jobs:8}{jobs / reader:30,.0f}{jobs / command:15,.0f}", flush=True)
 
 
+def again(logs: list[Path], folder: Path, steps: int = 5) -> None:
+    """A log's last 1% is added in steps, with a call after each."""
+    if not logs:
+        (cluster := folder / "cluster.jsonl").write_text("".join(islice(jobs_of_a_cluster(), 50_000)))
+        logs = [usual_dump(folder, 50_000), cluster]
+    print("| Log | Jobs | Call | No cache | First call | Next calls: median | Slowest | Cache |\n" + "|---" * 8 + "|")
+    for whole in logs:
+        lines, jobs = whole.read_bytes().splitlines(keepends=True), list(read_records([whole], Skipped()))
+        (script := folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH --job-name={jobs[-1].application} --time=60\n")
+        log = folder / f"growing-{whole.name}"
+        for call, arguments in {"advise": [script, log], "estimate": [log]}.items():
+            command, costs = ["jobs", call, *arguments, "--json"], []
+            os.environ["XDG_CACHE_HOME"] = cache = tempfile.mkdtemp(dir=folder)
+            for left in range(steps, -1, -1):
+                log.write_bytes(b"".join(lines[: len(lines) - len(lines) * left // (100 * steps)]))
+                costs.append(cost(*LOADVANE, *command))
+            cached, size = loadvane(*command), sum(path.stat().st_size for path in Path(cache).rglob("*"))
+            os.environ["XDG_CACHE_HOME"] = os.devnull
+            assert cached.stdout == loadvane(*command).stdout != ""
+            later = sorted(costs[1:], key=lambda one: one.cpu)
+            shown = cost(*LOADVANE, *command), costs[0], later[steps // 2], later[-1]
+            cells = " | ".join(f"{one.cpu:.2f} s, {one.peak_mib:.0f} MiB" for one in shown)
+            print(f"| {whole.name} | {len(jobs):,} | `{call}` | {cells} | {size / MIB:.0f} MiB |", flush=True)
+
+
 def jobs_of_a_cluster() -> Iterator[str]:
     """A few applications make most of the runs, and each has a few users."""
     chance = random.Random(1)
@@ -125,13 +153,15 @@ def growing(sizes: list[int], folder: Path, singles: int = 40) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["read", "sidecar"])
+    parser.add_argument("what", choices=["read", "again", "sidecar"])
     parser.add_argument("logs", nargs="*", type=Path, help="by default, a generated log of each format")
     parser.add_argument("--jobs", nargs="+", type=int, default=[100_000, 1_000_000])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "read":
             reading(options.logs, Path(folder))
+        elif options.what == "again":
+            again(options.logs, Path(folder))
         else:
             growing(options.jobs, Path(folder))
 

@@ -1,5 +1,6 @@
 import argparse
 import contextlib
+import os
 import tempfile
 
 from benchmarks import scaling
@@ -14,6 +15,7 @@ EVERY = [*hosts.ROWS, *jobs.ROWS, *programs.ROWS, *fleet.ROWS]
 
 def measure(rows: Rows, names: list[str], scale: float) -> list[Cost]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), rows.prepare(scale) as prepared:
+        os.environ["XDG_CACHE_HOME"] = f"{folder}/.cache"  # so that each command's call is its first
         return [rows.measures[name](prepared) for name in names]
 
 

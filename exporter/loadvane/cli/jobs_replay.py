@@ -8,12 +8,13 @@ import msgspec
 
 from loadvane.cli.output import progress, warn
 from loadvane.common.errors import InputError
+from loadvane.jobs.cache.learning import learn_cached
+from loadvane.jobs.cache.records import read_cached
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.runs import in_order_of_ending
 from loadvane.jobs.formats import Skipped
-from loadvane.jobs.formats.ordered import read_in_order
 from loadvane.jobs.record import Job
-from loadvane.jobs.settings import load_jobs_config
+from loadvane.jobs.settings import EstimateSettings, load_jobs_config
 
 if TYPE_CHECKING:
     from loadvane.jobs.sources.kubernetes import ClusterSettings
@@ -33,7 +34,7 @@ def read_jobs(logs: tuple[Path, ...], cluster: "ClusterSettings | None" = None) 
 
 def _read_logs(logs: tuple[Path, ...]) -> list[Job]:
     skipped = Skipped()
-    jobs = read_in_order(logs, skipped)
+    jobs = read_cached(logs, skipped)
     for line in skipped.warnings():
         warn(line)
     if not jobs:
@@ -47,13 +48,15 @@ def _read_logs(logs: tuple[Path, ...]) -> list[Job]:
 
 def learn_jobs(jobs: list[Job], config_file: Path | None, miss_rate: float | None) -> Estimator:
     """For advice, which needs no scores."""
-    estimator = new_estimator(config_file, miss_rate)
+    settings = _settings(config_file, miss_rate)
     with progress("Learning", len(jobs)) as advance:
-        estimator.learn_unscored(jobs, advance)
-    return estimator
+        return learn_cached(jobs, settings, advance)
 
 
 def new_estimator(config_file: Path | None, miss_rate: float | None) -> Estimator:
+    return Estimator(_settings(config_file, miss_rate))
 
+
+def _settings(config_file: Path | None, miss_rate: float | None) -> EstimateSettings:
     settings = load_jobs_config(config_file).estimates
-    return Estimator(msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate))
+    return msgspec.structs.replace(settings, miss_rate=miss_rate or settings.miss_rate)

@@ -27,6 +27,12 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
         )
 
 
+def discard(stream: io.BufferedReader, count: int) -> None:
+    """Move on by so many bytes, in a stream that cannot seek."""
+    while count and (passed := stream.read(min(count, MAX_LINE))):
+        count -= len(passed)
+
+
 def read_lines(path: Path) -> Iterator[str]:
     """Each line with its `\\n`. Bytes that are not UTF-8 read as `\\xNN`, so that different names stay different."""
     with open_bytes(path) as file:

@@ -39,6 +39,10 @@ class EstimateSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
         own = self.applications.get(application, {})
         return own.get(resource) or own.get("method") or self.resources.get(resource, self.method)
 
+    def learned_with(self) -> str:
+        """The settings that change what is learned. The others change only the answers."""
+        return repr((self.node_speeds, self.min_runs, self.min_run_time, self.decay_rate, self.max_plus_deviation))
+
     def speed(self, host: str | None) -> float:
         """The speed set for this very name, else for the first pattern that matches it, else 1."""
         if host is None:

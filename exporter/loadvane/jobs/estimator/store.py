@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from loadvane.jobs.estimator.runs import RUN, Array
 Moment = tuple[float, int]
 # Keys that are hashes are odd. These hold what belongs to no application.
 PROGRESS_KEY, LEARNER_KEY, SURPLUS_KEY, WEIGHTS_KEY, VERSION_KEY = 2, 4, 6, 8, 10
+_COPIED_AT_ONCE = 8192
 
 
 class RunStore(Protocol):
@@ -87,3 +89,14 @@ class MemoryRunStore:
 
     def get(self, key: int) -> bytes | None:
         return self._state.get(key)
+
+    def copy_to(self, empty: RunStore, keys_of: Callable[[Array], Array]) -> None:
+        """`keys_of` gives the keys that the runs were added with."""
+        runs = self._runs[1 : len(self._ends)]
+        for start in range(0, len(runs), _COPIED_AT_ONCE):
+            empty.add(part := runs[start : start + _COPIED_AT_ONCE], keys_of(part))
+        for key, recorded in self._recorded.items():
+            for moment, value in recorded:
+                empty.record(key, moment, value)
+        for key, value in self._state.items():
+            empty.put(key, value)

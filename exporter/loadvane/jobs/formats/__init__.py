@@ -1,8 +1,9 @@
 """Job logs of any supported format, as Job records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from loadvane.common.errors import InputError
 from loadvane.common.files import open_bytes
@@ -12,7 +13,8 @@ from loadvane.jobs.record import Job, fuller
 
 _EXPLAINED = 10
 
-Line = tuple[Path, int, Job]
+Record = TypeVar("Record")
+FileReader = Callable[[Path, "Skipped"], Iterable[Record]]
 
 
 @dataclass
@@ -26,6 +28,9 @@ class Skipped:
         self.count += 1
         if self.count <= _EXPLAINED:
             self.causes.append(cause)
+
+    def extend(self, later: "Skipped") -> None:
+        self.count, self.causes = self.count + later.count, (self.causes + later.causes)[:_EXPLAINED]
 
     def warnings(self) -> list[str]:
         rest = [f"skipped {self.count} in all"] if self.count > _EXPLAINED else []
@@ -43,16 +48,16 @@ def read_logs(paths: Iterable[Path], skipped: Skipped | None = None) -> Iterator
 
 def read_records(paths: Iterable[Path], skipped: Skipped) -> Iterator[Job]:
     """Each finished job's record in these files, folders or standard input (`-`), repeats included."""
-    return (job for _, _, job in read_lines(paths, skipped))
+    return read_files(paths, skipped, _read_file)
 
 
-def read_lines(paths: Iterable[Path], skipped: Skipped) -> Iterator[Line]:
-    """As `read_records`, with each job's file and the line on which its record ends."""
+def read_files(paths: Iterable[Path], skipped: Skipped, read: FileReader[Record]) -> Iterator[Record]:
+    """What `read` gives for each of these files, and for each file in these folders."""
     for path in paths:
         found, before = False, skipped.count
-        for line in _read_folder(path, skipped) if path.is_dir() else _read_file(path, skipped):
+        for record in _read_folder(path, skipped, read) if path.is_dir() else read(path, skipped):
             found = True
-            yield line
+            yield record
         if not found and skipped.count > before:
             cause = skipped.causes[before] if before < _EXPLAINED else f"{path}: every record is bad"
             raise InputError(f"no job could be read: {cause}")
@@ -67,17 +72,16 @@ def files_under(folder: Path) -> list[Path]:
     return files
 
 
-def _read_folder(folder: Path, skipped: Skipped) -> Iterator[Line]:
+def _read_folder(folder: Path, skipped: Skipped, read: FileReader[Record]) -> Iterator[Record]:
     if not (files := files_under(folder)):
         raise InputError(f"{folder}: the folder holds no files")
     for path in files:
         try:
-            yield from _read_file(path, skipped)
+            yield from read(path, skipped)
         except NotAJobLogError as error:
             skipped.add(str(error))
 
 
-def _read_file(path: Path, skipped: Skipped) -> Iterator[Line]:
+def _read_file(path: Path, skipped: Skipped) -> Iterator[Job]:
     with open_bytes(path) as stream:
-        for job in LogReader(stream, path, skipped.add).jobs(place := ReadPosition()):
-            yield path, place.line, job
+        yield from LogReader(stream, path, skipped.add).jobs(ReadPosition())

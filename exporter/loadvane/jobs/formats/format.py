@@ -21,6 +21,7 @@ class Format:
 
     from_scheduler = True  # its names are a scheduler's, so `nf-ALIGN_(s1)` is read as the process ALIGN
     one_document = False  # its records are not on lines of their own: see `records_in`
+    learns_from_rows = False  # a row may change how later ones are read, in a way that `header` does not hold
 
     def __init__(self, head: Sequence[str], path: PurePath) -> None:
         self.path = path

@@ -2,31 +2,48 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 
+from loadvane.common.files import open_bytes
 from loadvane.jobs import order
 from loadvane.jobs.estimator.runs import ending
-from loadvane.jobs.formats import Skipped, read_lines
+from loadvane.jobs.formats import FileReader, Skipped, read_files
+from loadvane.jobs.formats.reader import LogReader, ReadPosition
 from loadvane.jobs.record import Job, fuller
 
+# The line on which a job's record ends, the job, the key of its identity or 0, and its place if it has a date.
+PlacedJob = tuple[int, Job, int, bytes | None]
 
-def read_in_order(paths: Iterable[Path], skipped: Skipped) -> list[Job]:
+
+def placed(job: Job, line: int) -> PlacedJob:
+    key = order.key_of(identity) if (identity := job.identity()) else 0
+    return line, job, key, order.dated_place(job, key)
+
+
+def read_placed(path: Path, skipped: Skipped) -> Iterator[PlacedJob]:
+    with open_bytes(path) as stream:
+        for job in LogReader(stream, path, skipped.add).jobs(position := ReadPosition()):
+            yield placed(job, position.line)
+
+
+def read_in_order(paths: Iterable[Path], skipped: Skipped, read: FileReader[PlacedJob] = read_placed) -> list[Job]:
     """Each run once, in an order that does not depend on that of `paths`. Jobs with an implausible date are skipped."""
     now, modified = time.time(), cache(lambda path: 0 if str(path) == "-" else path.stat().st_mtime_ns)
     runs: dict[int | tuple[Path, int, int], tuple[bytes, Job, Path, int]] = {}
     resolved = cache(Path.resolve)
     last_path, last_line, index, after = None, 0, 0, None
-    for path, line, job in read_lines(paths, skipped):
+    for path, (line, job, key, place) in read_files(paths, skipped, lambda path, to: zip(repeat(path), read(path, to))):
         if path is not last_path or line < last_line:
             last_path, last_line, after = path, 0, None
         index, last_line, after = index + 1 if line == last_line else 0, line, order.last_usual_end(after, job, now)
-        key = order.key_of(identity) if (identity := job.identity()) else 0
         name = key or (resolved(path), line, index)
         if known := runs.get(name):
             job = fuller(known[1], job)
-        if (place := order.dated_place(job, key)) is None:
+            place = order.dated_place(job, key)
+        if place is None:
             place = order.undated_place(job, after, modified(path), path.name, line, index)
             place = min(place, known[0]) if known else place
         runs[name] = place, job, path, line

@@ -12,7 +12,7 @@ from pathlib import PurePath
 import msgspec
 
 from loadvane.common.errors import InputError
-from loadvane.common.files import MAX_LINE
+from loadvane.common.files import MAX_LINE, discard
 from loadvane.common.text import printable
 from loadvane.jobs.formats.format import Format
 from loadvane.jobs.formats.normalise import normalise
@@ -20,7 +20,7 @@ from loadvane.jobs.formats.registry import NotAJobLogError, recognise
 from loadvane.jobs.record import LARGEST_AMOUNT, Job
 
 MAX_DOCUMENT_BYTES = 512 * 2**20
-_HEAD_LINES, _HEAD_BYTES = 100, 2**16
+_HEAD_LINES, HEAD_BYTES = 100, 2**16
 MAX_RECORD_BYTES, MAX_RECORD_LINES = 64 * 2**20, 200_000
 # Seconds for which a growing log must be unchanged before its last record, or a last line with no end, counts as whole.
 RECORD_WAIT, LINE_WAIT = 2, 60
@@ -52,6 +52,7 @@ class LogReader:
         self._path, self._skip = PurePath(printable(str(path))), skip
         self._lines = LogLines(stream, self._path)
         self._growing, self._idle = idle is not None, math.inf if idle is None else idle
+        self.resumes_exactly = False  # whether reading on from a position gives what reading from the start would
 
     def jobs(self, position: ReadPosition) -> Iterator[Job]:
         """The jobs after `position`, which is past each job's record by the time that the job is yielded."""
@@ -59,6 +60,7 @@ class LogReader:
         rejoined = decode(position.fragment + head[0]) if position.fragment and not position.offset and head else ""
         if (parser := self._recognise(head, rejoined, position.header)) is None:
             return
+        self.resumes_exactly = not (parser.one_document or parser.learns_from_rows)
         position.opening = b"".join(head)[:OPENING_BYTES]
         if parser.one_document:
             yield from self._document(parser, position)
@@ -190,7 +192,8 @@ class LogLines:
     def __init__(self, stream: BufferedReader, path: PurePath) -> None:
         start = stream.peek().rstrip(b"\r")
         bare_returns = b"\r" in start and b"\n" not in start  # as spreadsheets on macOS may end lines
-        self._stream, self._path = BufferedReader(_ReturnsAsNewlines(stream)) if bare_returns else stream, path
+        self._stream: BufferedReader = BufferedReader(_ReturnsAsNewlines(stream)) if bare_returns else stream
+        self._path = path
         self.head = self._head()
 
     def _rest(self) -> Iterator[bytes]:
@@ -201,7 +204,7 @@ class LogLines:
         for line in self._rest():
             head.append(line)
             size, filled = size + len(line), filled + bool(line.strip(b" \t\r\n\0"))
-            if filled >= _HEAD_LINES or (filled and size >= _HEAD_BYTES):
+            if filled >= _HEAD_LINES or (filled and size >= HEAD_BYTES):
                 break
             if size >= MAX_LINE:
                 raise NotAJobLogError(f"{self._path}: not a job log: it starts with 1 MiB of blank space")
@@ -210,6 +213,9 @@ class LogLines:
     def after(self, offset: int) -> Iterator[bytes]:
         if offset and self._stream.seekable():
             self._stream.seek(offset)
+            return self._rest()
+        if offset > (in_head := sum(map(len, self.head))):
+            discard(self._stream, offset - in_head)
             return self._rest()
         lines = chain(self.head, self._rest())
         while offset > 0 and (passed := next(lines, b"")):

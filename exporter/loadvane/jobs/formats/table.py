@@ -41,7 +41,7 @@ class TableFormat(Format):
         self.use_header(header, separator)
         self._locale: SpreadsheetLocale | None = None
         if (locale := SpreadsheetLocale(list(self._rows(head[head.index(header) + 1 :])), self.figures)).needed:
-            self._locale = locale
+            self._locale, self.learns_from_rows = locale, True
 
     @classmethod
     def fits(cls, columns: set[str]) -> bool:

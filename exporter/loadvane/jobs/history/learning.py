@@ -109,11 +109,7 @@ class OrderedLearning:
 
     def _check_estimator(self) -> None:
         """A new layout clears the estimator. With new settings, it keeps answering until relearning ends."""
-        state, settings = self._state, self._settings
-        learned_with = repr(
-            (settings.node_speeds, settings.min_runs, settings.min_run_time, settings.decay_rate,
-             settings.max_plus_deviation)
-        )  # fmt: skip
+        state, learned_with = self._state, self._settings.learned_with()
         if (state.layout, state.settings) == (layout(), learned_with):
             return
         with transaction(self._db):

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from loadvane.common.errors import InputError
-from loadvane.common.files import MAX_LINE, open_bytes
+from loadvane.common.files import discard, open_bytes
 from loadvane.jobs.formats.reader import OPENING_BYTES, ReadPosition
 
 _Digest = tuple[int, int]  # the length and CRC of some bytes
@@ -166,6 +166,5 @@ def _has_bytes(path: Path, offset: int, digest: _Digest, to_the_end: bool = Fals
 def _advance(stream: io.BufferedReader, count: int) -> None:
     if stream.seekable():
         stream.seek(count)
-        return
-    while count and (passed := stream.read(min(count, MAX_LINE))):
-        count -= len(passed)
+    else:
+        discard(stream, count)

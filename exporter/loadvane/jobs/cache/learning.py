@@ -1,0 +1,91 @@
+"""Learning jobs with the estimator of the last time, rewound to the first block of jobs that has changed."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from loadvane.jobs.cache.folder import UNSTORABLE, WORTH_SAVING, CacheFolder, digest
+from loadvane.jobs.estimator.estimator import Advance, Estimator
+from loadvane.jobs.estimator.neighbours import index_keys
+from loadvane.jobs.estimator.runs import in_order_of_ending
+from loadvane.jobs.estimator.sqlite_store import SqliteRunStore
+from loadvane.jobs.estimator.store import MemoryRunStore
+from loadvane.jobs.record import Job
+from loadvane.jobs.settings import EstimateSettings
+
+BLOCK = 256  # jobs. The estimator works in such blocks too, so the results are the same to the last bit
+FEWEST_JOBS, MOST_JOBS = 1024, 500_000  # fewer take no time, and more would need too much memory to save
+_MOST_ENTRIES = 4
+_REWOUND_SHARE = 0.1  # of the jobs. The others are learned in a MemoryRunStore, which is quicker but cannot rewind
+
+
+class _SavedEstimator(msgspec.Struct):
+    blocks: list[bytes]  # the digest of each block of jobs that it has learned
+    database: memoryview
+
+
+def learn_cached(jobs: Sequence[Job], settings: EstimateSettings, advance: Advance) -> Estimator:
+    """An estimator that has learned these jobs, and no others."""
+    folder = CacheFolder("estimators", _MOST_ENTRIES)
+    ordered, blocks = in_order_of_ending(jobs), []
+    if folder.usable and FEWEST_JOBS <= len(jobs) <= MOST_JOBS:
+        with suppress(*UNSTORABLE):
+            ends = range(BLOCK, len(jobs) + 1, BLOCK)
+            blocks = [digest(msgspec.msgpack.encode(ordered[end - BLOCK : end])) for end in ends]
+    if blocks:
+        estimator = _learn(folder, ordered, blocks, settings, advance)
+    else:
+        (estimator := Estimator(settings)).learn_unscored(ordered, advance)
+    folder.prune()
+    return estimator
+
+
+def _learn(
+    folder: CacheFolder, jobs: list[Job], blocks: list[bytes], settings: EstimateSettings, advance: Advance
+) -> Estimator:
+    whole = len(blocks) * BLOCK
+    key = blocks[0], settings.learned_with()  # by content, so that a renamed, rotated or piped log is found too
+    database = sqlite3.connect(":memory:")
+    reused = _restore(database, folder.load(key, _SavedEstimator), blocks)
+    store = SqliteRunStore(database)
+    advance(reused)
+    if not reused:
+        _fill(store, jobs[: int(len(blocks) * (1 - _REWOUND_SHARE)) * BLOCK], settings, advance)
+    estimator = Estimator(settings, store)
+    for start in range(estimator.learned, whole, BLOCK):
+        # Few jobs come very late, so checkpoints far from the end may be far apart.
+        store.checkpoint(start, _label(start), max(BLOCK, (whole - start) // 2))
+        estimator.learn_unscored(jobs[start : start + BLOCK], advance)
+    database.commit()
+    if whole - reused > WORTH_SAVING * whole:
+        folder.save(key, _SavedEstimator(blocks, memoryview(database.serialize())))
+    estimator.learn_unscored(jobs[whole:], advance)
+    return estimator
+
+
+def _restore(database: sqlite3.Connection, saved: _SavedEstimator | None, blocks: list[bytes]) -> int:
+    """Returns how many of the jobs the database has learned. If none, it is empty."""
+    if saved is None:
+        return 0
+    pairs = enumerate(zip(saved.blocks, blocks, strict=False))
+    alike = next((index for index, (old, new) in pairs if old != new), min(len(saved.blocks), len(blocks)))
+    if alike < len(blocks) / 2:
+        return 0  # starting afresh is quicker
+    database.deserialize(saved.database)
+    if alike == len(saved.blocks):
+        return alike * BLOCK
+    store = SqliteRunStore(database)
+    checkpoint, _ = store.last_checkpoint(_label(alike * BLOCK + 1))
+    store.rewind(checkpoint, MOST_JOBS + 1)
+    return checkpoint
+
+
+def _fill(store: SqliteRunStore, jobs: list[Job], settings: EstimateSettings, advance: Advance) -> None:
+    Estimator(settings, memory := MemoryRunStore()).learn_unscored(jobs, advance)
+    memory.copy_to(store, index_keys)
+
+
+def _label(learned: int) -> bytes:
+    return learned.to_bytes(8)

@@ -6,7 +6,6 @@ and the file that was written first comes first.
 """
 
 import os
-from hashlib import blake2b
 from struct import Struct
 from zlib import crc32
 
@@ -21,10 +20,6 @@ _YEAR = 365 * 86_400
 _TIME, _TIES, _LINE = Struct(">d"), Struct(">ddq"), Struct(">QIL")
 
 Span = tuple[bytes, bytes]  # the places from the first up to the second
-
-
-def key_of(identity: str) -> int:
-    return int.from_bytes(blake2b(identity.encode(errors="surrogatepass"), digest_size=8).digest(), signed=True)
 
 
 def at(moment: float) -> bytes:

@@ -2,8 +2,8 @@
 
 import re
 from functools import lru_cache
-from hashlib import blake2b
 
+from loadvane.common.hashing import key_of
 from loadvane.jobs.families import family_of
 
 # What schedulers, shells and habit call a job when nobody names it.
@@ -23,11 +23,7 @@ _MOST_WORDS = 64
 @lru_cache(maxsize=4096)
 def name_hash(text: str | None) -> int:
     """A number that is the same in every process. 0 is unknown."""
-    return 0 if text is None else _digest(text)
-
-
-def _digest(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), signed=True) | 1
+    return 0 if text is None else key_of(text) | 1
 
 
 @lru_cache(maxsize=4096)
@@ -51,4 +47,4 @@ def argument_hashes(arguments: tuple[str, ...] | None) -> tuple[int, int]:
     if not arguments:
         return 0, 0
     text = "\0".join(sorted(arguments))
-    return _digest(text), sum({1 << (_digest(word) >> 1) % 64 for word in _WORD.findall(text)[:_MOST_WORDS]})
+    return key_of(text) | 1, sum({1 << (key_of(word) >> 1) % 64 for word in _WORD.findall(text)[:_MOST_WORDS]})

@@ -8,6 +8,7 @@ from itertools import repeat
 from pathlib import Path
 
 from loadvane.common.files import open_bytes
+from loadvane.common.hashing import key_of
 from loadvane.jobs import order
 from loadvane.jobs.estimator.runs import ending
 from loadvane.jobs.formats import FileReader, Skipped, read_files
@@ -19,7 +20,7 @@ PlacedJob = tuple[int, Job, int, bytes | None]
 
 
 def placed(job: Job, line: int) -> PlacedJob:
-    key = order.key_of(identity) if (identity := job.identity()) else 0
+    key = key_of(identity) if (identity := job.identity()) else 0
     return line, job, key, order.dated_place(job, key)
 
 

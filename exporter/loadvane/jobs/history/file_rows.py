@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from loadvane.common.hashing import key_of
 from loadvane.jobs.estimator.runs import ending
 from loadvane.jobs.history.job_table import JobTable
-from loadvane.jobs.order import key_of
 from loadvane.jobs.record import Job
 
 _MIGRATED = 0  # the file id of jobs that come from version 1 of the history

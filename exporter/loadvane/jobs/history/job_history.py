@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from loadvane.common.hashing import key_of
 from loadvane.jobs import order
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.runs import Array
@@ -91,7 +92,7 @@ class JobHistory:
     def add(self, entries: Sequence[Entry], now: float) -> int:
         """Store jobs, and return how many were new. Jobs as old as deleted ones may be repeats, and are ignored."""
         (cutoff,) = self._db.execute("SELECT forgotten_before FROM totals").fetchone()
-        keys = [order.key_of(name if isinstance(name, str) else name.identity) for name, _ in entries]
+        keys = [key_of(name if isinstance(name, str) else name.identity) for name, _ in entries]
         stored = self._records.find(keys)
         latest, rows, new = dict(stored), [], 0
         for key, (name, job) in zip(keys, entries, strict=True):

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from loadvane.common.errors import DamagedStateError, InputError
+from loadvane.common.hashing import key_of
 from loadvane.jobs import order
 from loadvane.jobs.estimator.store import PROGRESS_KEY
 from loadvane.jobs.formats.normalise import normalise
@@ -76,7 +77,7 @@ def move_jobs(db: sqlite3.Connection, records: JobTable, rows: FileRowIndex, now
         moved: dict[int, StoredJob] = {}
         for number, application, time, status, record, seen in old:
             job = _corrected(record, application, status, from_sacct=origin == (b"sacct",))
-            key = order.key_of(job.identity() or f"version 1, job {number}")
+            key = key_of(job.identity() or f"version 1, job {number}")
             # Two records that version 1 took for two jobs may now be known as one.
             if duplicate := moved.get(key) or records.find([key]).get(key):
                 job = fuller(duplicate.job, job)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from dashboards import accuracy, capacity, fleet, host, jobs, series
+from dashboards import accuracy, capacity, fleet, host, jobs, series, workloads
 
 BOARDS = {
     "capacity": capacity.build,
@@ -13,6 +13,7 @@ BOARDS = {
     "accuracy": accuracy.build,
     "host": host.build,
     "jobs": jobs.build,
+    "workloads": workloads.build,
 }
 
 

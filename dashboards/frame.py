@@ -20,7 +20,7 @@ JOB = f'job=~"$job", {CLUSTER}'
 HOSTS = f'{JOB}, instance=~"$instance"'
 SIGNALS = {"load_avg": "Load", "free_mem": "Free memory", "cpu_idle": "Idle CPU"}
 HORIZONS = {"1m": 60, "5m": 300, "15m": 900, "1h": 3600}
-_NAMES = "Capacity", "Fleet", "Accuracy", "Host", "Jobs"
+_NAMES = "Capacity", "Fleet", "Accuracy", "Host", "Jobs", "Workloads"
 _COLUMNS = 24
 
 

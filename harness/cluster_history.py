@@ -25,6 +25,7 @@ class Container:
     memory: object = 100 * MIB
     requests: dict = field(default_factory=dict)  # such as {"cpu": 0.5, "memory": 2**30}
     limits: dict = field(default_factory=dict)
+    high_water_mark: object = None  # the kernel's peak with 10 MiB of page cache, or None where it keeps none
     throttled: object = 0  # reported only with a CPU limit
     restarts: tuple = ()  # (time, reason) for each end after which it was started again
     reason: str = "Completed"  # of its last end. None if no scrape saw it, as when the pod is deleted
@@ -66,6 +67,18 @@ class ClusterHistory:
         for pod in pods:
             self.pod(pod, containers, start, end, owner=("ReplicaSet", replicaset), namespace=namespace)
         return pods
+
+    def cronjob(self, name, start, end=None, namespace="shop"):
+        """The object itself. Add its runs with `job`."""
+        self.state("kube_cronjob_info", {"namespace": namespace, "cronjob": name, "schedule": "0 * * * *"}, start, end)
+
+    def autoscaler(self, kind, name, metrics, start, namespace="shop"):
+        labels = {"namespace": namespace, "horizontalpodautoscaler": f"scale-{name}"}
+        target = {"scaletargetref_kind": kind, "scaletargetref_name": name}
+        self.state("kube_horizontalpodautoscaler_info", labels | target, start)
+        for metric in metrics:
+            described = labels | {"metric_name": metric, "metric_target_type": "utilization"}
+            self.state("kube_horizontalpodautoscaler_spec_target_metric", described, start, value=80)
 
     def job(
         self, name, containers, start, end=None, kept=600, cronjob=None, deadline=None, failure=None, namespace="shop"
@@ -149,6 +162,9 @@ class ClusterHistory:
 
         self._add("container_memory_working_set_bytes", labels, start, end, container.memory)
         self._add("container_cpu_usage_seconds_total", labels | {"cpu": "total"}, start, end, total(container.cpu))
+        if container.high_water_mark:
+            self._add("container_memory_max_usage_bytes", labels, start, end, container.high_water_mark)
+            self._add("container_memory_cache", labels, start, end, 10 * MIB)
         if "cpu" in container.limits:
             throttled = total(lambda times: 10 * _at(container.throttled, times))
             self._add("container_cpu_cfs_periods_total", labels, start, end, total(10))

@@ -15,7 +15,7 @@ def test_the_committed_json_is_current():
     assert (
         {path.stem for path in generated()}
         == DASHBOARDS.keys()
-        == {"capacity", "series", "fleet", "accuracy", "host", "jobs"}
+        == {"capacity", "series", "fleet", "accuracy", "host", "jobs", "workloads"}
     )
     for path, text in generated().items():
         assert path.read_text() == text, "run: python -m dashboards"
@@ -56,7 +56,9 @@ def test_every_selector_obeys_the_variables_and_any_label_can_be_chosen(dashboar
                 for matchers in re.findall(rf'(?<![\w:"]){metric}\b(\{{[^}}]*\}})?', target["expr"]):
                     assert re.search(r'job=~"\$job"|forecast=~?"\$forecast"', matchers), panel["title"]
                     # Health and accuracy are by entry, and one forecaster may serve many clusters.
-                    assert "$cluster" in matchers or re.match(r"loadvane_(forecaster_|series_\w+_ratio)", metric)
+                    assert "$cluster" in matchers or re.match(
+                        r"loadvane_(forecaster_|rightsize_|series_\w+_ratio)", metric
+                    )
 
 
 @each_dashboard

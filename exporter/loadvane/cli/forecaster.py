@@ -62,7 +62,7 @@ def command(
     from loadvane.common.state import default_state_dir
     from loadvane.daemons import loop
     from loadvane.daemons.forecaster.service import ForecasterService, count_series
-    from loadvane.daemons.forecaster.settings import Shard, read_entries
+    from loadvane.daemons.forecaster.settings import Shard, read_entries, read_rightsize
 
     if shard and shard_count:
         raise click.UsageError("give either --shard or --shard.count")
@@ -77,6 +77,5 @@ def command(
     own = Shard(*(shard or shard_of_host(os.uname().nodename, shard_count or 1)))
     loop.keep_freed_memory()
     gc.set_threshold(200_000)  # or it runs often while a large reply is parsed, and scrapes wait for that
-    loop.run(
-        ForecasterService(partial(read_entries, config_file), prometheus, state_dir or default_state_dir(), own), web
-    )
+    entries, rightsize = partial(read_entries, config_file), partial(read_rightsize, config_file)
+    loop.run(ForecasterService(entries, prometheus, state_dir or default_state_dir(), own, rightsize), web)

@@ -26,6 +26,7 @@ SECTIONS = {
         "backtest": "See how right the forecasts would have been on your data.",
     },
     "For cluster admins and pipeline authors, who size jobs": {
+        "rightsize": "Say what Kubernetes workloads should request, with patches.",
         "jobs advise": "Say what an sbatch script should ask for, and change it.",
         "jobs estimate": "Say what an application's next run will need.",
         "jobs serve": "Run the sidecar: follow a log and publish estimates.",

@@ -47,7 +47,8 @@ class Exposition:
     def render(self, families: Sequence[Family[Source]], source: Source) -> bytes:
         parts = [family.read(source) for family in families]
         values = np.concatenate(parts, axis=None, dtype=float)
-        present = np.isfinite(values)
+        if not (present := np.isfinite(values)).any():
+            return b""
         if (series := (families, present.tobytes())) != self._series:
             self._template = _template(list(map(Family.metric, families, parts)))
         self._series = series

@@ -21,6 +21,7 @@ from loadvane.daemons.forecaster.entry import (
     read_present,
 )
 from loadvane.daemons.forecaster.metrics import ForecasterMetrics
+from loadvane.daemons.forecaster.rightsizing import RightsizeThread
 from loadvane.daemons.forecaster.settings import EntrySpec, Shard
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot
 from loadvane.daemons.forecaster.state import delete_unused
@@ -39,6 +40,7 @@ from loadvane.pages import render_page
 from loadvane.prometheus import remote_read
 from loadvane.prometheus.client import Prometheus
 from loadvane.prometheus.settings import PrometheusSettings
+from loadvane.rightsize.settings import RightsizeSettings
 
 log = logging.getLogger(__name__)
 
@@ -90,10 +92,15 @@ class _EntryThread(threading.Thread):
 
 class ForecasterService:
     def __init__(
-        self, read_specs: Callable[[], list[EntrySpec]], prometheus: PrometheusSettings, state_dir: Path, shard: Shard
+        self,
+        read_specs: Callable[[], list[EntrySpec]],
+        prometheus: PrometheusSettings,
+        state_dir: Path,
+        shard: Shard,
+        read_rightsize: Callable[[], RightsizeSettings] = RightsizeSettings,
     ) -> None:
         self._read_specs, self._prometheus, self._shard = read_specs, prometheus, shard
-        specs = read_specs()
+        specs, self._read_rightsize = read_specs(), read_rightsize
         self._folder = state_dir / "forecaster"
         self._lock, self._locking = StateLock(self._folder, "forecaster"), FailureLog("keeping the state folder")
         self._lock.renew()
@@ -101,7 +108,9 @@ class ForecasterService:
         self._retired: dict[str, _EntryThread] = {}
         self._metrics = ForecasterMetrics()
         self._reading = threading.Lock()  # bounds the memory of remote reads
+        self._rightsizing: RightsizeThread | None = None
         self._apply(specs)
+        self._apply_rightsize(read_rightsize())
 
     def routes(self) -> Mapping[str, Route]:
         page = html_reply(render_page("What runs out, and when", Path(__file__).with_name("page.js")))
@@ -110,12 +119,13 @@ class ForecasterService:
             "/metrics": self._scrape,
             "/api/v1/forecasts": self._overview,
             "/api/v1/path": self._path,
+            "/api/v1/rightsize": self._advice,
             "/api/v1/read": PostRoute(self._read),
         }
 
     def step(self) -> float:
-        for thread in self._threads.values():
-            if thread.ident is None:
+        for thread in (*self._threads.values(), self._rightsizing):
+            if thread and thread.ident is None:
                 thread.start()
         try:
             self._lock.renew()
@@ -130,12 +140,23 @@ class ForecasterService:
     def reload(self) -> None:
         self._metrics.settings_ok = False
         self._apply(self._read_specs())
+        self._apply_rightsize(self._read_rightsize())
         self._metrics.settings_ok = True
 
     def close(self) -> None:
         """Nothing is saved here: the files are always up to date. The lock is held until the process ends."""
         for thread in self._threads.values():
             thread.retire()
+        if self._rightsizing:
+            self._rightsizing.retire()
+
+    def _apply_rightsize(self, settings: RightsizeSettings) -> None:
+        if self._rightsizing and self._rightsizing.settings != settings:
+            self._rightsizing.retire()
+            self._rightsizing = None
+        # Its queries are about all pods at once, so shards would only repeat them.
+        if settings.enabled and not self._rightsizing and self._shard.number == 0:
+            self._rightsizing = RightsizeThread(settings, Prometheus(self._prometheus, log.warning))
 
     def _apply(self, specs: Sequence[EntrySpec]) -> None:
         """An entry with the same name and query keeps its history and its scores."""
@@ -161,7 +182,16 @@ class ForecasterService:
         return [thread.entry.snapshot for thread in self._threads.values()]
 
     def _scrape(self, _: Query) -> Reply:
-        return metrics_reply(self._metrics.render(self._snapshots(), time.time()))
+        now, rightsizing = time.time(), self._rightsizing
+        advice = rightsizing.fragments(now) if rightsizing else []
+        return metrics_reply([*self._metrics.render(self._snapshots(), now), *advice])
+
+    def _advice(self, _: Query) -> Reply:
+        if not (rightsizing := self._rightsizing):
+            return error_reply(404, "right-sizing is off here: it needs `rightsize: {enabled: true}`, and shard 0")
+        if report := rightsizing.report(time.time()):
+            return json_reply(report)
+        return error_reply(503, "there is no fresh advice: the first run has not ended, or the log says what failed")
 
     def _overview(self, query: Query) -> Reply:
         search = parameters(query, {"search": str}).get("search", "")

@@ -12,6 +12,7 @@ from loadvane.common.config import Duration, Section, load_config
 from loadvane.common.units import duration_label
 from loadvane.daemons.forecaster.forecasts import FARTHEST, STEP
 from loadvane.daemons.forecaster.presets import GROUPS, PRESETS
+from loadvane.rightsize.settings import RightsizeSettings
 
 Horizons = Annotated[tuple[Duration, ...], msgspec.Meta(min_length=1, max_length=10)]
 SeriesCap = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
@@ -69,12 +70,13 @@ class ForecasterSettings(Section, frozen=True):
     series: Annotated[tuple[SeriesSettings, ...], msgspec.Meta(max_length=200)] = ()
     horizons: Horizons = tuple(map(Duration, EntrySpec("", "").horizons))
     max_series: SeriesCap = EntrySpec("", "").max_series
+    rightsize: RightsizeSettings = RightsizeSettings()
 
     def __post_init__(self) -> None:
         if unknown := set(self.presets).difference(GROUPS):
             raise ValueError(f"`presets`: unknown preset {min(unknown)[:40]!r}: choose from {', '.join(GROUPS)}")
         _check_horizons(self.horizons)
-        if not (names := [entry.name for entry in self.entries()]):
+        if not (names := [entry.name for entry in self.entries()]) and not self.rightsize.enabled:
             raise ValueError("there is nothing to forecast: add `presets` or `series`")
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"`series`: the name {twice[0]} is taken by another entry, or by one in `presets`")
@@ -100,7 +102,15 @@ def _check_horizons(horizons: tuple[Duration, ...]) -> None:
 
 
 def read_entries(path: Path | None) -> list[EntrySpec]:
-    return (load_config(path, ForecasterSettings) if path else ForecasterSettings()).entries()
+    return _read(path).entries()
+
+
+def read_rightsize(path: Path | None) -> RightsizeSettings:
+    return _read(path).rightsize
+
+
+def _read(path: Path | None) -> ForecasterSettings:
+    return load_config(path, ForecasterSettings) if path else ForecasterSettings()
 
 
 class Shard(NamedTuple):

@@ -1,0 +1,1 @@
+"""Requests and limits for workloads, from the history of their usage."""

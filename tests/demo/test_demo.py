@@ -17,7 +17,9 @@ from harness.processes import daemon, eventually, free_port, loadvane
 from harness.programs import need
 
 pytestmark = pytest.mark.xdist_group("demo")
-PANELS = {f"{name}: {panel['title']}": (name, panel) for name, board in DASHBOARDS.items() for panel in board["panels"]}
+# The demo has no Kubernetes cluster. tests/rightsize fills that dashboard.
+BOARDS = {name: board for name, board in DASHBOARDS.items() if name != "workloads"}
+PANELS = {f"{name}: {panel['title']}": (name, panel) for name, board in BOARDS.items() for panel in board["panels"]}
 CHOSEN = {"host": {"instance": "cache-1"}, "series": {"forecast": "filesystems", "instance": "batch-1"}}
 
 
@@ -106,7 +108,7 @@ def test_the_forecast_ahead_passes_through_the_published_one(prometheus):
     assert float(drawn) == pytest.approx(float(published), abs=2**28)  # a few minutes of the leak
 
 
-@pytest.mark.parametrize("board", DASHBOARDS.values(), ids=DASHBOARDS)
+@pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
 def test_every_variable_has_choices(prometheus, board):
     """Except for labels that the demo's series lack."""
     chosen = {"instance": "cache-1", "forecast": "filesystems"}

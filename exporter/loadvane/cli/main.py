@@ -26,12 +26,12 @@ SECTIONS = {
         "backtest": "See how right the forecasts would have been on your data.",
     },
     "For cluster admins and pipeline authors, who size jobs": {
-        "rightsize": "Say what Kubernetes workloads should request, with patches.",
         "jobs advise": "Say what an sbatch script should ask for, and change it.",
         "jobs estimate": "Say what an application's next run will need.",
         "jobs serve": "Run the sidecar: follow a log and publish estimates.",
         "jobs backtest": "See how right the estimates would have been on your log.",
         "jobs read": "Print any supported log as JSON Lines.",
+        "rightsize": "Say what Kubernetes workloads should request, with patches.",
         "run": "Run and measure a command, and log it as a job.",
     },
     "For schedulers, which choose nodes": {

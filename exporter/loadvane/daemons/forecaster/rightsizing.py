@@ -94,22 +94,15 @@ def _gauge(name: str, text: str, series: Sequence[tuple[Labels, float | None]]) 
 def _workload_families(rows: Sequence[WorkloadRow]) -> list[Family[None]]:
     names = "cluster", "namespace", "kind", "workload", "container"
     labelled = [({name: getattr(row, name) for name in names if getattr(row, name)}, row) for row in rows]
-    amounts = [
-        _gauge(
-            f"loadvane_workload_{source}_{resource}_{unit}",
-            f"The {source} request and limit of a container in one pod.",
-            [
-                (
-                    labels | {"setting": setting},
-                    getattr(row.present if source == "present" else row, f"{resource}_{setting}"),
-                )
-                for labels, row in labelled
-                for setting in ("request", "limit")
-            ],
-        )
-        for source in ("recommended", "present")
-        for resource, unit in (("cpu", "cores"), ("memory", "bytes"))
-    ]
+
+    def amounts(name: str, resource: str, present: bool) -> Family[None]:
+        series = [
+            (labels | {"setting": setting}, getattr(row.present if present else row, f"{resource}_{setting}"))
+            for labels, row in labelled
+            for setting in ("request", "limit")
+        ]
+        return _gauge(name, f"The {'present' if present else 'advised'} request and limit in one pod.", series)
+
     findings = [
         (labels | {"finding": finding.value, "risk": str(finding in RISKS).lower()}, 1)
         for labels, row in labelled
@@ -117,7 +110,10 @@ def _workload_families(rows: Sequence[WorkloadRow]) -> list[Family[None]]:
     ]
     pods = [(labels, row.pods) for labels, row in labelled]
     return [
-        *amounts,
+        amounts("loadvane_workload_recommended_cpu_cores", "cpu", present=False),
+        amounts("loadvane_workload_recommended_memory_bytes", "memory", present=False),
+        amounts("loadvane_workload_present_cpu_cores", "cpu", present=True),
+        amounts("loadvane_workload_present_memory_bytes", "memory", present=True),
         _gauge("loadvane_workload_pods", "The pods that run this container. For a CronJob, their mean number.", pods),
         _gauge("loadvane_workload_finding", "1 for each thing that right-sizing found of a container.", findings),
     ]

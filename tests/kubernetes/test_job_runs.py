@@ -21,6 +21,7 @@ NOW = int(time.time()) // 60 * 60
 T = NOW - 2 * HOUR + 7  # when most Jobs start
 SIZES = {"requests": {"cpu": 2, "memory": GIB}, "limits": {"memory": 2 * GIB}}
 SMALL = {"requests": {"memory": 200 * MIB}, "limits": {"memory": 256 * MIB}}
+SUCCESS = 'loadvane_job_log_last_success_timestamp_seconds{log="kubernetes"}'
 FAILED, LATE = "BackoffLimitExceeded", "DeadlineExceeded"
 
 
@@ -35,6 +36,7 @@ def made_up_cluster():
         start = T - day * 6 * HOUR
         main = Container(cpu=0.5, memory=(300 + day) * MIB, start=start + 20, **SIZES)
         cronjob("backup", main, start=start, seconds=620, deadline=7200)
+        cronjob("brief", Container(**SIZES), start=start, seconds=120)
     cluster.deployment("backup-api", [Container(memory=9 * GIB)], T, T + 900)
     cronjob("backup", Container(memory=50 * MIB), namespace="mail")
     cronjob("blink", Container(**SIZES), seconds=4)
@@ -105,6 +107,7 @@ def test_a_run_has_its_times_usage_and_requests_although_its_pod_is_gone(runs):
     assert (run.run_time, run.cpu_time) == (600, pytest.approx(300, rel=0.02))
     assert (run.cpus, run.allocated_memory, run.requested_memory, run.requested_time) == (2, GIB, 2 * GIB, 7200)
     assert (run.account, run.queue, run.host, run.job_name) == ("shop", "eu", "worker-1", f"backup-{T // 60}")
+    assert run.memory_samples == 20
     assert runs("train")[0].gpus == 2
 
 
@@ -205,6 +208,27 @@ def test_a_pod_is_not_taken_for_gone_while_kube_state_metrics_is_down(tmp_path):
         assert [(job.status, job.run_time) for job in poll(source, positions, T + HOUR + 400)] == [("completed", HOUR)]
 
 
+@pytest.mark.parametrize(("interval", "advised"), [(10, True), (60, False)])
+def test_memory_is_cut_by_how_many_samples_the_runs_had_and_not_by_their_length(tmp_path, interval, advised):
+    cluster, seconds = ClusterHistory(NOW, interval), 100 if advised else 200
+    for start in range(T, T + 1500, 300):
+        cluster.job(f"sync-{start // 60}", [Container(**SIZES)], start, start + seconds, cronjob="sync")
+    with Prometheus(tmp_path, history=cluster.lines()) as server:
+        result = loadvane("jobs", "estimate", f"--prometheus.url={server.url}", "--application=shop/sync", "--json")
+    assert bool(json.loads(result.stdout)["needs"]["memory"]["safe"]) == advised
+
+
+def test_kills_are_seen_although_no_scrape_finds_the_container_running(tmp_path):
+    cluster = ClusterHistory(NOW)
+    crashing = Container(restarts=((T + 1, "OOMKilled"), (T + 12, "OOMKilled")), end=T + 13, reason=None, **SMALL)
+    cluster.job("crashing", [crashing], T, T + 300, kept=0, failure=FAILED)
+    cluster.job("other", [Container()], T, T + 300)
+    history = [line for line in cluster.lines() if not ("state_started" in line and "crashing" in line)]
+    with Prometheus(tmp_path, history=history) as server:
+        run, _ = read(server)
+    assert (run.status, run.run_time, run.requested_memory) == ("out_of_memory", None, 256 * MIB)
+
+
 def test_the_queries_do_not_grow_with_the_jobs(tmp_path, monkeypatch):
     cluster, asked, instant = ClusterHistory(NOW), [], Client.instant
     cluster.job("one", [Container()], T, T + 60, kept=60, namespace="few")
@@ -242,6 +266,7 @@ def test_the_requests_are_printed_in_kubernetes_terms(server):
     assert late == {"activeDeadlineSeconds": 1200}
     assert yaml.safe_load(texts["eu/shop/blink"]) == {}
     assert "keep your memory" in texts["eu/shop/blink"]
+    assert "keep your memory: these short runs had fewer than 5 samples" in texts["eu/shop/brief"]
 
 
 def test_a_backtest_counts_the_runs_of_a_saved_log_once(server, jobs, tmp_path):
@@ -250,6 +275,14 @@ def test_a_backtest_counts_the_runs_of_a_saved_log_once(server, jobs, tmp_path):
     for source in cluster, [tmp_path / "runs.jsonl"], [tmp_path / "runs.jsonl", *cluster]:
         result = loadvane("jobs", "backtest", *source, "--json", f"--html={tmp_path / 'report.html'}")
         assert json.loads(result.stdout)["jobs"] == len(jobs), result.stderr
+
+
+def test_a_backtest_saves_memory_from_the_request_and_not_from_the_limit(server):
+    result = loadvane("jobs", "backtest", f"--prometheus.url={server.url}", "--history=2d", "--json")
+    assert result.returncode == 0, result.stderr
+    (saving,) = (one for one in json.loads(result.stdout)["savings"] if one["application"] == "eu/shop/backup")
+    assert saving["requested_memory_gib_hours"] == pytest.approx(saving["runs"] * 600 / HOUR)
+    assert 0 < saving["saved_memory_gib_hours"] < 0.7 * saving["requested_memory_gib_hours"]
 
 
 def test_the_sidecar_serves_the_runs_and_counts_none_twice_after_a_restart(server, jobs, tmp_path):
@@ -261,9 +294,6 @@ def test_the_sidecar_serves_the_runs_and_counts_none_twice_after_a_restart(serve
             assert metrics['loadvane_job_log_jobs_total{log="kubernetes"}'] == new
             answer = daemon.get("/api/v1/estimate", params={"application": "eu/shop/hungry"}).json()
             assert answer["needs"]["memory"]["safe"] == 512 * MIB
-
-
-SUCCESS = 'loadvane_job_log_last_success_timestamp_seconds{log="kubernetes"}'
 
 
 def test_the_sidecar_starts_without_its_prometheus(tmp_path):

@@ -83,6 +83,8 @@ def savings(replay: Replay) -> list[Saving]:
     out_of_memory = counted[:, MEMORY] & (used[:, MEMORY] > ours[:, MEMORY]) & (used[:, MEMORY] <= own[:, MEMORY])
     killed = out_of_time | out_of_memory
     first_try = np.where(out_of_time, ours[:, RUN_TIME], slower)
+    # On Kubernetes, a container holds only its request, which may be far below its limit.
+    held = np.fmin(own[:, MEMORY], np.array([job.allocated_memory or np.nan for job in replay.jobs]) / shares)
 
     def asked_and_saved(before: Array, after: Array, known: Array) -> tuple[Array, Array]:
         return before * known / HOUR, (before * ~killed - after) * known / HOUR
@@ -91,7 +93,7 @@ def savings(replay: Replay) -> list[Saving]:
     columns = (
         runs,
         *asked_and_saved(own[:, RUN_TIME], ours[:, RUN_TIME], counted[:, RUN_TIME]),
-        *asked_and_saved(own[:, MEMORY] * seconds, ours[:, MEMORY] * first_try, runs * shares / GIB),
+        *asked_and_saved(held * seconds, np.minimum(ours[:, MEMORY], held) * first_try, runs * shares / GIB),
         killed,
         *asked_and_saved(own[:, CPU] * seconds, ours[:, CPU] * first_try, runs),
         *asked_and_saved(own[:, RUN_TIME] * own[:, CPU], ours[:, RUN_TIME] * ours[:, CPU], counted[:, RUN_TIME]),

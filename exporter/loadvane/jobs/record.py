@@ -63,6 +63,7 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
     host: str | None = None
     job_name: str | None = None  # the scheduler's, where `application` is a workflow's process or rule instead
     memory_sampled: bool = False  # the scheduler looked only now and then, so it may have missed a short peak
+    memory_samples: Count | None = None  # how often it looked, if that is known
     # What only Slurm tells.
     requested_memory_scope: MemoryFlag | None = None
     allocated_memory: Amount | None = None  # for the whole job, where it differs from the request

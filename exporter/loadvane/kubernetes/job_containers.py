@@ -1,7 +1,7 @@
 """What a Prometheus holds on the containers of Jobs' pods. The number of queries does not depend on the Jobs."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
@@ -36,7 +36,8 @@ class JobContainer:
     pod: Pod
     name: str
     job: JobStatus
-    started: float  # its latest attempt
+    started: float  # its latest attempt, or without `start_seen`, when its pod was made
+    start_seen: bool
     alone: bool  # the pod has no other ordinary container
     node: str | None = None
     pod_created: float | None = None
@@ -50,6 +51,7 @@ class JobContainer:
     # From cAdvisor, by `add_usage`.
     last_sample: float | None = None
     peak_memory: float | None = None
+    samples: float | None = None  # of its memory
     cpu_time: float | None = None  # up to the last sample
 
     @property
@@ -81,36 +83,43 @@ class JobContainerReader:
         def of_pods(points: list[Point]) -> dict[Pod, float]:
             return {self._queries.pod(labels): value for labels, value in points}
 
+        def reasons(metric: str) -> dict[ContainerKey, set[str]]:
+            found = defaultdict(set)
+            for labels, _ in highest(metric, (*CONTAINER, "reason")):
+                found[self._key(labels)].add(labels.get("reason", ""))
+            return found
+
         starts = {self._key(labels): value for labels, value in highest("kube_pod_container_state_started", CONTAINER)}
-        counts = Counter(pod for pod, _ in starts)
+        current = reasons("kube_pod_container_status_terminated_reason")
+        earlier = reasons("kube_pod_container_status_last_terminated_reason")
         created = of_pods(highest("kube_pod_created", POD))
         finished = of_pods(highest("kube_pod_completion_time", POD))
         ended = of_pods(highest("kube_pod_status_phase", POD, 'phase=~"Succeeded|Failed"'))
         present = of_pods(highest("kube_pod_owner", POD, seconds=GONE_AFTER))
-        nodes = {
-            self._queries.pod(labels): labels.get("node")
-            for labels, _ in highest("kube_pod_info", (*POD, "node"), 'node!=""')
-        }
+        placed = highest("kube_pod_info", (*POD, "node"), 'node!=""')
+        nodes = {self._queries.pod(labels): labels.get("node") for labels, _ in placed}
+        # A container that is killed at once is waiting for its restart at every scrape, and so shows no start.
+        begun = {(pod, name): created[pod] for pod, name in earlier if pod in created} | starts
+        counts = Counter(pod for pod, _ in begun)
         found = {
             (pod, name): JobContainer(
                 pod,
                 name,
                 jobs[pod],
                 started,
+                start_seen=(pod, name) in starts,
                 alone=counts[pod] == 1,
                 node=nodes.get(pod),
                 pod_created=created.get(pod),
                 pod_finished=finished.get(pod),
                 pod_ended=pod in ended,
                 pod_gone=pod not in present,
+                reasons=current.get((pod, name), set()),
+                earlier_reasons=earlier.get((pod, name), set()),
             )
-            for (pod, name), started in starts.items()
+            for (pod, name), started in begun.items()
             if pod in jobs
         }
-        for name, ending in ("reasons", "terminated_reason"), ("earlier_reasons", "last_terminated_reason"):
-            for labels, _ in highest(f"kube_pod_container_status_{ending}", (*CONTAINER, "reason")):
-                if container := found.get(self._key(labels)):
-                    getattr(container, name).add(labels.get("reason", ""))
         for name in "requests", "limits":
             for labels, value in highest(f"kube_pod_container_resource_{name}", (*CONTAINER, "resource")):
                 if container := found.get(self._key(labels)):
@@ -131,6 +140,7 @@ class JobContainerReader:
         for name, query in {
             "last_sample": scope.one_each(latest, CONTAINER),
             "peak_memory": scope.working_set(lifetime),
+            "samples": scope.scrapes(lifetime),
             "cpu_time": scope.one_each(cpu_time, CONTAINER),
         }.items():
             for labels, value in self._prometheus.instant(f"{query} > 0 < Inf", at):

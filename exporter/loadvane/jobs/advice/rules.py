@@ -266,7 +266,10 @@ def _sampling_doubt(case: AdviceCase, amounts: Array, measured: Array) -> str:
         return "a recent run was killed at a limit above every sample, so the samples miss the peak"
     interval = case.sampling_interval()
     brief = (runs["sampled"] > 0) & ~(runs["used"][:, RUN_TIME] / runs["speed"] >= LEAST_SAMPLES * interval)
+    brief = np.where(runs["samples"] > 0, runs["samples"] < LEAST_SAMPLES, brief)
     if np.count_nonzero(measured & ~brief) < ENOUGH:
+        if runs["samples"].any():
+            return f"these short runs had fewer than {LEAST_SAMPLES} samples of memory, so a peak may have been missed"
         pace = f"every {human_duration(interval)}" if interval < math.inf else "at the end alone"
         return f"memory is sampled {pace}, so these short runs may have had a peak that was missed"
     return ""

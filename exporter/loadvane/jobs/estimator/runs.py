@@ -39,6 +39,7 @@ RUN = np.dtype(
         ("cpus", "<f8"),
         ("tasks", "<u4"),
         ("nodes", "<u4"),
+        ("samples", "<u4"),
         *((name, "u1") for name in ("status", "scope", "generic", "timed", "sampled", "parallel_steps")),
     ]
 )
@@ -85,7 +86,7 @@ def as_runs(jobs: Sequence[Job], settings: EstimateSettings, first_number: int, 
         hashes = number, application, family, stem, name_hash(job.user), name_hash(job.group), name_hash(job.queue)
         used = [resource.used(job) for resource in RESOURCE_AT]
         requested = [resource.requested(job) or nan for resource in RESOURCE_AT]
-        counts = (min(max(count or 0, 0), 2**31) for count in (job.cpus, job.tasks, job.nodes))
+        counts = (min(max(count or 0, 0), 2**31) for count in (job.cpus, job.tasks, job.nodes, job.memory_samples))
         kinds = STATUSES.index(job.status), SCOPES.index(job.memory_scope), generic, timed
         amounts = used, requested, job.input_size, speed, job.memory_per_cpu, job.reserved_memory
         times, hints = (min(submit, end), end), (job.memory_sampled, job.parallel_steps)

@@ -60,7 +60,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("memory", "requested_memory", "memory_per_cpu", "reserved_memory", "input_size"), values.size),
     **dict.fromkeys(("allocated_memory", "gpu_memory"), values.size),
     **dict.fromkeys(("submit_time", "start_time", "end_time"), values.moment),
-    **dict.fromkeys(("tasks", "nodes", "gpus"), values.count),
+    **dict.fromkeys(("tasks", "nodes", "gpus", "memory_samples"), values.count),
     "cpus": values.cpus,
 }
 _BY_LETTERS = {name.replace("_", ""): name for name in _READERS}

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from loadvane.common.deadline import in_background
 from loadvane.common.errors import InputError
-from loadvane.jobs.estimator.runs import in_order_of_ending
+from loadvane.common.hashing import key_of
+from loadvane.jobs import order
 from loadvane.jobs.record import Job
 from loadvane.jobs.sources.kubernetes_runs import known_end, may_have_ended, runs_of
 from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
@@ -59,7 +60,7 @@ class ClusterRuns:
         }
         self._reader.add_usage(new.values(), until, min((end or start for _, end in new), default=start) - _OVERLAP)
         runs = {key: runs_of(container, until) for key, container in new.items()}
-        jobs = in_order_of_ending(job for found in runs.values() for job in found)
+        jobs = [job for found in runs.values() for job in found]
         return jobs, frozenset(key for key in seen if key in read or runs.get(key))
 
     def check_metrics(self, at: float) -> None:
@@ -70,7 +71,7 @@ class ClusterRuns:
 
 
 def read_cluster(settings: ClusterSettings, now: float, warn: Callable[[str], None]) -> list[Job]:
-    """Each run once, in the order that they ended."""
+    """Each run once, in the order in which the sidecar would learn them."""
     cluster, earliest, read = ClusterRuns(settings, warn), now - settings.history, Read()
     runs: dict[str | None, Job] = {}
     for since, until in _spans(earliest, now):
@@ -78,7 +79,7 @@ def read_cluster(settings: ClusterSettings, now: float, warn: Callable[[str], No
         runs |= {job.identity(): job for job in jobs}
     if not any(job.memory for job in runs.values()):
         cluster.check_metrics(now)
-    return in_order_of_ending(runs.values())
+    return sorted(runs.values(), key=lambda job: order.dated_place(job, key_of(job.identity() or "")) or b"")
 
 
 class KubernetesSource(JobSource):

@@ -45,7 +45,7 @@ def grown(sample: Path, folder: Path, copies: int = 20_000) -> Path:
     return path
 
 
-def usual_dump(folder: Path, jobs: int = 40_000, applications: int = APPLICATIONS) -> Path:
+def usual_dump(folder: Path, jobs: int = 40_000, applications: int = APPLICATIONS, users: int = USERS) -> Path:
     """`sacct -P` as the manual asks for it: 23 columns, dates, and a batch and an extern step to each job."""
     chance, rows = random.Random(1), [COLUMNS.replace(",", "|")]
     for number in range(jobs):
@@ -53,7 +53,7 @@ def usual_dump(folder: Path, jobs: int = 40_000, applications: int = APPLICATION
         start, end = (time.strftime("%FT%T", time.gmtime(1.7e9 + 60 * number + past)) for past in (0, elapsed))
         run, cpu = f"|COMPLETED|{start}|{start}|{end}|{elapsed}", time.strftime("%T", time.gmtime(elapsed * 3))
         node, memory = f"n{chance.randrange(500)}", chance.randrange(10**7)
-        user, asked = f"user{application % USERS}", f"{application % 9 + 1}G"
+        user, asked = f"user{application % users}", f"{application % 9 + 1}G"
         tres = f"cpu=4,mem={asked},node=1"
         use = f"cpu={cpu},energy=0,fs/disk={memory * 7},mem={memory}K,pages=0,vmem={memory}K"
         rows += [

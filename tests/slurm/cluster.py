@@ -39,6 +39,6 @@ def ending_of(job, seconds=120):
     return ",".join(sorted(eventually(states, seconds)))
 
 
-def install(fill_in):
+def install(fill_in, dry_run=False):
     time.sleep(1.1)  # slurmctld reloads the script when its time, in whole seconds, is newer
-    install_job_submit(CLUSTER / "job_submit.lua", TABLE, fill_in)
+    install_job_submit(CLUSTER / "job_submit.lua", TABLE, fill_in, dry_run)

@@ -28,6 +28,7 @@ SECTIONS = {
     "For cluster admins and pipeline authors, who size jobs": {
         "jobs advise": "Say what an sbatch script should ask for, and change it.",
         "jobs estimate": "Say what an application's next run will need.",
+        "jobs report": "Show who holds cores, memory and GPUs without using them.",
         "jobs serve": "Run the sidecar: follow a log and publish estimates.",
         "jobs backtest": "See how right the estimates would have been on your log.",
         "jobs read": "Print any supported log as JSON Lines.",

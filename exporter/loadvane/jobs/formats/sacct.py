@@ -152,7 +152,7 @@ class Sacct(TableFormat):
         job.job_id, job.application, job.status, job.host = job_id, name.strip(), status, slurm.single_host(text(hosts))
         job.submit_time, job.start_time, job.run_time = moment(submit), start_time, run_time
         job.end_time = end_time or after(start_time, run_time)
-        job.requested_time = (number(_ungrouped(minutes), 60) if minutes else seconds(limit)) or None
+        job.requested_time = _time_limit(minutes, limit)
         job.cpu_time = _cpu_time(*self._cpu(row)) or sum(_cpu_time(*self._cpu(step)) for step in rows[1:]) or None
         if comment:
             slurm.name_by_comment(job, comment)
@@ -194,7 +194,7 @@ class Sacct(TableFormat):
         return step
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def _request(
     user: str, account: str, group: str, queue: str, cpus: str, nodes: str, memory: str, asked: str, given: str
 ) -> Job:
@@ -217,6 +217,11 @@ def _request(
         allocated_memory=None if allocated == requested else allocated,
         requested_memory_scope=scope,
     )
+
+
+@lru_cache(maxsize=1024)
+def _time_limit(minutes: str, clock: str) -> float | None:
+    return (number(_ungrouped(minutes), 60) if minutes else seconds(clock)) or None
 
 
 def is_step(row_id: str) -> bool:

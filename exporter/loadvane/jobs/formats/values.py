@@ -63,7 +63,9 @@ def cpus(value: str) -> float | None:
 
 def size(value: str | None, unit: float = 1) -> float | None:
     """Bytes. Logs write 0 for what they did not measure."""
-    return number(value, unit, _size) or None
+    if value and value[-1] == "K" and value[:-1].isdecimal() and len(value) < 15:  # most of sacct's, and quicker so
+        return float(value[:-1]) * 1024 or None
+    return None if value == "0" else number(value, unit, _size) or None
 
 
 @lru_cache(maxsize=4096)
@@ -73,6 +75,8 @@ def _size(value: str) -> float:
 
 def seconds(value: str | None, unit: float = 1) -> float | None:
     """From `[days-][hours:]minutes:seconds`, from `1h 2m 3s`, or from a bare number of `unit`s."""
+    if value and value.isdecimal() and len(value) < 15:
+        return float(value) * unit
     return number(value, unit, _duration)
 
 

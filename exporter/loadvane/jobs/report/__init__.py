@@ -1,0 +1,1 @@
+"""`loadvane jobs report`: who holds cores, memory and GPUs without using them."""

@@ -25,6 +25,7 @@ test-cluster: $(VENV)/.dev
 test-slurm: $(VENV)/.dev
 	tests/slurm/with_slurm.sh $(BIN)/pytest -q tests/slurm/real_slurm.py
 	tests/slurm/with_slurm.sh $(BIN)/pytest -q -rP tests/slurm/real_advice.py
+	tests/slurm/with_slurm.sh $(BIN)/pytest -q -rP tests/slurm/real_report.py
 
 dashboards: $(VENV)/.dev
 	$(BIN)/python -m dashboards

@@ -104,6 +104,11 @@ def test_rows_by_each_name(log, by, names):
     assert [row["name"] for row in report(path, "--by", by)["rows"]] == names
 
 
+def test_a_log_without_users_goes_by_account_or_else_by_application(log):
+    assert report(log({"user": None, "account": "etl"}))["by"] == "account"
+    assert report(log({"user": None}))["by"] == "application"
+
+
 def test_a_run_counts_once_by_its_fullest_record_whatever_the_order(log, monkeypatch):
     monkeypatch.setattr("loadvane.jobs.report.ledger._CHUNK", 7)
     full, bare = log(*[{}] * 20), log(*[{"cpu_time": None}] * 30, name="bare.jsonl")

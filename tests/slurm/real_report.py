@@ -71,8 +71,8 @@ def hour(jobs):
     """sreport knows only whole hours that are past. So the jobs are moved back, to lie across the start of this one."""
     start = (int(time.time()) // HOUR - 2) * HOUR
     shift = int(datetime.fromisoformat(accounting(jobs["threads"], "Start")[0]).timestamp()) + 3 - start
-    for table, times in ("job", ("submit", "eligible", "start", "end")), ("step", ("start", "end")):
-        moved = ", ".join(f"time_{name} = time_{name} - {shift}" for name in times)
+    for table, times in {"job": "submit eligible start end", "step": "start end", "event": "start"}.items():
+        moved = ", ".join(f"time_{name} = time_{name} - {shift}" for name in times.split())
         run(
             "mariadb",
             "--no-defaults",
@@ -98,15 +98,17 @@ def sreport(by, start):
 
 @pytest.mark.parametrize("by", ["user", "account"])
 @pytest.mark.parametrize("source", ["sacct", "table", "json", "jobcomp"])
-def test_both_periods_agree_with_sreport_to_the_second(hour, by, source):
+def test_both_periods_agree_with_sreport_to_the_second(jobs, hour, by, source):
     def seconds(rows):
         sums = {(row["name"], tres): round(row[field] * scale) for row in rows for tres, (field, scale) in TRES.items()}
         return +Counter(sums)
 
     now, before = sreport(by, hour), sreport(by, hour - HOUR)
     assert {tres for _, tres in now} == {tres for _, tres in before} == set(TRES)
-    if source == "jobcomp":  # whose dates were not moved
-        assert seconds(report(CLUSTER / "jobcomp.txt", "--by", by)["rows"]) == now + before
+    if source == "jobcomp":  # its dates were not moved, and it lacks the GPUs that came with a whole node
+        [elapsed] = accounting(jobs["whole_node"], "ElapsedRaw")
+        unasked = Counter({("nobody" if by == "user" else "biology", "gres/gpu"): 3 * int(elapsed)})
+        assert seconds(report(CLUSTER / "jobcomp.txt", "--by", by)["rows"]) + unasked == now + before
         return
     flags = ["--by", by, "--since", date(hour), "--until", date(hour + HOUR)]
     if source == "sacct":

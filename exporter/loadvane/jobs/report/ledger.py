@@ -45,6 +45,10 @@ _TO_HOURS = 1 / HOUR / np.array([1, GIB, 1])
 _KILLS = {"timeout": 1, "out_of_memory": 2}
 
 
+def usual_grouping(jobs: Sequence[Job]) -> str:
+    return next((by for by in ("user", "account") if any(map(GROUPINGS[by], jobs))), "application")
+
+
 class Period(NamedTuple):
     since: float = -math.inf
     until: float = math.inf

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,12 @@ RUNS = {
 STEP, SAMPLES = 300, 4 * 7 * 288
 
 
-def write_series(path: Path, count: int) -> None:
+def write_series(path: Path, count: int, names: Sequence[str] = ()) -> None:
     """Each has a daily cycle, a random walk and noise."""
     random, times = np.random.default_rng(0), 1_700_000_100 + STEP * np.arange(SAMPLES)
     cycles = random.uniform(0, 20, count) * np.sin(times[:, None] * 2 * np.pi / 86_400 + random.uniform(0, 6, count))
     values = 50 + cycles + random.normal(0, 0.1, cycles.shape).cumsum(axis=0) + random.normal(size=cycles.shape)
-    header = ",".join(["timestamp", *(f"series{number}" for number in range(count))])
+    header = ",".join(["timestamp", *(names or (f"series{number}" for number in range(count)))])
     np.savetxt(path, np.column_stack([times, values]), "%d" + ",%.4f" * count, header=header, comments="")
 
 

@@ -124,16 +124,6 @@ def test_jobs_without_an_id_or_a_date_all_count_except_in_a_period(log):
     assert (found["total"]["jobs"], found["warnings"]) == (1, ["no period includes the 3 jobs without dates"])
 
 
-def test_missing_hours_and_memory_in_the_wrong_unit_are_pointed_out(log):
-    found = report(log({"memory": 4096}, {"memory": 4096, "run_time": None}, {"memory": None, "cpus": None}))
-    assert found["total"]["core_hours"] == 8
-    assert [warning[:26] for warning in found["warnings"]] == [
-        "the log lacks the CPUs of ",
-        "the log lacks the run time",
-        "no job used even 1 MiB: a ",
-    ]
-
-
 def test_a_job_across_the_start_of_the_period_is_shared_with_the_one_before(log):
     across = {"start_time": START - HOUR, "run_time": 4 * HOUR}
     path = log(across, {"user": "bob"}, {"user": "cyd", "start_time": START - DAY}, {"start_time": START + DAY})
@@ -146,9 +136,7 @@ def test_a_job_across_the_start_of_the_period_is_shared_with_the_one_before(log)
 
 
 def test_a_duration_counts_back_from_now_and_a_short_log_is_pointed_out(log):
-    path = log(*({"start_time": time.time() - days * DAY} for days in (1, 6, 8)))
-    found = report(path, "--since=7d")
-    assert report(path, "--since=now-7days", "--until=now")["rows"] == found["rows"]
+    found = report(log(*({"start_time": time.time() - days * DAY} for days in (1, 6, 8))), "--since=7d")
     assert (found["total"]["jobs"], found["total"]["previous"]["jobs"]) == (2, 1)
     assert "may be incomplete" in found["warnings"][0]
 

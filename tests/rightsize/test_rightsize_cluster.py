@@ -194,7 +194,8 @@ def test_a_start_that_the_scrapes_did_not_see_is_pointed_out(row):
 
 def test_growth_is_foreseen(row):
     assert "growing" in row("leak")["findings"]
-    assert row("leak")["memory_limit"] > 600 * MIB
+    assert row("leak")["memory_request"] > 600 * MIB
+    assert row("leak")["memory_limit"] >= row("leak")["present"]["memory_limit"]
 
 
 @pytest.mark.parametrize("name", ["killed", "looping", "hungry"])
@@ -278,7 +279,7 @@ def test_the_backtest_scores_each_rule(report):
 def test_the_table_leads_with_the_totals_and_the_risks(prometheus, tmp_path):
     done = rightsize(prometheus, "--match", 'cluster="eu",namespace="shop"', "--patches", tmp_path / "my patches")
     lines = done.stdout.splitlines()
-    assert lines[0].startswith("Requests can fall by ")
+    assert lines[0].startswith("Requests have ")
     assert all("oom_killed" in line or "throttled" in line for line in lines[3:7])
     assert "agent" not in done.stdout
     assert f"for f in '{tmp_path}/my patches'/*.yaml" in lines[-1]
@@ -314,11 +315,14 @@ def test_victoriametrics_gives_the_same_advice(tmp_path, now):
 def test_the_page_leads_with_the_answer_and_opens_a_container(report, folder, page):
     page.goto((folder / "page.html").as_uri())
     tone, sentence = lead(page)
-    assert (tone, report["summary"].startswith(sentence)) == ("trouble", True)
+    assert (tone, sentence) == (
+        "trouble",
+        f"4 of {len(report['workloads'])} containers are at risk of a kill or throttled.",
+    )
     assert not flaws(page)
     page.get_by_label("Filter").fill("Deployment/killed/main")
     [found] = cells(page.locator("data-table").last)
-    assert "200 MiB → 300 MiB" in found
+    assert "200\xa0MiB → 300\xa0MiB" in found
     page.get_by_role("link", name="killed/main").click()
     assert "memory: 300Mi" in page.locator("pre").inner_text()
     assert page.locator("line-chart").count() == 2

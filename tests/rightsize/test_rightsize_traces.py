@@ -97,13 +97,13 @@ def test_too_little_history_gives_no_figures_and_older_history_is_not_read():
 
 def test_files_with_the_same_workload_are_kept_apart():
     write({"a.memory": GIB}, name="x.csv")
-    write({"a.memory": 2 * GIB}, name="y.csv")
+    write({"a.Memory": 2 * GIB}, name="y.csv")
     found = advice("x.csv", "y.csv")
     assert {name: row["memory_request"] for name, row in found.items()} == {"x.csv/a": GIB, "y.csv/a": 2 * GIB}
 
 
 def test_the_backtest_knows_nothing_of_the_week_that_it_scores():
-    write({"a.cpu": 1, "a.memory": GIB, "b.cpu": 1, "b.memory": lambda days: np.where(days > -7, 9, 1) * GIB})
+    write({"a.cpu": 1, "a.memory": GIB, "b.memory": lambda days: np.where(days > -7, 9, 1) * GIB})
     found = json.loads(run("t.csv", "--json", "--backtest").stdout)["backtest"]
     assert (found["ahead_seconds"], found["origins"], found["trials"]) == (7 * DAY, 1, 2)
     assert [score["rule"] for score in found["rules"]] == ["Loadvane", "KRR", "VPA"]
@@ -176,6 +176,7 @@ def test_names_stay_text(page):
     [
         ([], "either trace files or --prometheus.url"),
         (["other.csv"], "other.csv:1: no column is named like NAME.cpu"),
+        (["millicores.csv"], "a.cpu is in the millions"),
         (["t.csv", "--patches", "out"], "need --prometheus.url"),
         (["t.csv", "--history", "1d"], "no longer than the history"),
         (["t.csv", "--history", "1000d"], "from 1m to 90d"),
@@ -186,4 +187,5 @@ def test_names_stay_text(page):
 def test_bad_input_is_explained(arguments, message):
     write({"a.memory": GIB}, days=2)
     write({"load": 1}, days=2, name="other.csv")
+    Path("millicores.csv").write_text("timestamp,a.cpu\n1700000100,250m\n1700000400,300m\n")
     assert message in run(*arguments, code=2).stderr

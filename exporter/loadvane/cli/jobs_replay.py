@@ -12,7 +12,7 @@ from loadvane.jobs.cache.learning import learn_cached
 from loadvane.jobs.cache.records import read_cached
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.estimator.runs import in_order_of_ending
-from loadvane.jobs.formats import NO_JOBS, TINY_MEMORY, Skipped
+from loadvane.jobs.formats import Skipped
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings, load_jobs_config
 
@@ -38,11 +38,11 @@ def _read_logs(logs: tuple[Path, ...]) -> list[Job]:
     for line in skipped.warnings():
         warn(line)
     if not jobs:
-        raise InputError(NO_JOBS)
+        raise InputError("no finished jobs: the log is empty, or its jobs are still waiting or running")
     if all(job.memory is None and job.memory_scope == "node" for job in jobs):
         warn("the log has no memory use: Slurm gives it only to sacct, as MaxRSS on the steps that -X leaves out")
     if 0 < max(job.memory or 0 for job in jobs) < 1 << 20:
-        warn(TINY_MEMORY)
+        warn("no job used even 1 MiB: a bare number is bytes, so write 4096M, or name the column memory_mb")
     return jobs
 
 

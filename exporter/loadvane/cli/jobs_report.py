@@ -36,7 +36,6 @@ def _parse_moment(text: str) -> float:
     """Unix seconds, or minus the seconds of a duration."""
     from loadvane.common.dates import parse_date
 
-    text = "0s" if text == "now" else text.removeprefix("now-")  # as sacct spells them
     if text.rstrip()[-1:].isalpha() and not {"-", ":", "/"} & set(text):
         return -parse_duration(text)
     moment = float(text) if text.isdecimal() else parse_date(text)
@@ -217,10 +216,8 @@ def _warn_of(skipped: "Skipped") -> None:
 
 
 def _nothing_found(from_sacct: bool, user: str | None) -> str:
-    from loadvane.jobs.formats import NO_JOBS
-
     if from_sacct:
         return f"sacct has no job{f' of `{user}`' if user else ''} in this period"
     if user:
         return f"the log has no job of `{user}`: leave out --user to list the users"
-    return NO_JOBS
+    return "no finished jobs: the log is empty, or its jobs are still waiting or running"

@@ -1,7 +1,7 @@
 """What `loadvane jobs report` prints."""
 
 import csv
-import io
+import sys
 import textwrap
 
 import click
@@ -70,13 +70,12 @@ def print_note(note: str) -> None:
 
 def print_csv(report: UsageReport) -> None:
     compared = report.previous_since is not None
-    writer = csv.writer(table := io.StringIO(), lineterminator="\n")
+    writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["name", *COLUMNS, *(f"previous_{column}" for column in COLUMNS if compared)])
     for row in report.rows:
         periods = (row, row.previous) if compared else (row,)
         figures = (f"{getattr(one, column, 0):.6f}".rstrip("0").rstrip(".") for one in periods for column in COLUMNS)
         writer.writerow([csv_text(printable(row.name)), *figures])
-    click.echo(table.getvalue().encode(), nl=False)  # UTF-8 in any locale
 
 
 def print_job(efficiency: JobEfficiency) -> None:

@@ -17,6 +17,7 @@ from loadvane.rightsize.containers import ContainerRecord
 from loadvane.rightsize.report import RightsizeReport, WorkloadRow
 from loadvane.rightsize.usage import trace_usage
 
+_MOST_CORES = 1e6  # in a trace, `m` is a million
 _HEADINGS = {
     "cpu_request": "CPU request",
     "cpu_limit": "CPU limit",
@@ -34,6 +35,9 @@ def read_trace_records(
         for trace in read_traces(path, warn, lambda share: advance(share / len(files))):
             if not (workloads := list(trace_usage(trace, history))):
                 raise InputError(f"{trace.name}:1: no column is named like NAME.cpu or NAME.memory")
+            for name, usage in workloads:
+                if usage.cpu.known.max(initial=0) >= _MOST_CORES:
+                    raise InputError(f"{trace.name}: {name}.cpu is in the millions: write cores like 0.25, not 250m")
             found += [(trace.name, name, usage) for name, usage in workloads]
     distinct = len({name for _, name, _ in found}) == len(found)
     return [ContainerRecord(name if distinct else f"{source}/{name}", usage) for source, name, usage in found]
@@ -66,7 +70,9 @@ def print_report(report: RightsizeReport, patches: Path | None, written: int) ->
 
 def _change(row: WorkloadRow, field: str) -> str:
     quantity = cpu_quantity if field.startswith("cpu") else memory_quantity
-    before, after = ("-" if (amount := getattr(one, field)) is None else quantity(amount) for one in (row.present, row))
+    before, after = (
+        "none" if (amount := getattr(one, field)) is None else quantity(amount) for one in (row.present, row)
+    )
     return after if before == after or not row.kind else f"{before} -> {after}"
 
 

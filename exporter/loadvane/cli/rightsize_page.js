@@ -10,8 +10,9 @@ const FIELDS = [
 
 const words = (finding) => finding.replaceAll("_", " ").replace(/\b(oom|hpa|cpu)\b/g, (word) => word.toUpperCase());
 const changes = (row) => FIELDS.some(([, field]) => row[field] !== row.present[field]);
+const whole = (value, write) => (value == null ? "none" : write(value).replace(" ", "\u00a0"));
 const change = (row, field, write) =>
-  (row.kind && row[field] !== row.present[field] ? `${write(row.present[field])} → ${write(row[field])}` : write(row[field]));
+  (row.kind && row[field] !== row.present[field] ? `${whole(row.present[field], write)} → ${whole(row[field], write)}` : write(row[field]));
 
 function replayed() {
   return card("On your own past",
@@ -28,7 +29,7 @@ function replayed() {
 
 function overview() {
   const tone = totals.at_risk ? "trouble" : !inCluster || workloads.some(changes) ? "neutral" : "healthy";
-  const [lead, ...rest] = report.summary.split(/(?<=\.) /);
+  const rest = report.summary.split(/(?<=\.) /), [lead] = rest.splice(totals.at_risk ? 1 : 0, 1); // a risk comes first
   return [
     answer(workloads.length ? tone : "neutral", lead, rest.length > 0 && text(rest.join(" "))),
     backtest && replayed(),

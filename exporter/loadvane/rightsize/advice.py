@@ -12,7 +12,6 @@ from loadvane.rightsize.containers import ContainerRecord, Resources
 from loadvane.rightsize.demand import LEAST_MARGIN, Demand, cpu_demands, memory_demands
 from loadvane.rightsize.usage import Samples
 
-_LEAST_STEPS = 3  # with a known value; for a CronJob, that is runs
 _LEAST_CPU, _LEAST_REQUEST, _LEAST_LIMIT = 0.01, 16 * MIB, 64 * MIB
 _RAISE = 1.5  # after a kill or under throttling, the true need is unknown, and a small step would only fail again
 _SOME_THROTTLING, _HIGH_THROTTLING = 0.05, 0.25  # the second is that of the mixin's alert CPUThrottlingHigh
@@ -48,7 +47,7 @@ MEANINGS = {
     Finding.OOM_KILLED: "It was killed for memory, at a limit that is not far below the present one.",
     Finding.LIMIT_TOO_LOW: "Its past or forecast peak is within 15% of its present memory limit, or above it.",
     Finding.THROTTLED: "It reaches its CPU limit in over a quarter of the periods, so it may need more than it uses.",
-    Finding.GROWING: "Its memory is forecast to pass its past peak by over 10% within a week.",
+    Finding.GROWING: "Its memory peak is forecast to rise by over 10% within a week. Its limit is not lowered.",
     Finding.NOISY: "Its memory peaks vary much, so its limit is over twice the highest.",
     Finding.HIDDEN_PEAK: "The kernel saw a higher peak than the scrapes did, as at a start. The limit covers it.",
     Finding.START_UNSEEN: "No pod started within the history, so a peak at the start would not be known.",
@@ -87,7 +86,7 @@ def advise(records: Sequence[ContainerRecord], min_history: float) -> Iterator[C
 def _demands(
     demands: Callable[[Sequence[Samples]], list[Demand]], series: Sequence[Samples], min_history: float
 ) -> list[Demand | None]:
-    enough = [one.span >= min_history and len(one.known) >= _LEAST_STEPS for one in series]
+    enough = [one.covers(min_history) for one in series]
     found = iter(demands([one for one, wanted in zip(series, enough, strict=True) if wanted]))
     return [next(found) if wanted else None for wanted in enough]
 
@@ -111,7 +110,7 @@ def _findings(record: ContainerRecord, cpu: Demand | None, memory: Demand | None
         Finding.OOM_KILLED: record.kills and (limit == math.inf or limit < _KEPT[0] * _RAISE * _killed_at(record)),
         Finding.LIMIT_TOO_LOW: limit < _KEPT[0] * LEAST_MARGIN * peak,
         Finding.THROTTLED: record.throttling > _HIGH_THROTTLING,
-        Finding.GROWING: memory and memory.forecast > _GROWTH * memory.peak,
+        Finding.GROWING: memory and _grows(memory),
         Finding.NOISY: memory and memory.memory_limit() > 2 * peak,
         Finding.HIDDEN_PEAK: memory and LEAST_MARGIN * record.high_water_mark > _KEPT[1] * memory.memory_limit(),
         Finding.START_UNSEEN: memory and record.start_unseen and not record.high_water_mark,
@@ -124,6 +123,10 @@ def _findings(record: ContainerRecord, cpu: Demand | None, memory: Demand | None
         Finding.INJECTED: record.workload and record.container in _INJECTED,
     }
     return [finding for finding, true in holds.items() if true]
+
+
+def _grows(memory: Demand) -> bool:
+    return memory.forecast > _GROWTH * memory.peak
 
 
 def _killed_at(record: ContainerRecord) -> float:
@@ -163,6 +166,8 @@ def _memory(record: ContainerRecord, demand: Demand | None) -> tuple[float | Non
         unseen = min(LEAST_MARGIN * record.high_water_mark, limit or math.inf)
         wanted_request = max(wanted_request, demand.forecast, _LEAST_REQUEST)
         wanted_limit = max(wanted_limit, demand.memory_limit(), unseen, min(_LEAST_LIMIT, limit or math.inf))
+        if _grows(demand):  # the forecast ends after a week, and the growth may not
+            wanted_limit = max(wanted_limit, limit or 0)
     elif not killed_at:
         return request, limit
     if not demand or scaled or record.short_runs:

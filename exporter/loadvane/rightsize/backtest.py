@@ -10,7 +10,7 @@ from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
 from loadvane.common.units import human_duration
 from loadvane.forecast.history import DAY
-from loadvane.rightsize.advice import ContainerAdvice, Finding, advise
+from loadvane.rightsize.advice import ContainerAdvice, advise
 from loadvane.rightsize.containers import ContainerRecord, Resources
 from loadvane.rightsize.usage import WEEK, Samples
 
@@ -99,7 +99,7 @@ def _trials(
         # A container that was killed wanted more than its limit, whatever the samples say.
         killed = [kill.limit + 1 for kill in record.kills if kill.limit and ago - ahead <= kill.ago < ago]
         peaks = [*memory.known.tolist(), *killed]
-        if peaks and not {Finding.LITTLE_HISTORY, Finding.SHORT_RUNS}.intersection(advice.findings):
+        if peaks and advice.record.usage.memory.covers(min_history) and not record.short_runs:
             yield advice, cpu, max(peaks)
 
 

@@ -111,7 +111,7 @@ def _summary(rows: list[WorkloadRow], totals: RightsizeTotals) -> str:
         freed = f"{human_cores(totals.cpu_savings)} and {human_size(totals.memory_savings)}"
         risk = f"{totals.at_risk or 'None'} of {counted(len(rows), 'container')}"
         sentences = [
-            f"Requests can fall by {freed}, and should rise by {lacking}.",
+            f"Requests have {freed} to spare, and are short of {lacking}.",
             f"{risk} {'is' if totals.at_risk <= 1 else 'are'} at risk of a kill or throttled.",
         ]
     if short:

@@ -13,6 +13,7 @@ from loadvane.forecast.trace import Trace
 
 WEEK = 7 * DAY
 CPU_STEP, MEMORY_STEP = 300, HOUR
+_LEAST_KNOWN = 3  # steps with a value; for a CronJob, that is runs
 _LEAST_STEPS = 24  # a history of less than a day gets shorter steps
 
 
@@ -29,6 +30,9 @@ class Samples(NamedTuple):
     @property
     def known(self) -> Floats:
         return self.values[~np.isnan(self.values)]
+
+    def covers(self, seconds: float) -> bool:
+        return self.span >= seconds and len(self.known) >= _LEAST_KNOWN
 
     def since_start(self) -> "Samples":
         """From the first known value on."""
@@ -62,13 +66,14 @@ def steps_for(history: float) -> tuple[float, float]:
 
 def trace_usage(trace: Trace, history: float) -> Iterator[tuple[str, Usage]]:
     """A workload is the columns `NAME.cpu` and `NAME.memory`, or one of them. Now is the last row."""
-    columns = {signal: index for index, signal in enumerate(trace.signals)}
+    parts = [signal.rpartition(".") for signal in trace.signals]
+    columns = {(name, resource.lower()): index for index, (name, _, resource) in enumerate(parts)}
     recent = trace.times > trace.times[-1] - history
     ago, interval = trace.times[-1] - trace.times[recent], trace.interval()
     cpu_step, memory_step = (max(round(step / interval), 1) * interval for step in steps_for(history))
 
-    def binned(signal: str, step: float, highest: bool) -> Samples:
-        values = trace.values[recent, columns[signal]] if signal in columns else np.full(len(ago), np.nan)
+    def binned(column: tuple[str, str], step: float, highest: bool) -> Samples:
+        values = trace.values[recent, columns[column]] if column in columns else np.full(len(ago), np.nan)
         backs = ((ago + interval / 2) // step).astype(int)
         known, found = np.isfinite(values) & (values >= 0), np.full(backs[0] + 1, np.nan)
         if highest:
@@ -78,6 +83,5 @@ def trace_usage(trace: Trace, history: float) -> Iterator[tuple[str, Usage]]:
             np.divide(sums, counts, out=found, where=counts > 0)
         return Samples(found[::-1], step)
 
-    parts = (signal.rpartition(".") for signal in trace.signals)
-    for name in dict.fromkeys(name for name, _, resource in parts if name and resource in ("cpu", "memory")):
-        yield name, Usage(binned(f"{name}.cpu", cpu_step, False), binned(f"{name}.memory", memory_step, True))
+    for name in dict.fromkeys(name for name, resource in columns if name and resource in ("cpu", "memory")):
+        yield name, Usage(binned((name, "cpu"), cpu_step, False), binned((name, "memory"), memory_step, True))

@@ -11,8 +11,6 @@ from loadvane.jobs.formats.reader import LogReader, ReadPosition
 from loadvane.jobs.formats.registry import NotAJobLogError
 from loadvane.jobs.record import Job, fuller
 
-NO_JOBS = "no finished jobs: the log is empty, or its jobs are still waiting or running"
-TINY_MEMORY = "no job used even 1 MiB: a bare number is bytes, so write 4096M, or name the column memory_mb"
 _EXPLAINED = 10
 
 Record = TypeVar("Record")

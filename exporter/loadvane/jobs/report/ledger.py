@@ -97,7 +97,7 @@ class Ledger:
             key,
             start,
             nan if end is None else end,
-            nan if job.run_time is None else seconds,
+            seconds,
             cpus or 0,
             memory or 0,
             gpus or 0,
@@ -149,7 +149,7 @@ class Ledger:
         used[np.isin(rows["untouched_gpus"], unmeasured), _GPU] = np.nan
         known, killed = ~np.isnan(used), rows["kill"][:, None] > 0
         kinds = whole, np.where(known, used, 0), np.where(known, whole - used, 0), whole * ~known, whole * killed
-        return np.hstack([amounts * np.nan_to_num(rows["seconds"])[:, None] * _TO_HOURS for amounts in kinds])
+        return np.hstack([amounts * rows["seconds"][:, None] * _TO_HOURS for amounts in kinds])
 
     def _runs(self) -> Iterator[Array]:
         """Of each run, the most complete record."""

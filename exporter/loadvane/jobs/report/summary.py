@@ -8,9 +8,7 @@ import numpy as np
 from loadvane.common.dates import local_date
 from loadvane.common.errors import InputError
 from loadvane.common.text import counted
-from loadvane.common.units import MIB
 from loadvane.jobs.estimator.runs import Array
-from loadvane.jobs.formats import TINY_MEMORY
 from loadvane.jobs.report.ledger import COLUMNS, Ledger, Period
 
 UNKNOWN = "(unknown)"
@@ -111,11 +109,7 @@ def _warnings(ledger: Ledger, total: UsageRow, period: Period, span: Period | No
     if period != Period() and (undated := ledger.count(lambda rows: np.isnan(rows["end"]))):
         found.append(f"no period includes the {counted(undated, 'job')} without dates")
     if uncounted := ledger.count(lambda rows: rows["held"][:, 0] == 0):
-        found.append(f"the log lacks the CPUs of {counted(uncounted, 'job')}, so those core-hours are missing")
-    if untimed := ledger.count(lambda rows: np.isnan(rows["seconds"])):
-        found.append(f"the log lacks the run time of {counted(untimed, 'job')}, so those hours are missing")
-    if ledger.count(lambda rows: rows["used"][:, 1] > 0) and not ledger.count(lambda rows: rows["used"][:, 1] >= MIB):
-        found.append(TINY_MEMORY)
+        found.append(f"the log lacks the CPUs of {counted(uncounted, 'job')}, which add no core-hours")
     if total.gib_hours and total.idle_share("gib") is None:
         found.append("the log has no memory use: in Slurm, that is MaxRSS on the steps, which sacct -X leaves out")
     if total.gpu_hours and total.idle_share("gpu") is None:

@@ -1,5 +1,6 @@
 """An exporter on a made-up machine, whose clocks the test moves."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -19,7 +20,10 @@ class Procfs:
         self._cpu |= {"steal": 900_000_000, "guest": 0, "guest_nice": 0}
 
     def write(self, name, text):
-        (self.path / name).write_text(text)
+        """In place: ext4 would flush a file that is emptied and written again, at every tick."""
+        with os.fdopen(os.open(self.path / name, os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
+            file.write(text)
+            file.truncate()
 
     def edit(self, name, old, new):
         self.write(name, (self.path / name).read_text().replace(old, new))

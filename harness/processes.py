@@ -28,10 +28,11 @@ def eventually(check, seconds=60):
     """The first true result of `check`. A server that is not up yet counts as false."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
+        started = time.thread_time()
         with contextlib.suppress(requests.ConnectionError):
             if result := check():
                 return result
-        time.sleep(0.05)
+        time.sleep(max(0.02, 5 * (time.thread_time() - started)))  # a costly check must leave the server its core
     raise AssertionError(f"not true within {seconds} s: {check}")
 
 

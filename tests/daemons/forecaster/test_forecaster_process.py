@@ -15,8 +15,6 @@ from harness.programs import need
 from harness.prometheus import Prometheus
 from loadvane.daemons.forecaster.presets import PRESETS
 
-pytestmark = pytest.mark.xdist_group("forecaster")
-
 
 def samples(server, name, **wanted):
     families = text_string_to_metric_families(server.get("/metrics").text)

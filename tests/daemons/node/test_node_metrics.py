@@ -21,20 +21,23 @@ def stable(scrape):
     )
 
 
-def test_the_scrape_is_the_golden_one(tmp_path):
+@pytest.fixture(scope="module")
+def settled(tmp_path_factory):
+    (node := Node(tmp_path_factory.mktemp("settled"))).tick(*LOADS)
+    return node
+
+
+def test_the_scrape_is_the_golden_one(settled):
     """Set UPDATE_GOLDEN=1 to accept a change."""
-    node, golden = Node(tmp_path), FIXTURES / "node.prom"
-    node.tick(*LOADS)
+    node, golden = settled, FIXTURES / "node.prom"
     if os.environ.get("UPDATE_GOLDEN"):
         golden.write_text(stable(node.scrape))
     assert stable(node.scrape) == golden.read_text()
     assert len(node.metrics) <= 450
 
 
-def test_promtool_finds_no_fault(tmp_path):
-    node = Node(tmp_path)
-    node.tick(*LOADS)
-    check = subprocess.run([need("promtool"), "check", "metrics"], input=node.scrape, text=True, capture_output=True)
+def test_promtool_finds_no_fault(settled):
+    check = subprocess.run([need("promtool"), "check", "metrics"], input=settled.scrape, text=True, capture_output=True)
     assert (check.returncode, check.stdout + check.stderr) == (0, "")
 
 

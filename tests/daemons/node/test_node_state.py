@@ -27,10 +27,15 @@ def knowledge(node):
     return {name: value for name, value in node.metrics.items() if name.startswith(names) and "load_avg" in name}
 
 
+@pytest.fixture(scope="module")
+def steady(tmp_path_factory):
+    (node := Node(tmp_path_factory.mktemp("steady"))).tick(*LOADS)
+    return node
+
+
 @pytest.mark.parametrize("stop", [lambda node: node.exporter.close(), Node.crash], ids=["stop", "crash"])
-def test_a_restart_loses_nothing(tmp_path, stop):
-    steady, restarted = Node(tmp_path / "steady"), Node(tmp_path / "restarted")
-    steady.tick(*LOADS)
+def test_a_restart_loses_nothing(tmp_path, steady, stop):
+    restarted = Node(tmp_path)
     restarted.tick(*LOADS[:300])
     stop(restarted)
     restarted.start()

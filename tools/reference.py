@@ -10,7 +10,7 @@ import click
 from loadvane.cli.main import main
 from loadvane.daemons.node.metrics import NodeMetrics
 from loadvane.daemons.node.settings import Group, NodeSettings
-from loadvane.daemons.process import process_families
+from loadvane.daemons.process import ReloadStatus, process_families
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Made by `make docs` from the code. -->"
@@ -62,7 +62,7 @@ def metrics_page() -> str:
     def families(*publish: Group) -> list:
         return NodeMetrics(NodeSettings(publish=publish), sources=["any"]).families()
 
-    always = [*families(), *process_families()]
+    always = [*families(), ReloadStatus().family, *process_families()]
     groups = {"Always published": always}
     for group in get_args(Group):
         groups[f"Group `{group}`"] = [each for each in families(group) if each.name not in {f.name for f in always}]

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psutil
 
 from loadvane import __version__
-from loadvane.prometheus.exposition import Family, Source, grid
+from loadvane.prometheus.exposition import Family, grid
 
 
 def process_families() -> list[Family[Any]]:
@@ -21,8 +22,20 @@ def process_families() -> list[Family[Any]]:
     ]
 
 
-def reload_family(succeeded: Callable[[Source], bool]) -> Family[Source]:
-    return Family("loadvane_config_last_reload_successful", "0 after a reload that was refused.", succeeded)
+class ReloadStatus:
+    """Whether the last reload of the settings succeeded, as a metric."""
+
+    def __init__(self) -> None:
+        self._succeeded = True
+        self.family: Family[Any] = Family(
+            "loadvane_config_last_reload_successful", "0 after a reload that was refused.", lambda _: self._succeeded
+        )
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        self._succeeded = False
+        yield
+        self._succeeded = True
 
 
 def _resident(process: psutil.Process) -> float:

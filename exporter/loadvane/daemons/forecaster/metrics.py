@@ -12,7 +12,7 @@ from loadvane.common.units import duration_label
 from loadvane.daemons.forecaster.forecasts import EXPECTED_OFFSETS, EXPECTED_QUANTILES, at_offsets
 from loadvane.daemons.forecaster.history import series_key
 from loadvane.daemons.forecaster.snapshot import EntrySnapshot, SeriesForecasts
-from loadvane.daemons.process import process_families, reload_family
+from loadvane.daemons.process import ReloadStatus, process_families
 from loadvane.daemons.web.replies import Fragment
 from loadvane.forecast.baselines import BAND
 from loadvane.prometheus.exposition import Exposition, Family, Labels, grid
@@ -72,8 +72,8 @@ def with_texts(entry: EntrySnapshot, before: EntrySnapshot) -> EntrySnapshot:
 
 class ForecasterMetrics:
     def __init__(self) -> None:
-        self.settings_ok = True
-        self._process, self._exposition = [reload_family(lambda _: self.settings_ok), *process_families()], Exposition()
+        self.reloads = ReloadStatus()
+        self._process, self._exposition = [self.reloads.family, *process_families()], Exposition()
         self._rendering = threading.Lock()
 
     def render(self, entries: Sequence[EntrySnapshot], now: float) -> list[Fragment]:

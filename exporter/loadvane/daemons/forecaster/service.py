@@ -138,10 +138,9 @@ class ForecasterService:
         return 60
 
     def reload(self) -> None:
-        self._metrics.settings_ok = False
-        self._apply(self._read_specs())
-        self._apply_rightsize(self._read_rightsize())
-        self._metrics.settings_ok = True
+        with self._metrics.reloads.attempt():
+            self._apply(self._read_specs())
+            self._apply_rightsize(self._read_rightsize())
 
     def close(self) -> None:
         """Nothing is saved here: the files are always up to date. The lock is held until the process ends."""

@@ -13,7 +13,7 @@ from loadvane.daemons.node.snapshot import NodeHealth, NodeSnapshot, ScrapeData
 from loadvane.daemons.node.state import StateFiles
 from loadvane.daemons.node.ticker import Tick, Ticker
 from loadvane.daemons.node.warmup import WarmUp
-from loadvane.daemons.process import process_families
+from loadvane.daemons.process import ReloadStatus, process_families
 from loadvane.daemons.web.replies import Route, metrics_reply
 from loadvane.forecast.live.engine import Forecasts
 from loadvane.host.sampler import Sampler
@@ -37,7 +37,8 @@ class Exporter:
     ) -> None:
         self._read_settings, self._sampler, self._recorder = read_settings, sampler, recorder
         self._warm_up, self._new_ticker, self._name = warm_up, new_ticker, name
-        self._process, self._health, self._exposition = process_families(), NodeHealth(), Exposition()
+        self._reloads, self._health, self._exposition = ReloadStatus(), NodeHealth(), Exposition()
+        self._process = [self._reloads.family, *process_families()]
         settings = read_settings()
         self.forecaster = NodeForecaster(settings)
         self._state = StateFiles(state_dir)
@@ -70,10 +71,9 @@ class Exporter:
         return min(self._ticker.pause(), 1) if self._warm_up and self._warm_up.pending else self._ticker.pause()
 
     def reload(self) -> None:
-        self._health.settings_ok = False
         try:
-            settings = self._read_settings()
-            self._health.settings_ok = True
+            with self._reloads.attempt():
+                settings = self._read_settings()
         finally:
             self._render()
         if settings != self._settings:

@@ -10,7 +10,6 @@ from loadvane.daemons.node.history import CPU, MEMORY
 from loadvane.daemons.node.outlook import LIMIT_CHANCES, SIGNS
 from loadvane.daemons.node.settings import Group, NodeSettings
 from loadvane.daemons.node.snapshot import NodeSnapshot, ScrapeData
-from loadvane.daemons.process import reload_family
 from loadvane.forecast.live.targets import labels
 from loadvane.host.signals import SIGNALS
 from loadvane.placement.room import CHANCES, GAUGED_CHANCES, WINDOWS
@@ -167,7 +166,6 @@ class NodeMetrics:
             "1 if the last try to fetch this host's history from Prometheus gave none.",
             lambda now: now.health.warm_up_failed,
         )
-        yield reload_family(lambda now: now.health.settings_ok)
 
 
 def _sampled(name: str, meaning: str, figure: str) -> Family[ScrapeData]:

@@ -22,7 +22,6 @@ from loadvane.placement.room import CHANCES, WINDOWS, WORST
 class NodeHealth:
     ticks: int = 0
     missed_ticks: int = 0
-    settings_ok: bool = True
     state_ok: bool = True
     warm_up_failed: bool = False
     sources_ok: tuple[bool, ...] = ()

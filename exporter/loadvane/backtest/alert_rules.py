@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadvane.common.arrays import Floats
+from loadvane.forecast.baselines import least_squares
 
 Mask = NDArray[np.bool_]
 # From histories to [series, chance]: the seconds until the limit with chances of 0.1 and 0.5. NaN is out of reach.
@@ -78,23 +79,18 @@ class AlertStates:
 def linear_firing(rule: AlertRule, values: Floats, first: int, step: float, limit: float) -> Mask:
     """A mixin's rule at the steps from `first` on."""
     count = round(_LINEAR_RANGE / step)
-    true = np.array([(row > rule.used) & (predict_linear(row, count, rule.within / step) > limit) for row in values])
+    true = np.array(
+        [(row > rule.used) & (_line_at_each_step(row, count, rule.within / step) > limit) for row in values]
+    )
     states = AlertStates(rule, len(values), step)
     return np.column_stack([states.evaluate(now) for now in true.T[first:]])
 
 
-def predict_linear(values: Floats, count: int, ahead: float) -> Floats:
+def _line_at_each_step(values: Floats, count: int, ahead: float) -> Floats:
     """At each step, the least-squares line through the last `count` steps, `ahead` steps later."""
-    known, times = ~np.isnan(values), -np.arange(count, dtype=float)
-
-    def total(terms: Floats | Mask, power: int) -> Floats:
-        return np.convolve(terms, times**power)[: len(values)]
-
-    filled = np.where(known, values, 0)
-    n, x, xx, y, xy = total(known, 0), total(known, 1), total(known, 2), total(filled, 0), total(filled, 1)
-    n[n < 2] = np.nan
-    slope = (n * xy - x * y) / (n * xx - x * x)
-    line: Floats = (y - slope * x) / n + slope * ahead
+    times = -np.arange(count, dtype=float)
+    level, slope = least_squares(values, lambda terms, power: np.convolve(terms, times**power)[: len(values)])
+    line: Floats = level + slope * ahead
     return line.round(9)  # or a rounding error would put a full, flat disk above its limit
 
 

@@ -3,6 +3,8 @@
 `history` is [series, step], oldest first, with NaN for a gap. A forecast is [series, step ahead].
 """
 
+from collections.abc import Callable
+
 import msgspec
 import numpy as np
 
@@ -40,20 +42,30 @@ def repeat_last_day(history: Floats, step: float, steps_ahead: int) -> Floats:
     return np.where(np.isnan(day), day[:, -1:], day)[:, np.arange(steps_ahead) % length]
 
 
+def least_squares(values: Floats, total: Callable[[Floats, int], Floats]) -> tuple[Floats, Floats]:
+    """A line's value at time 0, and its slope. NaN with under two samples.
+
+    `total(terms, power)` adds up each term times its time to that power, over the range of each line.
+    """
+    known, values = (~np.isnan(values)).astype(float), np.nan_to_num(values)
+    n, x, xx, y, xy = total(known, 0), total(known, 1), total(known, 2), total(values, 0), total(values, 1)
+    n[n < 2] = np.nan
+    slope = (n * xy - x * y) / (n * xx - x * x)
+    return (y - slope * x) / n, slope
+
+
 def predict_linear(history: Floats, range_steps: int, steps_ahead: int) -> Floats:
     """The least-squares line through the last `range_steps` steps, as in PromQL.
 
     Where samples span under a quarter of the range, nobody would trust the line, and the last value stands in.
     """
     recent = history[:, -max(range_steps, 2) :]
-    known, times = ~np.isnan(recent), np.arange(1.0 - recent.shape[1], 1)
-    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    middle, level = (np.where(known, part, 0).sum(axis=1, keepdims=True) / count for part in (times, recent))
-    offsets = np.where(known, times - middle, 0)
-    product = (offsets * np.where(known, recent - level, 0)).sum(axis=1, keepdims=True)
-    slope = product / np.maximum((offsets**2).sum(axis=1, keepdims=True), 1e-9)
-    ready = np.ptp(offsets, axis=1, keepdims=True) >= max(range_steps / 4, 0.5)
-    return np.where(ready, level + slope * (np.arange(1, steps_ahead + 1) - middle), filled(history)[:, -1:])
+    last, times = filled(history)[:, -1:], np.arange(1.0 - recent.shape[1], 1)
+    # From the last value, so that the sums of a large, steady series lose no digits.
+    level, slope = least_squares(recent - last, lambda terms, power: terms @ times[:, None] ** power)
+    sampled = np.where(np.isnan(recent), np.nan, times)
+    span = np.fmax.reduce(sampled, axis=1, keepdims=True) - np.fmin.reduce(sampled, axis=1, keepdims=True)
+    return last + np.where(span >= max(range_steps / 4, 0.5), level + slope * np.arange(1, steps_ahead + 1), 0)
 
 
 def track_record(values: Floats, step: float, steps_ahead: int) -> TrackRecord | None:

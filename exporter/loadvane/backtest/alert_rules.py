@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadvane.common.arrays import Floats
+from loadvane.common.units import HOUR, MINUTE
 from loadvane.forecast.baselines import least_squares
 
 Mask = NDArray[np.bool_]
 # From histories to [series, chance]: the seconds until the limit with chances of 0.1 and 0.5. NaN is out of reach.
 TimeToLimit = Callable[[Floats], Floats]
 
-_MINUTE, _HOUR = 60, 3600
-_LINEAR_RANGE = 6 * _HOUR  # of the mixins' predict_linear
-_NEAR_PAUSE, _FAR_PAUSE = 30 * _MINUTE, 6 * _HOUR  # between the forecasts of a series that no rule is changing on
+_LINEAR_RANGE = 6 * HOUR  # of the mixins' predict_linear
+_NEAR_PAUSE, _FAR_PAUSE = 30 * MINUTE, 6 * HOUR  # between the forecasts of a series that no rule is changing on
 _ROOM_KEPT = 0.9  # a forecast is made again when less than this share of its free room is left
 
 
@@ -34,28 +34,28 @@ class AlertRule(NamedTuple):
 
 def _pair(subject: str, within: float, warning: float, critical: float) -> tuple[AlertRule, ...]:
     return (
-        AlertRule(f"Loadvane{subject}FillingUp", "warning", within, warning, 30 * _MINUTE, 30 * _MINUTE),
-        AlertRule(f"Loadvane{subject}RunningOut", "critical", 4 * _HOUR, critical, 10 * _MINUTE, 30 * _MINUTE),
+        AlertRule(f"Loadvane{subject}FillingUp", "warning", within, warning, 30 * MINUTE, 30 * MINUTE),
+        AlertRule(f"Loadvane{subject}RunningOut", "critical", 4 * HOUR, critical, 10 * MINUTE, 30 * MINUTE),
     )
 
 
 def _node_mixin(name: str) -> tuple[AlertRule, ...]:
-    return AlertRule(name, "warning", 24 * _HOUR, 0.6, _HOUR), AlertRule(name, "critical", 4 * _HOUR, 0.8, _HOUR)
+    return AlertRule(name, "warning", 24 * HOUR, 0.6, HOUR), AlertRule(name, "critical", 4 * HOUR, 0.8, HOUR)
 
 
-_APPROACHING = (AlertRule("LoadvaneLimitApproaching", "warning", 24 * _HOUR, -math.inf, 30 * _MINUTE, 30 * _MINUTE),)
+_APPROACHING = (AlertRule("LoadvaneLimitApproaching", "warning", 24 * HOUR, -math.inf, 30 * MINUTE, 30 * MINUTE),)
 # By preset. A test holds these equal to rules/capacity.yml, which is not installed with the package.
 OUR_RULES = {
-    "filesystems": _pair("Filesystem", 24 * _HOUR, 0.6, 0.8),
-    "inodes": _pair("Inodes", 24 * _HOUR, 0.6, 0.8),
-    "volumes": _pair("Volume", 96 * _HOUR, 0.85, 0.85),
+    "filesystems": _pair("Filesystem", 24 * HOUR, 0.6, 0.8),
+    "inodes": _pair("Inodes", 24 * HOUR, 0.6, 0.8),
+    "volumes": _pair("Volume", 96 * HOUR, 0.85, 0.85),
     **dict.fromkeys(("memory", "cluster_cpu", "cluster_memory"), _APPROACHING),
 }
 # The defaults of node_exporter's docs/node-mixin, and of kubernetes-mixin's alerts/storage_alerts.libsonnet.
 MIXIN_RULES = {
     "filesystems": _node_mixin("NodeFilesystemSpaceFillingUp"),
     "inodes": _node_mixin("NodeFilesystemFilesFillingUp"),
-    "volumes": (AlertRule("KubePersistentVolumeFillingUp", "warning", 96 * _HOUR, 0.85, _HOUR),),
+    "volumes": (AlertRule("KubePersistentVolumeFillingUp", "warning", 96 * HOUR, 0.85, HOUR),),
 }
 
 

@@ -13,11 +13,10 @@ import numpy as np
 from loadvane.common.arrays import Floats
 from loadvane.common.dates import ambiguous_date, date_readings, parse_date, unix_seconds
 from loadvane.common.tables import decimal_mark, is_blank, is_numeric, parse_number
-from loadvane.common.units import SizeBase, parse_size
+from loadvane.common.units import DAY, SizeBase, parse_size
 
 T = TypeVar("T")
 LARGEST = 1e30  # squares and their sums must stay finite
-_DAY = 86_400
 _SAMPLED_CELLS = 200
 _ZONE = re.compile(r":\d\d.*(Z|UTC|GMT|[-+]\d\d)")
 _COMPACT_DATE = re.compile(r"20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")  # 202401311200 is no count of milliseconds
@@ -25,7 +24,7 @@ _SERIAL_DAYS = 30_000, 70_000  # the years 1982 to 2091, as a spreadsheet counts
 _WITH_UNIT = re.compile(r"([-+]?[.,]?\d(?:[\d.,'\s]*\d)?(?:[eE][-+]?\d+)?)\s*([^\d\s.,]\D{0,15})")
 _RATE = re.compile(r"(?P<prefix>[µmkKMGTP]?|[KMGTP]i)[Bbp](?:/s|ps)|(?P<count>[KMBT]?) ?(?:c|ops|req|rd|wr|io)/[sm]")
 _WORDS = {"Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15, "ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
-_WORDS |= {word + end: seconds for word, seconds in (("min", 60), ("hour", 3600), ("day", _DAY)) for end in ("", "s")}
+_WORDS |= {word + end: seconds for word, seconds in (("min", 60), ("hour", 3600), ("day", DAY)) for end in ("", "s")}
 _PREFIXES = {"µ": 1e-6, "m": 1e-3, "B": 1e9}  # Grafana writes a billion requests as `1B req/s`
 HOW_TO_EXPORT = "export plain numbers (in Grafana, switch off `Formatted data`)"
 
@@ -156,7 +155,7 @@ class TimeColumn:
             return self._from_numbers(readings[0]) if self._numeric else readings[0]
         possible: list[Floats] = [times for times in readings if not np.isnan(times).any()]
         if len(possible) > 1:  # samples that run through midnight go on with the next day, not the next month
-            possible = [times for times in possible if np.diff(np.sort(times)).max(initial=0) < _DAY / 2]
+            possible = [times for times in possible if np.diff(np.sort(times)).max(initial=0) < DAY / 2]
         if len(possible) != 1:
             raise self._ambiguity
         return possible[0]
@@ -164,7 +163,7 @@ class TimeColumn:
     def _from_numbers(self, counts: Floats) -> Floats:
         if are_serial_days(counts):
             self.local, start = True, datetime(1899, 12, 30)
-            return np.array([(start + timedelta(seconds=round(days * _DAY))).timestamp() for days in counts.tolist()])
+            return np.array([(start + timedelta(seconds=round(days * DAY))).timestamp() for days in counts.tolist()])
         if unix_seconds(counts.max()) == counts.max():
             return counts
         return np.array([unix_seconds(count) for count in counts.tolist()])

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 
-MIB, GIB, MINUTE, HOUR = 2**20, 2**30, 60, 3600
-_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+MIB, GIB = 2**20, 2**30
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+_SECONDS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
 _CLOCK = re.compile(r"(?:(\d{1,15})-)?(?:(\d{1,15}):)?(\d{1,15}):(\d{1,15}(?:\.\d*)?)")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")
@@ -50,7 +51,7 @@ def parse_clock(text: str) -> float:
     """Seconds in `[days-][hours:]minutes:seconds`, as schedulers print a duration."""
     if match := _CLOCK.fullmatch(text.strip()):
         days, hours, minutes, seconds = match.groups("0")
-        return int(days) * 86_400 + int(hours) * HOUR + int(minutes) * MINUTE + float(seconds)
+        return int(days) * DAY + int(hours) * HOUR + int(minutes) * MINUTE + float(seconds)
     raise ValueError(f"{text[:40]!r} is not a duration, such as 1-02:03:04")
 
 

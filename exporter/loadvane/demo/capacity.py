@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats
+from loadvane.common.units import DAY
 from loadvane.daemons.forecaster.service import ForecasterService
 from loadvane.daemons.forecaster.settings import ForecasterSettings, SeriesSettings, Shard
 from loadvane.daemons.web.replies import Reply, Route, metrics_reply
 from loadvane.demo.prometheus import backfill_lines, local_client, series_name
 from loadvane.prometheus.settings import PrometheusSettings
 
-_DAY = 86_400
 _DAYS, _SHOWN_DAYS = 14, 4  # of history, and of that on the Series dashboard
 _STEP = 300
 _BYTES, _INODES = 500 << 30, 30_000_000
@@ -32,7 +32,7 @@ class MadeUpSeries(NamedTuple):
 
 def _jitter(days: Floats, seed: float) -> Floats:
     """From -1 to 1, and the same whenever it is asked for that time."""
-    jitter: Floats = np.sin(np.square(np.round(days * _DAY) + seed) % 9973)
+    jitter: Floats = np.sin(np.square(np.round(days * DAY) + seed) % 9973)
     return jitter
 
 
@@ -73,7 +73,7 @@ def _requests(days: Floats) -> Iterator[MadeUpSeries]:
         # Slow waves that share no period with the day stand in for chance.
         total += sum(12 * np.sin(pace * age + seed) / pace for pace in (4.1, 17.3, 43.7, 151.9))
         labels = {"job": "checkout", "instance": f"checkout-{region}", "region": region}
-        yield MadeUpSeries("http_requests_total", labels, np.round(_DAY * (total + 100)))
+        yield MadeUpSeries("http_requests_total", labels, np.round(DAY * (total + 100)))
 
 
 class SimulatedCapacity:
@@ -86,17 +86,15 @@ class SimulatedCapacity:
     def samples(self) -> Iterator[str]:
         """For a backfill. A rate over five minutes needs samples more often than that."""
         for source, step in (_disks, _STEP), (_requests, 60):
-            times = self._now + np.arange(-_DAYS * _DAY, 1.0, step)
-            for metric, labels, values in source((times - self._now) / _DAY):
+            times = self._now + np.arange(-_DAYS * DAY, 1.0, step)
+            for metric, labels, values in source((times - self._now) / DAY):
                 yield from backfill_lines(metric, labels, times, values)
 
     def published(self, url: str) -> Iterator[str]:
         """The latest values that a forecaster would have published in the last days, for a backfill."""
         prometheus = local_client(url)
         for entry in _ENTRIES:
-            for labels, times, values in prometheus.range(
-                entry.query, self._now - _SHOWN_DAYS * _DAY, self._now, _STEP
-            ):
+            for labels, times, values in prometheus.range(entry.query, self._now - _SHOWN_DAYS * DAY, self._now, _STEP):
                 own = {**_FORECASTER, **labels, "forecast": entry.name}
                 yield from backfill_lines("loadvane_series_value", own, times, values)
 
@@ -122,7 +120,7 @@ class SimulatedCapacity:
             self._forecaster.close()
 
     def _scrape(self) -> Reply:
-        days = np.array([time.time() - self._now]) / _DAY
+        days = np.array([time.time() - self._now]) / DAY
         lines = (
             f"{series_name(one.metric, one.labels)} {one.values[0]}\n" for one in (*_disks(days), *_requests(days))
         )

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from loadvane.common.arrays import Floats
+from loadvane.common.units import DAY
 from loadvane.forecast.baselines import BAND, TrackRecord
-from loadvane.forecast.history import DAY, EvenHistory
+from loadvane.forecast.history import EvenHistory
 from loadvane.forecast.paths import Limit, forecast_with_peaks
 from loadvane.forecast.quantities import COUNTER_NOTE, Threshold, Unit, is_counter
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.forecast.history import DAY
+from loadvane.common.units import DAY
 from loadvane.forecast.paths import forecast_paths
 
 BAND = (0.1, 0.5, 0.9)

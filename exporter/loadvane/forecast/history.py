@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY
 from loadvane.forecast.paths import history_steps
 from loadvane.forecast.trace import Trace
 
-DAY = 86_400
 MAX_AHEAD = 90 * DAY
 _SHORTEST_STEP, _MOST_STEPS_AHEAD = 15, 10_080
 _STEP_SAMPLES = 1000  # the latest samples, which decide a trace's step

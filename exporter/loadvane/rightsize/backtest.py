@@ -8,8 +8,7 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
-from loadvane.common.units import human_duration
-from loadvane.forecast.history import DAY
+from loadvane.common.units import DAY, human_duration
 from loadvane.rightsize.advice import ContainerAdvice, advise
 from loadvane.rightsize.containers import ContainerRecord, Resources
 from loadvane.rightsize.usage import WEEK, Samples

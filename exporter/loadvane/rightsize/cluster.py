@@ -13,7 +13,7 @@ import numpy as np
 
 from loadvane.common.errors import InputError, Warn
 from loadvane.common.text import counted
-from loadvane.forecast.history import DAY
+from loadvane.common.units import DAY
 from loadvane.kubernetes.owners import Workload, pod_workloads
 from loadvane.kubernetes.queries import CONTAINER, POD, ClusterQueries, Pod
 from loadvane.prometheus.client import Prometheus

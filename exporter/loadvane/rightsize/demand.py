@@ -17,8 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.common.units import HOUR
-from loadvane.forecast.history import DAY
+from loadvane.common.units import DAY, HOUR
 from loadvane.forecast.paths import forecast_paths, forecast_with_peaks
 from loadvane.rightsize.usage import WEEK, Samples
 

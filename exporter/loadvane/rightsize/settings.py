@@ -1,8 +1,7 @@
 """The settings of right-sizing: the flags of `loadvane rightsize`, and the forecaster's section `rightsize`."""
 
 from loadvane.common.config import Duration, Section
-from loadvane.common.units import HOUR, MINUTE
-from loadvane.forecast.history import DAY
+from loadvane.common.units import DAY, HOUR, MINUTE
 
 
 class RightsizeSettings(Section, frozen=True):

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.common.units import HOUR
-from loadvane.forecast.history import DAY
+from loadvane.common.units import DAY, HOUR
 from loadvane.forecast.trace import Trace
 
 WEEK = 7 * DAY

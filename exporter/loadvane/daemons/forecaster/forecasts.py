@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from loadvane.common.arrays import Floats
+from loadvane.common.units import DAY
 from loadvane.forecast.baselines import BAND
-from loadvane.forecast.history import DAY
 from loadvane.forecast.paths import Forecast, forecast_paths, forecast_with_peaks
 
 STEP = 300  # seconds between the samples of a history

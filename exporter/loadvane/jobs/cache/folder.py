@@ -17,10 +17,10 @@ import numpy as np
 from cramjam import DecompressionError, snappy
 
 import loadvane
+from loadvane.common.units import DAY, MIB
 
-MAX_BYTES, MAX_AGE = 256 * 2**20, 7 * 86_400  # of one kind of entry, and since an entry's last use
+MAX_BYTES, MAX_AGE = 256 * MIB, 7 * DAY  # of one kind of entry, and since an entry's last use
 WORTH_SAVING = 0.02  # an entry is written again once this share of its work had to be done anew
-_WEEK = 7 * 86_400
 
 # What msgspec raises for a job that it cannot hold, such as one with a number of 30 digits. Its log is not cached.
 UNSTORABLE = OverflowError, UnicodeEncodeError, msgspec.ValidationError
@@ -117,6 +117,6 @@ def _environment() -> bytes:
     files = sorted(
         path for part in ("common", "jobs") for path in (package / part).rglob("*.*") if path.suffix != ".pyc"
     )
-    zone = time.tzname, [time.localtime(moment).tm_gmtoff for moment in range(0, 2**31, _WEEK)]
+    zone = time.tzname, [time.localtime(moment).tm_gmtoff for moment in range(0, 2**31, 7 * DAY)]
     versions = loadvane.__version__, sys.version, np.__version__, msgspec.__version__
     return digest(repr((versions, zone)).encode() + b"".join(path.read_bytes() for path in files))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loadvane.common.units import DAY
 from loadvane.jobs.estimator.neighbours import SAME_APPLICATION, UNRELATED, own_runs, relations
 from loadvane.jobs.estimator.runs import (
     COMPLETED,
@@ -28,7 +29,7 @@ RESOLUTIONS = np.array([resource.resolution for resource in RESOURCE_AT])
 SCALINGS = "request", "input", "cpus"
 _INPUT = len(RESOURCE_AT)  # a job's sizes are its requests, and then its input
 _SIZES = {"time_request": RUN_TIME, "memory_request": MEMORY, "cpus": CPU, "input": _INPUT}
-_LONG_RUN, _DAY = 120, 86_400
+_LONG_RUN = 120
 _CUT, _TRIALS, _ALIKE_RUNS = 1.5, 10, 5
 
 
@@ -114,7 +115,7 @@ class NeighbourFeatures:
         timed = (job["timed"] & past["timed"]).astype(np.float32)
         since = {name: (job["submit"] - past[name]).astype(np.float32).clip(0, 1e9) for name in ("submit", "end")}
         ages = {f"age_of_{name}": (np.log1p(seconds) - 9) / 3 * timed for name, seconds in since.items()}
-        hour = (job["submit"] % _DAY * (2 * np.pi / _DAY)).astype(np.float32)
+        hour = (job["submit"] % DAY * (2 * np.pi / DAY)).astype(np.float32)
         return {
             "argument_overlap": overlap,
             "argument_overlap_below_best": np.tanh((overlap - (overlap * self.own).max(axis=1, keepdims=True)) * 5),
@@ -122,7 +123,7 @@ class NeighbourFeatures:
             **{f"distance_in_{name}": np.sqrt(np.abs(self._larger[size])) for name, size in _SIZES.items()},
             "more_cpus": self._larger[CPU] / 2,
             **ages,
-            "same_time_of_day": np.cos(since["submit"] * np.float32(2 * np.pi / _DAY)) * timed,
+            "same_time_of_day": np.cos(since["submit"] * np.float32(2 * np.pi / DAY)) * timed,
             "user_recency": _recency(mine),
             "job_user_idle_time": np.where(mine, ages["age_of_end"], 2).min(axis=1, keepdims=True) * job["timed"],
             "job_follows_failure": (_first_of(self.own) & (past["status"] != COMPLETED)).any(axis=1, keepdims=True),

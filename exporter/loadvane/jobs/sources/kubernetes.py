@@ -9,6 +9,7 @@ from typing import TypeVar
 from loadvane.common.deadline import in_background
 from loadvane.common.errors import InputError
 from loadvane.common.hashing import key_of
+from loadvane.common.units import DAY
 from loadvane.jobs import order
 from loadvane.jobs.record import Job
 from loadvane.jobs.sources.kubernetes_runs import known_end, may_have_ended, runs_of
@@ -21,9 +22,8 @@ from loadvane.prometheus.settings import PrometheusSettings
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_DAY = 86_400
 _OVERLAP = 3 * GONE_AFTER  # a deleted pod must be in a window that ends well after its last sample
-_LATE = _DAY  # a pod that ended while nothing was scraped is still read if it shows within this time
+_LATE = DAY  # a pod that ended while nothing was scraped is still read if it shows within this time
 # Any cluster has these at all times. Without one of them, runs would be missing or wrong, and nothing would say why.
 _ALWAYS_THERE = {
     "kube_pod_owner": "kube-state-metrics",
@@ -119,5 +119,5 @@ def _awaited(work: Callable[[], T]) -> Generator[None, None, T]:
 
 def _spans(since: float, until: float) -> Iterator[tuple[float, float]]:
     while since < until:
-        yield since, min(since + _DAY, until)
-        since += _DAY
+        yield since, min(since + DAY, until)
+        since += DAY

@@ -16,6 +16,7 @@ from pathlib import PurePath
 from typing import IO
 
 from loadvane.common.errors import InputError
+from loadvane.common.units import DAY
 from loadvane.jobs import slurm_site
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.formats.sacct import COLUMNS, Sacct, is_step
@@ -24,11 +25,10 @@ from loadvane.jobs.sources.source import Entry, JobSource, SavedPosition
 
 log = logging.getLogger(__name__)
 
-_DAY = 86_400  # the longest span of one query, since sites limit it
-_FIRST_REACH = 30 * _DAY
+_FIRST_REACH = 30 * DAY
 _STEP_DELAY = 5  # seconds that a job's steps get to reach the database
 # Records can reach the database late, so each query overlaps the last, and now and then by much more.
-_OVERLAP, _DEEP_OVERLAP, _DEEP_EVERY = 600, _DAY, 3600
+_OVERLAP, _DEEP_OVERLAP, _DEEP_EVERY = 600, DAY, 3600
 _TIMEOUT = 300
 _LONGEST_ERROR = 500
 _ENDED = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO"
@@ -71,7 +71,7 @@ class SacctSource(JobSource):
 def recent_jobs(user: str | None, days: float) -> list[Job]:
     """The jobs of a user, by default our own, that ended in the last `days`, rounded up."""
     until = int(time.time()) + 1
-    spans = _spans(until - max(math.ceil(days), 1) * _DAY, until)
+    spans = _spans(until - max(math.ceil(days), 1) * DAY, until)
     jobs = (job for span in spans for job in _wait_for(_ended(_user_flag(user), *span), _log_skipped))
     return list({job.identity(): job for job in jobs}.values())
 
@@ -117,7 +117,8 @@ def _user_flag(user: str | None) -> str:
 
 
 def _spans(since: int, until: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + _DAY, until)) for start in range(since, until, _DAY))
+    """A day each, since sites limit the span of a query."""
+    return ((start, min(start + DAY, until)) for start in range(since, until, DAY))
 
 
 def _ended(whose: str, start: int, end: int) -> list[str]:

@@ -7,11 +7,11 @@ or the way from its present value to its mean (hour). `day_seen` is whether the 
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints, clamp
+from loadvane.common.units import DAY, HOUR
 from loadvane.forecast.live.block import REFIT_ROWS, Block, Segment, Shape, join_segments
 from loadvane.forecast.live.methods.auto.features import FeatureSource, FeatureTable, SampleBuffer
 from loadvane.forecast.live.smoothing import ExponentialAverage
 
-_HOUR, _DAY = 3600, 86400
 _DAYS = np.arange(14)  # 0 is yesterday
 # The weight of each past day in four means: recent days, yesterday, this weekday, and the last week.
 _DAY_WEIGHTS = np.column_stack((0.85**_DAYS, 0.05**_DAYS, (_DAYS % 7 == 6) + 1e-3, _DAYS < 7))
@@ -92,7 +92,7 @@ class HourProfiles:
     """The mean departure from the running median at each time of the hour, for each of HOUR_PROFILES."""
 
     def __init__(self, shape: Shape) -> None:
-        self._bins = _ClockBins(shape, _HOUR, narrowest=15)
+        self._bins = _ClockBins(shape, HOUR, narrowest=15)
         self.sums = np.zeros((len(_HOURS_KEPT), shape.signals, self._bins.count))
         self.usual_size = np.zeros((shape.signals, 1))
         self.counts = np.zeros_like(self.sums)
@@ -118,8 +118,8 @@ class DayProfiles:
     """Keeps two weeks of each signal, for DAY_PROFILES. The median is over the last week."""
 
     def __init__(self, shape: Shape) -> None:
-        self._bins = _ClockBins(shape, _DAY, narrowest=60)
-        self._blurs = *_BLURS, max(round(_WEEKDAY_BLUR_SECONDS * self._bins.count / _DAY), 1)
+        self._bins = _ClockBins(shape, DAY, narrowest=60)
+        self._blurs = *_BLURS, max(round(_WEEKDAY_BLUR_SECONDS * self._bins.count / DAY), 1)
         self.means = np.full((shape.signals, len(_DAYS) * self._bins.count), np.nan, np.float32)
         self.held = np.zeros(self.means.shape[1], int)  # the bin, counted from 1970, that each place holds
 

@@ -205,6 +205,7 @@ def test_the_page_leads_with_its_answer_and_names_stay_text(tmp_path, page):
         ([], "either trace files, or --prometheus.url and --query"),
         (["t.csv", "--query", "up"], "either trace files"),
         (["t.csv", "--ahead", "91d"], "from 1s to 90d"),
+        (["t.csv", "--ahead", "1y"], "from 1s to 90d"),
         (["t.csv", "--above", "1", "--below", "0"], "either --above or --below"),
         (["t.csv", "--above", "lots"], "'lots' is not a limit"),
         (["t.csv", "--above", "500m"], "write the number in full"),

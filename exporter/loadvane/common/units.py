@@ -12,8 +12,8 @@ from functools import lru_cache
 
 MIB, GIB = 2**20, 2**30
 MINUTE, HOUR, DAY = 60, 3600, 86_400
-_SECONDS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1, "ms": 0.001}
-_DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[wdhms]|(?:week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
+_SECONDS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1, "ms": 0.001}
+_DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[ywdhms]|(?:year|week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
 _CLOCK = re.compile(r"(?:(\d{1,15})-)?(?:(\d{1,15}):)?(\d{1,15}):(\d{1,15}(?:\.\d*)?)")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")
 _SIZE_PREFIXES = "kmgtp"
@@ -32,7 +32,7 @@ def _plain_number(text: str) -> float:
 
 
 def parse_duration(text: str, needs_unit: bool = False, number: Callable[[str], float] = _plain_number) -> float:
-    """Seconds in `15s`, `1h30m` or `2.5 hours`."""
+    """Seconds in `15s`, `1h30m` or `2.5 hours`. A year is 365 days, as in Prometheus."""
     spelled = text.strip().lower()
     seconds, end = 0.0, 0
     while part := _DURATION_PART.match(spelled, end):

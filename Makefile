@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+VERSION := $(shell sed -n 's/^__version__ = "\([^"]*\)".*/\1/p' exporter/loadvane/__init__.py)
 
-.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards chart docs benchmarks training lock
+.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards chart docs benchmarks training lock dist version
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -36,6 +37,15 @@ chart:
 	rm -rf helm/loadvane/rules helm/loadvane/dashboards
 	install -D -m 644 -t helm/loadvane/rules rules/*.yml
 	install -D -m 644 -t helm/loadvane/dashboards dashboards/*.json
+	sed -i -E 's/^(version|appVersion): .*/\1: $(VERSION)/' helm/loadvane/Chart.yaml
+
+# The wheel and the packaged chart, in dist/. Needs helm.
+dist: | $(BIN)/pip
+	$(BIN)/pip wheel -q --no-deps -w dist .
+	helm package -d dist helm/loadvane
+
+version:
+	@echo $(VERSION)
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tools.reference
@@ -54,10 +64,12 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports --no-cache
 
 # Needs uv. Add ARGS=--upgrade to move to newer versions.
-LOCK := uv pip compile pyproject.toml --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" -q
+LOCK := uv pip compile --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" -q
 lock:
-	$(LOCK) $(ARGS) --all-extras --group dev -o requirements/dev.txt
-	$(LOCK) $(ARGS) --constraint requirements/dev.txt -o requirements/run.txt
+	$(LOCK) $(ARGS) pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	$(LOCK) $(ARGS) pyproject.toml --constraint requirements/dev.txt -o requirements/run.txt
+	$(LOCK) $(ARGS) pyproject.toml --constraint requirements/dev.txt --generate-hashes -o requirements/image.txt
+	$(LOCK) $(ARGS) --group build --generate-hashes -o requirements/build.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loadvane needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'

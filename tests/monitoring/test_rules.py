@@ -12,7 +12,7 @@ import yaml
 from harness.panels import ALERTS, ROOT, RULES, metrics_in
 from harness.programs import need
 from loadvane.demo.fleet import SimulatedHost
-from loadvane.demo.workloads import Workload
+from loadvane.demo.workloads import HostLoad
 
 CASES = sorted(ROOT.glob("rules/tests/*.yml"))
 CHECKS = [
@@ -48,7 +48,7 @@ def scrapes(folder, minutes, since=0, total=TOTAL, **signals):
         for name, values in signals.items()
     }
     times = 1_800_000_000 + 60.0 * np.arange(minutes)
-    host = SimulatedHost(Workload("host", 4, total, signals), times, times[since], folder / "state")
+    host = SimulatedHost(HostLoad("host", 4, total, signals), times, times[since], folder / "state")
     for time in times[since:]:
         host.advance(time)
         yield host.routes()["/metrics"]({}).body.decode().splitlines()

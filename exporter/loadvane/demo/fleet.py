@@ -16,7 +16,7 @@ from loadvane.daemons.sidecar.sidecar import Sidecar
 from loadvane.daemons.web.replies import Route
 from loadvane.demo.joblog import finished_jobs
 from loadvane.demo.prometheus import backfill_lines, stamped
-from loadvane.demo.workloads import DAY, HOUR, INTERVAL, Workload, workloads
+from loadvane.demo.workloads import DAY, HOUR, INTERVAL, HostLoad, workloads
 from loadvane.forecast.trace import Trace
 from loadvane.host.sampler import Sampler
 from loadvane.host.signals import SIGNALS, Sample
@@ -30,7 +30,7 @@ _JOB_BATCH = 1500  # seconds; in the past, jobs are learned in batches, which is
 
 
 class _SimulatedSampler(Sampler):
-    def __init__(self, workload: Workload, times: Floats, now: float) -> None:
+    def __init__(self, workload: HostLoad, times: Floats, now: float) -> None:
         super().__init__()
         self._workload, self._times, self.now = workload, times, now
 
@@ -44,7 +44,7 @@ class _SimulatedSampler(Sampler):
 class SimulatedHost:
     job = "loadvane"
 
-    def __init__(self, workload: Workload, times: Floats, since: float, folder: Path) -> None:
+    def __init__(self, workload: HostLoad, times: Floats, since: float, folder: Path) -> None:
         """Learns in bulk what came before `since`. From there on, `advance` ticks."""
         self.name, self.path = workload.name, f"/hosts/{workload.name}/"
         self._workload, self._times = workload, times

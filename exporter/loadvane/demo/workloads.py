@@ -94,20 +94,20 @@ _CACHE, _DATABASE = HostKind("cache", 4, 32, _cache), HostKind("db", 32, 128, _d
 _KINDS = (_CACHE, _WEB, _BATCH, _DATABASE, _WEB, _BATCH, _WEB, HostKind("spare", 16, 64, _spare))
 
 
-class Workload(NamedTuple):
+class HostLoad(NamedTuple):
     name: str
     cpus: int
     total_mem: int
     signals: dict[str, Floats]
 
 
-def workloads(count: int, times: Floats, now: int) -> list[Workload]:
+def workloads(count: int, times: Floats, now: int) -> list[HostLoad]:
     kinds = list(itertools.islice(itertools.cycle(_KINDS), count))
     names = [f"{kind.name}-{kinds[: place + 1].count(kind)}" for place, kind in enumerate(kinds)]
     return [_workload(name, kind, Patterns(name, times, now)) for name, kind in zip(names, kinds, strict=True)]
 
 
-def _workload(name: str, kind: HostKind, patterns: Patterns) -> Workload:
+def _workload(name: str, kind: HostKind, patterns: Patterns) -> HostLoad:
     work, used = kind.usage(patterns)
     work = work * patterns.random.lognormal(0, 0.07, len(work))
     queue = ewma(kind.cpus * work * patterns.random.lognormal(0, 0.12, len(work)), 1.6)
@@ -117,4 +117,4 @@ def _workload(name: str, kind: HostKind, patterns: Patterns) -> Workload:
         "free_mem": (total * (1 - used - patterns.wander(0.0005, 2))).clip(0, total) // 4096 * 4096,
         "cpu_idle": (1 - work).clip(0, 1).round(4),
     }
-    return Workload(name, kind.cpus, total, signals)
+    return HostLoad(name, kind.cpus, total, signals)

@@ -18,9 +18,9 @@ demo: $(VENV)/.run
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
-# Installs the chart on a real cluster: make test-cluster CLUSTER=kubeconfig IMAGE=name:tag [CONTEXT=name]
+# Installs the chart on a real cluster: make test-cluster CLUSTER=kubeconfig IMAGE=name:tag [CONTEXT=name] [MODES=jobs]
 test-cluster: $(VENV)/.dev
-	$(BIN)/python -m tests.deploy.cluster --kubeconfig "$(CLUSTER)" --context "$(CONTEXT)" --image "$(IMAGE)"
+	$(BIN)/python -m tests.deploy.cluster --kubeconfig "$(CLUSTER)" --context "$(CONTEXT)" --image "$(IMAGE)" $(MODES)
 
 # Starts a real Slurm of its own. Needs root, and the packages that the script names.
 test-slurm: $(VENV)/.dev

@@ -70,14 +70,15 @@ class Release:
             return False, str(error)
 
     @contextmanager
-    def scraped(self):
-        """Runs `prometheus`, where the pods can reach it."""
+    def scraped(self, more=()):
+        """Runs `prometheus`, where the pods can reach it. `more` are further scrape configs."""
         chart = Rendered(filter(None, yaml.safe_load_all(self._helm("template"))))
         config = yaml.safe_load(chart.one("ConfigMap", "-prometheus")["data"]["scrape.yaml"])
         config["scrape_configs"].append(annotation_job(self.namespace))
         for job in config["scrape_configs"]:
             job["scrape_interval"] = "1s"
             job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(self.cluster.kubeconfig)
+        config["scrape_configs"] += more
         with (
             tempfile.TemporaryDirectory() as folder,
             Prometheus(Path(folder), config=config, host=self.cluster.own_address) as self.prometheus,

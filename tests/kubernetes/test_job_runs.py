@@ -285,6 +285,15 @@ def test_a_backtest_saves_memory_from_the_request_and_not_from_the_limit(server)
     assert 0 < saving["saved_memory_gib_hours"] < 0.7 * saving["requested_memory_gib_hours"]
 
 
+def test_the_report_goes_by_namespace_and_holds_the_requests(server, jobs):
+    result = loadvane("jobs", "report", f"--prometheus.url={server.url}", "--history=2d", "--json")
+    report = json.loads(result.stdout)
+    assert (report["by"], report["total"]["jobs"]) == ("account", len(jobs))
+    assert {row["name"] for row in report["rows"]} == {job.account for job in jobs}
+    held = sum((job.cpus or 0) * (job.run_time or 0) for job in jobs)
+    assert report["total"]["core_hours"] == pytest.approx(held / HOUR)
+
+
 def test_the_sidecar_serves_the_runs_and_counts_none_twice_after_a_restart(server, jobs, tmp_path):
     for new in len(jobs), 0:
         with sidecar(tmp_path, f"--prometheus.url={server.url}", "--history=2d", "--interval=1h") as daemon:

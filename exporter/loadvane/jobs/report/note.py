@@ -107,7 +107,7 @@ def _suggestions(
 
     for status, limit, own, safe, write in (
         ("timeout", "time limit", latest.requested_time, advised(answer, "run_time")[0], human_duration),
-        ("out_of_memory", "memory limit", memory, safe_memory, human_size),
+        ("out_of_memory", "memory limit", max(memory or 0, latest.requested_memory or 0), safe_memory, human_size),
     ):
         if own and safe and safe > own and (killed := [job for job in runs if job.status == status]):
             unit = "gpu" if gpus else "core"

@@ -5,7 +5,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from dashboards.frame import HOSTS, JOB, Panel, any_of, board, job_and_cluster
 from dashboards.panels import BYTES, COUNT, INK, SHARE, Look, chart, faults, figure, listing, matrix
 
-RESOURCES = {"run_time": "Time", "memory": "Memory", "cpu": "CPU", "gpu": "GPU", "gpu_memory": "GPU memory"}
+RESOURCES = {"run_time": "Time", "memory": "Memory", "cpu": "CPU", "gpu": "GPU", "gpu_memory": "GPU mem"}
 MISSED = Look("percentunit", 1, [(0, "green"), (0.1, "orange"), (0.2, "red")], INK)
 _AUTO = f'{HOSTS}, method="auto"'
 
@@ -24,7 +24,7 @@ def build() -> Dashboard:
         (3, [(4, panel) for panel in _figures()]),
         (10, [(12, times), (12, memory)]),
         (7, [(16, _gpus()), (8, _fill_ins())]),
-        (9, [(8, _methods()), (8, _misses()), (8, _logs())]),
+        (9, [(10, _methods()), (6, _misses()), (8, _logs())]),
     )
 
 

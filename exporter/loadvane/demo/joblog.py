@@ -45,6 +45,7 @@ def finished_jobs(since: float) -> Iterator[Job]:
         size = dice.lognormvariate((user - 1) * kind.spread, kind.spread / 2)
         surprise = dice.uniform(1.2, 2) if dice.random() < 0.05 else 1
         run_time = round(kind.minutes * 60 * size * surprise * dice.lognormvariate(0, 0.15))
+        on_gpus = size**0.5 * random.Random(number).lognormvariate(0, 0.1)
         yield Job(
             job_id=str(number),
             application=kind.name,
@@ -60,7 +61,7 @@ def finished_jobs(since: float) -> Iterator[Job]:
             requested_time=kind.asked_hours * _HOUR,
             requested_memory=kind.asked_gibibytes * _GIB,
             gpus=kind.gpus,
-            gpu_time=kind.gpus and round(run_time * kind.gpus * 0.35 * size**0.5),
-            gpu_memory=kind.gpus and round(30 * _GIB * size**0.5),
+            gpu_time=kind.gpus and round(run_time * kind.gpus * 0.35 * on_gpus),
+            gpu_memory=kind.gpus and round(30 * _GIB * on_gpus),
             input_size=round(size * _GIB),
         )

@@ -37,7 +37,7 @@ def copies(name: str, place: int, hosts: int) -> list[str]:
 
 
 def history(fleet: SimulatedFleet, small: DemoPrometheus, hosts: int) -> Iterator[str]:
-    small.backfill(line for moment in fleet.catch_up() for line in fleet.scrapes(moment))
+    small.backfill(fleet.build(lambda: None))
     small.launch({})
     client, places = Client(PrometheusSettings(small.url), print), {host.name: n for n, host in enumerate(fleet.hosts)}
     for metric in read_over_time():
@@ -79,7 +79,7 @@ def main() -> None:
         small, large = (DemoPrometheus(folder / name, f"127.0.0.1:{free_port()}") for name in ("small", "large"))
         stack.callback(small.stop)
         stack.callback(large.stop)
-        fleet = SimulatedFleet(ORIGINALS, 2, folder, lambda _: None, scraped=True)
+        fleet = SimulatedFleet(ORIGINALS, 2, folder, scraped=True)
         large.backfill(history(fleet, small, options.hosts))
         [url] = WebServer(["127.0.0.1:0"]).listen(fleet.routes())
         targets = [

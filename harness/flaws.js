@@ -12,6 +12,6 @@
     if (new Set(ticks).size < Math.max(ticks.length, 2)) found.push(`ticks: ${ticks}`);
     if (/NaN|Infinity/.test(all("path", chart).map((path) => path.getAttribute("d")))) found.push("a line is not drawn");
   }
-  const words = /\b(NaN|undefined|null|Infinity)\b|\[object|(?<![\d.,])1 (run|job|day|hour|minute|host|time|trace|program)s\b/g;
+  const words = /\b(NaN|undefined|null|Infinity)\b|\[object|(?<![\w.,-])1 (run|job|day|hour|minute|host|time|trace|program)s\b/g;
   return [...found, ...(document.querySelector("main").innerText.match(words) ?? [])];
 }

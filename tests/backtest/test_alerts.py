@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import yaml
 
+from harness.browser import flaws
 from harness.processes import loadvane
 from harness.programs import need
 from harness.prometheus import Prometheus
@@ -181,7 +182,9 @@ def test_a_filling_disk_pages_truly_and_a_rotating_one_only_by_predict_linear(se
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_label("Series of filesystems").select_option("/var/log")
     text = page.inner_text("main")
-    assert all(part in text for part in (ODD_MOUNT, "NodeFilesystemSpaceFillingUp (warning)", "Ranking"))
+    assert all(part in text for part in (ODD_MOUNT, "NodeFilesystemSpaceFillingUp (warning)", "The methods"))
+    assert "Loadvane's alerts would have warned of 1 of 1 incident, with 0 false pages." in text
+    assert flaws(page) == []
     assert page.locator("img").count() == 0
 
 

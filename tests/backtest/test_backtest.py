@@ -3,11 +3,13 @@
 import csv
 import json
 import os
+import re
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from harness.browser import flaws, lead
 from harness.processes import loadvane
 from loadvane.cli.main import main
 
@@ -68,8 +70,21 @@ def test_the_report_draws_and_names_stay_text(tmp_path, page):
     page.get_by_text("forecast 1 h earlier").wait_for()
     page.wait_for_function("document.querySelectorAll('svg path').length >= 6")
     text = page.inner_text("main")
-    assert all(part in text for part in ("less error", "predict_linear", "Better on 2 of 2", "<img src=x"))
-    assert page.locator("img").count() == 0
+    assert all(part in text for part in ("predict_linear", "better on 2 of 2", "<img src=x"))
+    assert re.fullmatch(r"healthy auto had \d+% less error than assuming no change.", " ".join(lead(page)))
+    assert (page.locator("img").count(), flaws(page)) == (0, [])
+    page.get_by_role("button", name="last").first.tap()
+    assert "last (assumes that nothing changes)" in page.inner_text("main")
+
+
+def test_the_report_of_a_constant_trace_says_so_and_has_readable_axes(tmp_path, page):
+    rows = (f"{1_700_000_040 + 60 * n},6140000000,6140000000\n" for n in range(200))
+    (trace := tmp_path / "flat.csv").write_text("timestamp,free_mem,visits\n" + "".join(rows))
+    CliRunner().invoke(main, ["backtest", str(trace), "--html", str(tmp_path / "report.html")])
+    page.goto((tmp_path / "report.html").as_uri())
+    assert lead(page) == ("neutral", "Every signal was constant, so there is nothing to compare.")
+    assert {"5.7 GiB", "6.15 billion"} <= set(page.locator("text.y").all_text_contents())
+    assert flaws(page) == []
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """The Box-Jenkins study, on processes whose model is known."""
 
-import json
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -9,6 +7,7 @@ from scipy.signal import lfilter
 from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa.arima.model import ARIMA
 
+from harness.browser import flaws, lead
 from loadvane.backtest.box_jenkins import LAGS, study
 from loadvane.cli.main import main
 from loadvane.daemons.node.settings import read_settings
@@ -66,11 +65,13 @@ def test_the_exporter_takes_the_printed_settings(trace, tmp_path):
     assert settings.shown == ["auto", "auto", done.stdout.split()[2].rstrip(",")]
 
 
-def test_the_report_has_each_plot(trace, tmp_path, page):
-    done = CliRunner().invoke(main, ["fit", trace, "--json", "--html", str(tmp_path / "study.html")])
+def test_the_report_leads_with_the_model_and_advises_to_compare_it_with_auto(trace, tmp_path, page):
+    done = CliRunner().invoke(main, ["fit", trace, "--html", str(tmp_path / "study.html")])
     page.goto((tmp_path / "study.html").as_uri())
-    page.wait_for_function("[...document.querySelectorAll('svg')].filter((s) => s.querySelector('path')).length == 7")
-    assert page.inner_text("pre") == json.loads(done.stdout)["config"]
+    comparison, config = page.locator(".answer pre").all_inner_texts()
+    assert done.stdout.endswith(f"{config}\nTo compare them with auto first: {comparison}\n")
+    assert lead(page)[1].startswith(f"The best model is {done.stdout.split()[2].rstrip(',')} for ")
+    assert (page.locator(".chart:has(path)").count(), flaws(page)) == (7, [])
 
 
 @pytest.mark.parametrize(("signal", "cause"), [("flat", "no signal could be modelled"), ("x", "choose from CPU busy")])

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from harness.browser import cells, flaws, lead
 from loadvane.cli import forecast_output
 from loadvane.cli.main import main
 
@@ -191,12 +192,21 @@ def test_the_page_leads_with_its_answer_and_names_stay_text(tmp_path, page):
     flags = "--above", "100", "--html", "page.html"
     assert "\x1b" not in run("t.csv", *flags).stdout
     assert {row["series"] for row in rows("t.csv", *flags)} == {f"'{HOSTILE}", "calm"}
-    page.set_viewport_size({"width": 390, "height": 800})
     page.goto((tmp_path / "page.html").as_uri())
-    page.wait_for_function("document.querySelectorAll('svg path').length == 8")
-    assert re.search(r"<img src=x.* reaches 100 in \d days", page.inner_text(".figure"))
-    assert page.locator("img").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert re.fullmatch(r"trouble .*<img src=x.* reaches 100 in \d days.*", " ".join(lead(page)))
+    assert (page.locator("img").count(), page.locator(".chart:has(path)").count(), flaws(page)) == (0, 2, [])
+    page.get_by_role("link", name="calm").click()
+    page.locator(".answer.healthy").wait_for()
+    assert lead(page)[1] == "calm is unlikely to reach 100 within 7 days."
+
+
+def test_the_page_lists_every_series_also_beyond_those_with_a_chart(tmp_path, page):
+    write({f"disk{n}": line(n, 0) for n in range(45)})
+    run("t.csv", "--above", "100", "--ahead", "1d", "--html", "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    page.get_by_label("Filter").fill("disk1")
+    assert cells(page.locator(".card", has_text="Every forecast"))[0][0].startswith("disk1 is unlikely")
+    assert "of 11 (45 in all)" in page.inner_text(".pager")
 
 
 @pytest.mark.parametrize(

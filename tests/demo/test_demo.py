@@ -12,6 +12,7 @@ import pytest
 import requests
 
 from harness.alertmanager import Alertmanager
+from harness.browser import flaws, lead
 from harness.panels import DASHBOARDS, RULES, fill, metrics_in, run
 from harness.processes import daemon, eventually, free_port, loadvane
 from harness.programs import need
@@ -157,18 +158,34 @@ def test_the_disks_that_fill_soon_raise_alerts_and_the_rotated_one_does_not(prom
     }
 
 
-def test_without_prometheus_every_link_leads_to_a_page_that_says_simulated(tmp_path, page):
+def test_the_index_warns_of_the_leak_and_every_page_leads_back_to_it(tmp_path, page):
     with demo(tmp_path, "--hosts", 1, PATH="") as server:
-        links = re.findall(r"http://\S+", server.log)
+        links = re.findall(r"  (http://\S+)$", server.log, re.MULTILINE)
         assert [link.removeprefix(server.url) for link in links] == ["/", "/accuracy", "/jobs/", "/hosts/cache-1/"]
-        for link in links:
-            page.goto(link)
-            page.wait_for_selector("main .card")
-            assert "simulated" in page.inner_text("h1")
-        minutes = int(page.get_by_text("Memory runs out in about").inner_text().split()[-2])
+        page.goto(server.url)
+        minutes = int(page.get_by_role("heading", name="cache-1 runs out of memory in about").inner_text().split()[-2])
         assert 28 <= minutes <= 38
-        page.goto(links[0])
-        page.get_by_text("runs out of memory in about").wait_for()
+        page.get_by_text("asks for").wait_for()
+        assert (lead(page)[0], flaws(page)) == ("trouble", [])
+        reports = [report["path"] for report in server.get("/api/v1/demo").json()["reports"]]
+        for path in "hosts/cache-1", "jobs", *reports:  # the first two without their last slash
+            page.goto(f"{server.url}/{path}")
+            assert "could not be made" not in lead(page)[1], page.inner_text("main")
+            assert flaws(page) == [], path
+            page.get_by_role("link", name="The simulated fleet").click()
+            page.wait_for_url(f"{server.url}/")
+
+
+def test_the_index_is_served_at_once_and_fills_as_the_hosts_are_simulated(tmp_path, page):
+    server = daemon("demo", "--hosts", 100, "--no-prometheus", env={**os.environ, "TMPDIR": str(tmp_path)})
+    try:
+        eventually(lambda: server.get("/").ok)
+        page.goto(server.url)
+        page.get_by_role("heading", name="cache-1 runs out of memory").wait_for()
+        assert re.search(r"Still starting: \d\d? of 100 hosts", page.inner_text(".answer"))
+    finally:
+        status = server.stop()
+    assert (status, list(tmp_path.iterdir())) == (0, []), server.log
 
 
 def test_a_port_in_use_is_refused():

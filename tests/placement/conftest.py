@@ -3,21 +3,10 @@ import contextlib
 import pytest
 
 from harness.fleet import Machine, daily, steady
-from harness.processes import eventually, free_port
+from harness.processes import eventually
 from harness.prometheus import Prometheus
+from harness.web import serving as _serving
 from loadvane.daemons.web.replies import metrics_reply
-from loadvane.daemons.web.server import WebServer
-
-
-@contextlib.contextmanager
-def _serving(routes, web_config=None):
-    address = f"127.0.0.1:{free_port()}"
-    web = WebServer([address], web_config)
-    web.listen(routes)
-    try:
-        yield address
-    finally:
-        web.close()
 
 
 @pytest.fixture(scope="session")

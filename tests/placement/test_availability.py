@@ -1,5 +1,4 @@
 import json
-import re
 from math import nan
 
 import pytest
@@ -88,7 +87,7 @@ def test_the_gauges_follow_a_sudden_load_within_a_minute(tmp_path):
     assert (reply.status, "could not be read" in json.loads(reply.body)["error"]) == (503, True)
 
 
-def test_the_page_shows_typical_days(addresses, page):
+def test_the_page_shows_typical_days_in_plain_words_and_on_the_reader_s_clock(addresses, page):
     page.goto(f"http://{addresses['nightly']}/")
     card = page.locator(".card", has_text="Idle CPU: typical days")
     card.locator("svg path").first.wait_for(state="attached")
@@ -97,7 +96,12 @@ def test_the_page_shows_typical_days(addresses, page):
     (kind,) = hours["typical_days"]
     assert 20 <= sum(end - start + 24 * (end < start) for start, end in kind["free_hours"]) <= 21
     assert kind["summary"].startswith("Any day: usually at least 70% free from ")
-    assert re.fullmatch(r"(\d\d:\d\d to \d\d:\d\d(, )?)+", card.locator("tbody td:nth-child(3)").inner_text())
+    local = (" to ".join(f"{(hour + 5) % 24:02}:30" for hour in span) for span in kind["free_hours"])
+    assert card.locator("tbody td:nth-child(3)").inner_text() == ", ".join(local)
+    assert card.locator("tbody td").first.inner_text() == "Any day"
+    assert "06:00" in card.locator("text.x").all_text_contents()
+    card.locator(".chart").press("Home")
+    assert card.locator(".readout").inner_text().splitlines()[0].endswith("05:30:00")
     page.get_by_text("Memory is not expected to run out in the next 2 days.").wait_for()
     page.goto(f"http://{addresses['young']}/")
     page.get_by_text("They show after two days").wait_for()

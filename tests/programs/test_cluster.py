@@ -11,6 +11,7 @@ import pytest
 from Bio import Phylo
 from Bio.Phylo.TreeConstruction import DistanceMatrix, DistanceTreeConstructor
 
+from harness.browser import cells, flaws, lead
 from loadvane.programs.distance import COMPRESSORS, distance_matrix
 from loadvane.programs.tree import find_groups, jackknife, neighbour_joining, rooted_at_midpoint
 
@@ -111,8 +112,22 @@ def test_names_stay_text(cli, programs, tmp_path, page):
     assert "'=it''s (a):1,<img src=x onerror=f()>':" in (tmp_path / "out.newick").read_text()
     page.goto((tmp_path / "out.html").as_uri())
     page.select_option("select", "label")
-    assert page.locator("svg text", has_text=name).count() == 1
-    assert len({text.get_attribute("fill") for text in page.locator("svg text:has(tspan)").all()}) == 2
+    leaves = page.locator(".tree div:has(> .muted)")
+    assert leaves.filter(has_text=name).count() == 1
+    assert len({leaf.get_attribute("style") for leaf in leaves.all()}) == 2
+    assert (page.locator("img").count(), flaws(page)) == (0, [])
+
+
+def test_the_report_names_each_group_s_programs_and_the_files_left_out(cli, programs, tmp_path, page):
+    (notes := tmp_path / "notes.txt").write_text("no program")
+    result = cli("cluster", programs, notes, "--jackknife", "--json", f"--html={tmp_path}/out.html")
+    groups = [sorted(path.rpartition("/")[2] for path in one["paths"]) for one in json.loads(result.stdout)["groups"]]
+    page.goto((tmp_path / "out.html").as_uri())
+    assert lead(page) == ("warning", f"The {sum(map(len, groups))} programs fall into {len(groups)} groups.")
+    listed, left_out = (cells(table) for table in page.locator("table").all())
+    assert [row[1].split(", ") for row in listed] == groups
+    assert [f"left out {file}: {why}" in result.stderr for file, why in left_out] == [True]
+    assert "Support: how much of the group stays together" in page.inner_text("main")
 
 
 def test_copies_of_a_program_share_a_group(cli, programs, tmp_path):

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from loadvane.backtest.box_jenkins import BoxJenkinsStudy, study
-from loadvane.backtest.report import rounded
+from loadvane.backtest.report import SIGNALS_SCRIPT, rounded
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError, Warn
 from loadvane.common.text import printable
@@ -43,13 +43,14 @@ def fit(trace: Trace, signals: Sequence[str], samples: int, warn: Warn, advance:
     return TraceFit(trace.name, interval, studies, _config(studies, interval))
 
 
-def fit_page(trace: Trace, result: TraceFit, samples: int) -> str:
+def fit_page(trace: Trace, result: TraceFit, samples: int, comparison: str) -> str:
+    """`comparison` is the command that tests the models against `auto`."""
     latest = {signal: _latest(trace, signal, samples) for signal in result.studies}
     series = {signal: {"x": times.tolist(), "y": rounded(values)} for signal, (times, values) in latest.items()}
     return render_page(
         f"Box-Jenkins study of {printable(trace.name)}",
-        Path(__file__).with_suffix(".js"),
-        {"fit": result, "series": series},
+        [SIGNALS_SCRIPT, Path(__file__).with_suffix(".js")],
+        {"fit": result, "series": series, "comparison": comparison},
     )
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from loadvane.backtest.alert_pages import AlertReplay
 from loadvane.backtest.results import Excerpt, TraceResult, summarise
 from loadvane.common.arrays import Floats
-from loadvane.pages import render_page
+from loadvane.pages import METHODS_SCRIPT, render_page
 
+SIGNALS_SCRIPT = Path(__file__).with_name("signals.js")
 MOST_PLOTS = 12  # traces
 _MOST_SIGNALS = 24  # plotted of each
 _MOST_ALERT_PLOTS, _ALERT_PLOT_POINTS = 40, 700  # series of each preset, and points of each
@@ -22,7 +23,9 @@ def backtest_page(
 ) -> str:
     presets = [{"result": replay.result, "plots": _alert_plots(replay)} for replay in alerts]
     forecasts = _forecasts(results, shown) if results else {}
-    return render_page(title, Path(__file__).with_suffix(".js"), {**forecasts, "alerts": presets})
+    return render_page(
+        title, [METHODS_SCRIPT, SIGNALS_SCRIPT, Path(__file__).with_suffix(".js")], {**forecasts, "alerts": presets}
+    )
 
 
 def _forecasts(results: Sequence[TraceResult], shown: str) -> dict[str, object]:

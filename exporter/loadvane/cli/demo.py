@@ -59,7 +59,7 @@ def command(
 
     from loadvane.daemons import loop
     from loadvane.daemons.web.server import WebServer
-    from loadvane.demo.fleet import SCRAPED_ROWS, SimulatedFleet
+    from loadvane.demo.fleet import SimulatedFleet
     from loadvane.demo.prometheus import DemoPrometheus, client_address
     from loadvane.demo.service import Demo
 
@@ -85,8 +85,12 @@ def command(
         if wanted:
             prometheus = DemoPrometheus(folder / "prometheus", prometheus_address, alertmanager)
             cleanup.callback(prometheus.stop)
-        with progress("Learning the simulated days", hosts) as done:
-            fleet = SimulatedFleet(hosts, days, folder, done, scraped=wanted)
-        with progress("Replaying the last hours   ", SCRAPED_ROWS + 1) as done:
-            demo = Demo(fleet, folder, pages, prometheus, announce, done)
-        loop.run(demo, WebServer([address]))
+        demo = Demo(SimulatedFleet(hosts, days, folder, scraped=wanted), folder, pages, prometheus, announce)
+        web = WebServer([address])
+        with ExitStack() as unfinished, progress("Simulating the last days", hosts + 1) as done:
+            unfinished.callback(demo.close)
+            web.listen(demo.routes())
+            click.echo(f"Open http://{pages}/ now: it fills as the simulation runs.", err=True)
+            demo.start(done)
+            unfinished.pop_all()
+        loop.run(demo, web)

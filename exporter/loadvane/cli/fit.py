@@ -43,18 +43,17 @@ def command(path: Path, signals: tuple[str, ...] | None, samples: int, html: Pat
         raise InputError(f"{path}: this holds {len(others) + 1} hosts, and a study is of one: keep one host's rows")
     with progress("Fitting") as advance:
         result = fit(trace, signals or (), samples, warn, advance)
+    methods = ",".join(dict.fromkeys(["auto", *(study.candidates[0].method for study in result.studies.values())]))
+    comparison = f"loadvane backtest {printable(shlex.quote(str(path)))} --methods '{methods}'"
     if html:
-        html.write_text(fit_page(trace, result, samples), encoding="utf-8")
+        html.write_text(fit_page(trace, result, samples, comparison), encoding="utf-8")
     if as_json:
         print_json(result)
         return
     for signal, study in result.studies.items():
         _print(signal, study)
-    methods = ",".join(dict.fromkeys(["auto", *(study.candidates[0].method for study in result.studies.values())]))
     click.echo(f"To use these models, put this in the exporter's config file:\n\n{result.config}")
-    click.echo(
-        f"To compare them with auto first: loadvane backtest {printable(shlex.quote(str(path)))} --methods '{methods}'"
-    )
+    click.echo(f"To compare them with auto first: {comparison}")
 
 
 def _print(signal: str, study: "BoxJenkinsStudy") -> None:

@@ -121,7 +121,7 @@ def command(
     question, warn_once, times = Question(ahead, quantiles, above or below), cache(warn), sorted(set(origins))
     files = trace_files(paths, warn_once)
     check_outputs((output, html), files)
-    report = ForecastReport(keep_all=as_json)
+    report = ForecastReport(for_json=as_json, for_page=bool(html))
     with output.open("wb") if output else nullcontext() as file, progress("Forecasting") as advance:
         writer = PathWriter(file, quantiles) if file else None
         if prometheus and query:

@@ -16,7 +16,7 @@ from loadvane.common.text import listed, printable
 from loadvane.forecast.answers import SeriesAnswer, SeriesPath, SkippedSeries, span_in_words, steps_in, urgency
 from loadvane.forecast.baselines import track_record
 
-SHOWN = 40  # forecasts in the text and on the page
+SHOWN = 40  # forecasts in the text, and charts on the page
 _JSON_RECORDS = 200  # the worst forecasts in JSON have a track record, which costs three more forecasts
 
 
@@ -47,9 +47,9 @@ def _whole(seconds: float) -> float:
 class ForecastReport:
     """Collects the results. Only the worst keep their history, so memory does not grow with the input."""
 
-    def __init__(self, keep_all: bool) -> None:
-        """With `keep_all`, `answers` holds every answer."""
-        self._keep_all, self._kept = keep_all, _JSON_RECORDS if keep_all else SHOWN
+    def __init__(self, for_json: bool, for_page: bool) -> None:
+        """For either of them, `answers` holds every answer."""
+        self._keep_all, self._kept = for_json or for_page, _JSON_RECORDS if for_json else SHOWN
         self.answers: list[SeriesAnswer] = []
         self.worst: list[SeriesPath] = []
         self.skipped: list[SkippedSeries] = []

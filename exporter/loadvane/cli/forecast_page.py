@@ -5,37 +5,39 @@ from pathlib import Path
 import numpy as np
 
 from loadvane.backtest.report import rounded
-from loadvane.cli.forecast_output import RECORD_COLUMNS, ForecastReport, record_cells
+from loadvane.cli.forecast_output import ForecastReport
 from loadvane.common.arrays import Floats, Ints
 from loadvane.forecast.answers import SeriesPath
 from loadvane.pages import render_page
 
 _POINTS = 400  # runs of steps in a line; each is drawn by its lowest and its highest value
 _PAST = 3  # the history that is plotted, as a multiple of the time ahead
+_LEAST_STEPS = 30
+_LISTED = "name", "text", "unit", "origin", "latest", "limit", "seconds_to_limit", "notes"
 
 
 def forecast_page(report: ForecastReport) -> str:
-    data = {
-        "plots": list(map(_plot, report.worst)),
-        "count": report.count,
-        "reaching": report.reaching,
-        "skipped": report.skipped,
-        "explanation": report.explanation(),
-        "recordColumns": RECORD_COLUMNS,
-    }
+    places = {id(path.answer): place for place, path in enumerate(report.worst)}
+    rows = [
+        {field: getattr(answer, field) for field in _LISTED} | {"plot": places.get(id(answer))}
+        for answer in report.answers
+    ]
+    data = {"rows": rows, "plots": list(map(_plot, report.worst)), "skipped": report.skipped}
     return render_page("Forecast", Path(__file__).with_suffix(".js"), data)
 
 
 def _plot(path: SeriesPath) -> dict[str, object]:
     answer, (_, step, end) = path.answer, path.history
     past = path.history.values[0]
-    past = past[np.isnan(past).argmin() :][-max(_PAST * len(path.band), round(86_400 / step), 30) :]
-    back, ahead = _extremes(past), np.unique(np.concatenate([_extremes(line) for line in path.band.T]))
-    low, median, high = map(rounded, path.band[ahead].T)
+    band = path.band
+    # Far beyond its limit, a path would dwarf the part that matters.
+    if answer.seconds_to_limit and (likely := answer.seconds_to_limit["0.5"]) is not None:
+        band = band[: max(round(2 * likely / step), _LEAST_STEPS)]
+    past = past[np.isnan(past).argmin() :][-max(_PAST * len(band), round(86_400 / step), _LEAST_STEPS) :]
+    back, ahead = _extremes(past), np.unique(np.concatenate([_extremes(line) for line in band.T]))
+    low, median, high = map(rounded, band[ahead].T)
     return {
         "answer": answer,
-        "latest": answer.unit.write(answer.latest),
-        "record": record_cells(answer),
         "past": {"x": (end - step * (len(past) - 1 - back)).tolist(), "y": rounded(past[back])},
         "future": {"x": (end + step * (ahead + 1)).tolist(), "low": low, "y": median, "high": high},
     }

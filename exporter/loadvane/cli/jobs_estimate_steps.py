@@ -12,7 +12,7 @@ from loadvane.common.errors import InputError
 from loadvane.common.state import default_state_dir
 from loadvane.common.text import printable
 from loadvane.jobs import slurm_site
-from loadvane.jobs.advice.sbatch import SHARED_BY_STEPS
+from loadvane.jobs.advice.sbatch import left_out
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.families import family_of
 from loadvane.jobs.measure.invocation import KEY_FILE, as_logged, hashed
@@ -94,9 +94,8 @@ def print_warnings(answers: list[Answer]) -> None:
 
 def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
     """Standard output has only the flags, so standard error says why one is missing."""
-    for resource, flag in ("run_time", "--time"), ("memory", "--mem"):
-        if (need := answer.needs.get(resource)) and not any(one.startswith(flag) for one in flags):
-            warn(f"{answer.application}: no {flag}, so your own stays: {SHARED_BY_STEPS if need.safe else need.reason}")
+    for reason in left_out(answer, flags):
+        warn(f"{answer.application}: {reason}")
     if own_cpus and not any(one.startswith("--cpus") for one in flags):
         warn("no flag sets your --cpus, since this job may have several tasks: lay them out yourself, or say --tasks")
     click.echo(" ".join(flags))

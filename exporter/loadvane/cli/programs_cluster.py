@@ -54,7 +54,7 @@ def command(
         tree_page,
     )
 
-    contents = _read(files, content)
+    contents, left_out = _read(files, content)
     paths, count = list(contents), len(contents)
     check_outputs((matrix, newick, html), paths)
     with progress("Compressing", count * (count - 1) // 2) as advance:
@@ -77,7 +77,7 @@ def command(
     if html:
         labels = [printable(path.absolute().parent.name) for path in paths]
         method = f"Compression distance (--content {content}, --compressor {compressor}), rooted at the midpoint."
-        html.write_text(tree_page(tree, names, labels, groups, support, method), encoding="utf-8")
+        html.write_text(tree_page(tree, names, labels, groups, support, method, left_out), encoding="utf-8")
 
     numbered = list(enumerate(zip(groups, support, strict=True), 1))
     if as_json:
@@ -94,7 +94,8 @@ def command(
         print_table(("group", "support", "programs"), lines, align=">><")
 
 
-def _read(files: Sequence[Path], content: str) -> dict[Path, bytes]:
+def _read(files: Sequence[Path], content: str) -> tuple[dict[Path, bytes], list[tuple[str, str]]]:
+    """The contents, and each file that was left out with the reason."""
     from loadvane.programs.distance import CONTENTS
     from loadvane.programs.elf import Unreadable, files_in
 
@@ -108,14 +109,14 @@ def _read(files: Sequence[Path], content: str) -> dict[Path, bytes]:
                 contents[path] = CONTENTS[content](path)
                 total += len(contents[path])
             except Unreadable as reason:
-                skipped.append(f"left out {path}: {reason}")
+                skipped.append((printable(str(path)), printable(str(reason))))
             if total > MAX_CONTENT_BYTES:
                 limit = f"more than the limit of {MAX_CONTENT_BYTES >> 20} MiB to compare"
                 raise InputError(f"{limit}: choose fewer files, or --content strings")
             advance(1)
-    for message in skipped:
-        warn(message)
+    for name, cause in skipped:
+        warn(f"left out {name}: {cause}")
     if len(contents) < 3:
         remedy = "; --content whole takes files of any kind" if skipped and content != "whole" else ""
         raise InputError(f"a tree needs 3 or more files, and {len(contents)} could be used{remedy}")
-    return contents
+    return contents, skipped

@@ -24,6 +24,7 @@ from loadvane.jobs.settings import JobsConfig
 from loadvane.jobs.sources.files import FileSource
 
 _SETTINGS = NodeSettings(interval=Duration(INTERVAL))
+JOB_LOG = "simulated-jobs.jsonl"
 _POLL = 0.01  # seconds
 SCRAPED_ROWS = 6 * HOUR  # what the dashboards show at first
 _JOB_BATCH = 1500  # seconds; in the past, jobs are learned in batches, which is quicker
@@ -46,7 +47,7 @@ class SimulatedHost:
 
     def __init__(self, workload: HostLoad, times: Floats, since: float, folder: Path) -> None:
         """Learns in bulk what came before `since`. From there on, `advance` ticks."""
-        self.name, self.path = workload.name, f"/hosts/{workload.name}/"
+        self.name, self.path = workload.name, _host_path(workload)
         self._workload, self._times = workload, times
         self._machine = machine = _SimulatedSampler(workload, times, since - INTERVAL)
 
@@ -83,7 +84,7 @@ class SimulatedSidecar:
     job, name, path = "loadvane-jobs", "scheduler", "/jobs/"
 
     def __init__(self, since: float, folder: Path) -> None:
-        self._log = folder / "simulated-jobs.jsonl"
+        self._log = folder / JOB_LOG
         self._log.touch()
         self._jobs = finished_jobs(since)
         self._next = next(self._jobs)
@@ -101,8 +102,8 @@ class SimulatedSidecar:
             with self._log.open("ab") as log:
                 log.write(msgspec.json.Encoder().encode_lines(ended))
             time.sleep(_POLL)
-            while not self._sidecar.step():
-                pass
+        while not self._sidecar.step():
+            pass
 
     def routes(self) -> Mapping[str, Route]:
         return self._sidecar.routes("Jobs (simulated)")
@@ -115,56 +116,66 @@ Member = SimulatedHost | SimulatedSidecar
 
 
 class SimulatedFleet:
-    def __init__(self, hosts: int, days: int, folder: Path, done: Callable[[int], None], scraped: bool) -> None:
-        """Learns in bulk up to `self.since`, which leaves hours to tick through if they are to be `scraped`.
-
-        `done` is told of each host.
-        """
+    def __init__(self, hosts: int, days: int, folder: Path, scraped: bool) -> None:
+        """It has no members before `build`. If they are to be `scraped`, they tick through the hours from `since`."""
         self.now = time.time() // INTERVAL * INTERVAL
         self.since = self.now - SCRAPED_ROWS * INTERVAL if scraped else self.now
-        times = self.now + INTERVAL * np.arange(-days * DAY, DAY - SCRAPED_ROWS)
-        self.hosts = []
-        for workload in workloads(hosts, times, now=days * DAY):
-            self.hosts.append(SimulatedHost(workload, times, self.since, folder / workload.name))
-            done(1)
-        self.sidecar = SimulatedSidecar(times[0], folder)
-        self.members: list[Member] = [*self.hosts, self.sidecar]
-        self._routes = {one.path + path[1:]: route for one in self.members for path, route in one.routes().items()}
+        self._times = self.now + INTERVAL * np.arange(-days * DAY, DAY - SCRAPED_ROWS)
+        self._workloads, self._folder = workloads(hosts, self._times, now=days * DAY), folder
+        self.host_paths = {workload.name: _host_path(workload) for workload in self._workloads}
+        self.members: list[Member] = []
 
-    def catch_up(self) -> Iterator[float]:
-        """Tick through the last hours, and yield each moment."""
+    @property
+    def hosts(self) -> list[SimulatedHost]:
+        return [member for member in self.members if isinstance(member, SimulatedHost)]
+
+    def build(self, ready: Callable[[], None]) -> Iterator[str]:
+        """Brings one member after another up to `now`, and calls `ready` after each. Yields the lines of a backfill."""
+        for member in self._new_members():
+            if self.since < self.now:
+                yield from self._catch_up(member)
+            member.advance(self.now)
+            self.members.append(member)
+            ready()
+
+    def _new_members(self) -> Iterator[Member]:
+        """The first host leaks and the sidecar gives advice, so those two are the first to be seen."""
+        for workload in self._workloads:
+            yield SimulatedHost(workload, self._times, self.since, self._folder / workload.name)
+            if workload is self._workloads[0]:
+                yield SimulatedSidecar(self._times[0], self._folder)
+
+    def _catch_up(self, member: Member) -> Iterator[str]:
+        """A host's three signals before `since`, and then every scrape."""
+        labels, scrape, is_host = _labels(member), member.routes()["/metrics"], isinstance(member, SimulatedHost)
+        if isinstance(member, SimulatedHost):
+            trace = member.trace()
+            for signal, values in zip(trace.signals, trace.values.T, strict=True):
+                yield from backfill_lines(signal, labels, trace.times, values)
         for moment in np.arange(self.since, self.now + 1, INTERVAL).tolist():
-            for host in self.hosts:
-                host.advance(moment)
-            if (moment - self.since) % _JOB_BATCH == 0:
-                self.sidecar.advance(moment)
-            yield moment
+            if is_host or (moment - self.since) % _JOB_BATCH == 0:
+                member.advance(moment)
+            yield stamped(scrape({}).body.decode(), labels, moment)
 
     def advance(self, now: float) -> None:
         for member in self.members:
             member.advance(now)
 
     def routes(self) -> Mapping[str, Route]:
-        return self._routes
+        return {one.path + path[1:]: route for one in self.members for path, route in one.routes().items()}
 
     def targets(self) -> list[dict[str, str]]:
-        return [{**_labels(member), "__metrics_path__": f"{member.path}metrics"} for member in self.members]
-
-    def samples(self) -> Iterator[str]:
-        """The three signals so far, for a backfill."""
-        for host in self.hosts:
-            trace = host.trace()
-            for signal, values in zip(trace.signals, trace.values.T, strict=True):
-                yield from backfill_lines(signal, _labels(host), trace.times, values)
-
-    def scrapes(self, moment: float) -> Iterator[str]:
-        """Every member's metrics, for a backfill."""
-        for member in self.members:
-            yield stamped(self._routes[f"{member.path}metrics"]({}).body.decode(), _labels(member), moment)
+        """The hosts come first."""
+        members = sorted(self.members, key=lambda member: member.job)
+        return [{**_labels(member), "__metrics_path__": f"{member.path}metrics"} for member in members]
 
     def close(self) -> None:
         for member in self.members:
             member.close()
+
+
+def _host_path(workload: Workload) -> str:
+    return f"/hosts/{workload.name}/"
 
 
 def _labels(member: Member) -> dict[str, str]:

@@ -14,12 +14,12 @@ from loadvane.jobs.advice.rules import cpus_for
 from loadvane.jobs.estimator.estimator import Estimator, Replay
 from loadvane.jobs.estimator.runs import CPU, MEMORY, RUN_TIME, Array
 from loadvane.jobs.record import Job, memory_shares
-from loadvane.jobs.resources import RESOURCES, resource_facts
+from loadvane.jobs.resources import RESOURCES, RUNS_SCRIPT, resource_facts
 from loadvane.jobs.settings import METHODS, Method
 from loadvane.pages import render_page
 
 _ERROR_FIELDS = "resource", "method", "jobs", "absolute_error", "relative_error", "share_too_high", "share_too_low"
-_PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 200
+_PLOTTED_APPLICATIONS, _PLOTTED_RUNS = 12, 100  # applications by saved memory, and as many by saved CPU time
 
 
 class Saving(msgspec.Struct):
@@ -133,13 +133,15 @@ def backtest_page(title: str, report: JobBacktestReport, replay: Replay) -> str:
     for row, job in enumerate(replay.jobs):
         if job.status == "completed":
             rows.setdefault(job.application, []).append(row)
-    by_saving = [saving.application for saving in report.savings]
-    names = (by_saving or sorted(rows, key=lambda name: -len(rows[name])))[:_PLOTTED_APPLICATIONS]
+    by_memory = sorted(report.savings, key=lambda one: -one.saved_memory_gib_hours)
+    savers = [one.application for ranked in (by_memory, report.savings) for one in ranked[:_PLOTTED_APPLICATIONS]]
+    names = dict.fromkeys(savers or sorted(rows, key=lambda name: -len(rows[name]))[:_PLOTTED_APPLICATIONS])
     amounts = {"used": replay.used, "estimate": replay.chosen, "upper": replay.upper, "requested": replay.requested}
     plots = [
         {"application": name, "runs": len(rows[name]), "memory_scope": replay.jobs[rows[name][-1]].memory_scope}
         | {kind: np.round(values[rows[name][-_PLOTTED_RUNS:]].T, 2).tolist() for kind, values in amounts.items()}
         for name in names
     ]
-    data = {"report": report, "plots": plots, "resources": resource_facts()}
-    return render_page(title, Path(__file__).with_name("backtest_page.js"), data)
+    killed = sum(job.status in ("timeout", "out_of_memory") for job in replay.jobs)
+    data = {"report": report, "killed": killed, "plots": plots, "resources": resource_facts()}
+    return render_page(title, [RUNS_SCRIPT, Path(__file__).with_name("backtest_page.js")], data)

@@ -1,89 +1,76 @@
-const { report, plots, resources } = DATA;
+const { report, killed, plots, resources } = DATA;
 const SCOPES = { job: "", task: " per task", cpu: " per CPU", node: " per node" };
-const LISTED = 25;
-const count = (value) => value.toLocaleString("en");
-const tenths = (value) => value.toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1, signDisplay: "negative" });
+const SAVINGS = [
+  { field: "memory_gib_hours", noun: "memory", unit: "GiB-hours", meaning: "requested memory times run time" },
+  { field: "core_hours", noun: "reserved CPU time", unit: "core-hours", meaning: "requested CPUs times run time" },
+  { field: "hours", noun: "time limits", unit: "hours", meaning: "the sum of the jobs' time limits. Shorter ones start sooner" },
+  { field: "limit_core_hours", noun: "room to schedule", unit: "core-hours", meaning: "CPUs times time limit, for which the scheduler must find room" },
+];
+const WORTHWHILE = 0.1; // a share that is saved
+
 const total = (key) => report.savings.reduce((sum, saving) => sum + saving[key], 0);
+const kinds = SAVINGS.map((kind) => ({ ...kind, asked: total(`requested_${kind.field}`), saved: total(`saved_${kind.field}`) })).filter(({ asked }) => asked > 0);
+const capital = (words) => words[0].toUpperCase() + words.slice(1);
 
-function headline(title, saved, requested, unit) {
-  return total(requested) > 0 && card(
-    title,
-    el("div", { class: `figure ${total(saved) > 0 ? "good" : "bad"}` }, `${format.number(total(saved))} ${unit}`),
-    note(`${format.share(total(saved) / total(requested))} of the ${format.number(total(requested))} ${unit} that users asked for`),
-  );
-}
-
-function savings() {
-  if (!report.savings.length) return card("Savings", note("The log has no time or memory requests to compare with."));
-  const pair = (saved, requested) => (requested ? [tenths(requested), tenths(saved)] : [null, null]);
-  const rows = report.savings.map((one) => [
-    one.application, count(one.runs), ...pair(one.saved_hours, one.requested_hours),
-    ...pair(one.saved_memory_gib_hours, one.requested_memory_gib_hours), count(one.killed),
-  ]);
-  const head = ["Application", "Runs", "Hours asked", "Hours saved", "GiB-hours asked", "GiB-hours saved", "Runs killed"];
-  const rest = el("details", {}, el("summary", {}, `${count(rows.length - LISTED)} more applications`));
-  rest.addEventListener("toggle", () => rest.append(table(head, rows.slice(LISTED))), { once: true });
-  return [
-    columns(
-      headline("Time limits saved", "saved_hours", "requested_hours", "hours"),
-      headline("Memory saved", "saved_memory_gib_hours", "requested_memory_gib_hours", "GiB-hours"),
-      card(
-        "The price", el("div", { class: "figure" }, `${count(total("killed"))} of ${count(total("runs"))} runs`),
-        note("fitted their own request but not ours. Savings come from cutting each request down to ours, less a second try for each of these."),
-      ),
-    ),
-    card("Savings by application", table(head, rows.slice(0, LISTED)), rows.length > LISTED && rest),
-  ];
-}
-
-function accuracy([resource, { title, unit }]) {
-  const write = formatIn(unit);
-  const of = (scores) => scores.filter((score) => score.resource === resource);
-  const errors = (scores, suffix = "") => of(scores).map((score) => [
-    score.method + suffix, count(score.jobs), write(score.absolute_error).replace(" ", "\u00a0"), format.ratio(score.relative_error),
-    format.share(score.share_too_high), format.share(score.share_too_low),
-  ]);
-  const bounds = of(report.bounds).map((score) => [
-    score.source === "auto" ? "Ours" : "Users' own", count(score.jobs), format.share(score.miss_rate), format.ratio(score.waste),
-  ]);
-  return bounds.length > 0 && card(
-    title,
-    table(["Method", "Jobs", "Error", "Relative", "High", "Low"], [...errors(report.errors), ...errors(report.every_job, ", all")]),
-    el("br"),
-    table(["Request", "Jobs", "Exceeded", "Waste"], bounds),
-  );
-}
-
-function runs() {
-  const charts = columns();
-  function draw(plot) {
-    const x = plot.used[0].map((_, index, shown) => plot.runs - shown.length + index + 1);
-    charts.replaceChildren(...Object.values(resources).flatMap(({ title, unit, kill_status, follows_memory_scope }, index) => {
-      const series = [
-        { name: "Used", x, y: plot.used[index], dots: true },
-        { name: "Upper bound", x, y: plot.upper[index] },
-        { name: "Estimate", x, y: plot.estimate[index] },
-        { name: "User's request", x, y: plot.requested[index], dashed: true, color: "var(--grey)" },
-      ].filter((one) => one.y.some((value) => value != null));
-      if (!plot.used[index].some((value) => value != null)) return [];
-      const scope = follows_memory_scope ? SCOPES[plot.memory_scope] : "";
-      return el("div", {}, note(title + scope), chart({ series, yFormat: formatIn(unit), xFormat: (run) => `run ${Math.round(run)}`, log: kill_status != null, zero: true }));
-    }));
+function headline() {
+  const method = note(`Each of the ${plural(report.jobs, "job")} was estimated from those that had ended at its submission.`);
+  if (!kinds.length) {
+    const score = report.every_job.find((one) => one.relative_error != null);
+    return answer("neutral", score
+      ? `Estimates of ${resources[score.resource].title.toLowerCase()} were off by ${format.share(score.relative_error)} of the mean, on ${plural(score.jobs, "job")}.`
+      : "No job got an estimate.", text("No completed job has both a request and an upper bound, so there are no savings to count."), method);
   }
-  if (!plots.length) return null;
-  draw(plots[0]);
-  const options = plots.map((plot) => el("option", {}, plot.application));
-  const choice = el("select", { "aria-label": "Application", change: () => draw(plots[choice.selectedIndex]) }, options);
-  return card("Latest runs, against what was said at their submission", el("p", {}, choice), charts);
+  const gains = kinds.filter(({ field, asked, saved }) => field !== "limit_core_hours" && saved / asked >= 0.01);
+  const words = new Intl.ListFormat("en").format(gains.map(({ noun, asked, saved }) => `${format.share(saved / asked)} of the ${noun}`));
+  const losses = kinds.filter(({ saved }) => saved < 0);
+  return answer(gains.some(({ asked, saved }) => saved / asked >= WORTHWHILE) ? "warning" : "healthy",
+    gains.length ? `Right-sized requests would have saved ${words}.` : "Right-sized requests would have saved next to nothing.",
+    text(`The price: ${format.outOf(total("killed"), total("runs"))} of runs fitted their own request, but not ours. The savings are what is left after running those again.`),
+    losses.map(({ noun, asked, saved }) => warning(`The ${noun} would have grown by ${format.share(-saved / asked)}, because of the second tries.`)), method);
 }
 
-show(
-  savings(),
-  runs(),
-  columns(Object.entries(resources).map(accuracy)),
-  note(
-    `${count(report.jobs)} jobs, each estimated from those that had ended at its submission. Our requests aim to be exceeded by `,
-    `${format.share(report.miss_rate)} of jobs. Relative error and waste are shares of what was used. Methods are compared on the `,
-    "jobs that the paper's methods answer; the row marked “all” adds first runs and very short ones.",
-  ),
-);
+const figures = () => stats(kinds.map(({ noun, unit, meaning, asked, saved }) =>
+  stat(`${capital(noun)} saved`, format.share(saved / asked), `${format.number(saved)} of ${format.number(asked)} `, term(unit, meaning))));
+
+function byApplication() {
+  const shown = kinds.filter(({ field }) => field !== "limit_core_hours"), plotted = new Set(plots.map((plot) => plot.application));
+  const saved = ({ field, unit, meaning }) => ({
+    title: `${capital(unit)} saved`, help: `of ${meaning.split(".")[0]}.`,
+    value: (one) => (one[`requested_${field}`] ? one[`saved_${field}`] : null),
+    cell: (one) => (one[`requested_${field}`] ? meter(one[`saved_${field}`] / one[`requested_${field}`], format.number(one[`saved_${field}`])) : "–"),
+  });
+  return card("Who wastes what", note("Each bar is the share of the application's own requests that could be saved."), table([
+    { title: "Application", value: "application", cell: ({ application }) => (plotted.has(application) ? link({ application }, application) : application) },
+    { title: "Runs", value: "runs", format: format.count, help: "completed, with a request and an upper bound." },
+    ...shown.map(saved),
+    { title: "Killed", value: "killed", format: format.count, help: "runs that our request would have killed." },
+  ], report.savings, { sort: saved(shown[0]).title }));
+}
+
+function runs(plot) {
+  return columns(Object.entries(resources).map(([resource, { title, follows_memory_scope: scoped }], index) => {
+    const own = Object.fromEntries(["used", "estimate", "upper", "requested"].map((kind) => [kind, plot[kind][index]]));
+    return own.used.some(isKnown) && el("div", {}, el("h3", {}, title + (scoped ? SCOPES[plot.memory_scope] : "")), runsChart(resource, own, plot.runs));
+  }));
+}
+
+const accuracy = () => card("Can I trust it?",
+  note(`Our upper bounds aim to be exceeded by ${format.share(report.miss_rate)} of jobs. `,
+    `Jobs that the log shows as killed do not tell what they needed, so they are counted apart: ${format.outOf(killed, report.jobs)}.`),
+  boundsTable(report.bounds),
+  report.every_job.length > 0 && [el("h3", {}, "Our estimates, on every job that got one"), errorsTable(report.every_job)],
+  more("Compare the methods of estimating",
+    note("Only those jobs count that every method could answer: completed, not very short, and after several runs of their application."),
+    errorsTable(report.errors)));
+
+page(() => {
+  const detail = plots.find((plot) => plot.application === chosen("application"));
+  const about = "Its latest completed runs, each against what we said at its submission.";
+  if (detail) return [back("All applications"), card(detail.application, note(about), runs(detail))];
+  const plot = plots.find(({ application }) => application === chosen("example")) ?? plots[0];
+  return [
+    headline(), kinds.length > 0 && [figures(), byApplication()],
+    plot && card("Runs", choice("Application", "example", plots.map(({ application }) => application)), note(about), runs(plot)),
+    accuracy(),
+  ];
+});

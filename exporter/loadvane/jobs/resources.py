@@ -5,10 +5,12 @@ To add a resource, give `Job` a field for it and add a row at the end: stored to
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from loadvane.common.units import human_duration, human_size
 from loadvane.jobs.record import Job, Status, memory_shares
 
+RUNS_SCRIPT = Path(__file__).with_name("runs.js")  # draws resources, from `resource_facts`
 _WRITERS = {"seconds": human_duration, "bytes": human_size}
 
 

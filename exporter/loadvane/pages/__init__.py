@@ -9,6 +9,7 @@ import msgspec
 
 _HERE = Path(__file__).parent
 _KIT = [_HERE / f"{name}.js" for name in ("dom", "format", "kit", "live", "table", "axes", "chart")]
+METHODS_SCRIPT = _HERE / "methods.js"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
 _NO_WAY_BACK = "<nav></nav>"
 

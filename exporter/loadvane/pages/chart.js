@@ -24,6 +24,7 @@ function drawSeries(one, toX, toY, barWidth) {
   });
 }
 
+const readableAt = (one, index) => knownAt(one, index) && !(one.joins && index === 0);
 const swatch = (one) => el("i", { class: ["low", "dots", "bars", "dashed"].find((kind) => one[kind]), style: `color:${one.color}` });
 
 class LineChart extends Widget {
@@ -54,7 +55,7 @@ class LineChart extends Widget {
   }
 
   #stops() {
-    const xs = (one) => one.x.filter((_, index) => knownAt(one, index));
+    const xs = (one) => one.x.filter((_, index) => readableAt(one, index));
     return (this.#view.stops ??= [...new Set(this.#view.named.flatMap(xs))].sort((a, b) => a - b));
   }
 
@@ -65,7 +66,7 @@ class LineChart extends Widget {
   #read(x) {
     const { named, limits, toX, toY, write, bottom } = this.#view;
     const at = (this.#at = x == null ? null : this.#stops()[this.#nearest(x)]);
-    const points = at == null ? [] : named.map((one) => [one, one.x.findIndex((own, index) => own === at && knownAt(one, index))])
+    const points = at == null ? [] : named.map((one) => [one, one.x.findIndex((own, index) => own === at && readableAt(one, index))])
       .filter(([, index]) => index >= 0);
     const reading = (one, value) => el("div", {}, swatch(one), `${one.name} `, el("b", {}, value));
     const readout = this.querySelector(".readout");
@@ -134,7 +135,8 @@ class LineChart extends Widget {
 customElements.define("line-chart", LineChart);
 
 // A series is {name, x, y, color, dashed, dots, bars} or, for a band, {name, x, low, high, color}. null breaks a line,
-// and a series without a name is not read out. x is Unix time, unless `xFormat` is given.
+// and a series without a name is not read out. Nor is the first point of one that `joins` another there.
+// x is Unix time, unless `xFormat` is given.
 // Options: yFormat, xFormat, xTicks, zero, log, height, `limits` ([{name, y, color}], level lines), and `marker`
 // (an upright line at that x) with its `markerLabel`.
 const chart = (spec) => Widget.create("line-chart", { class: "chart", tabindex: 0, role: "group" }, { ...spec, series: present(spec.series) });

@@ -10,7 +10,7 @@ const sign = (tone) => el("span", { class: `sign ${tone}`, role: "img", "aria-la
 const answer = (tone, sentence, ...evidence) =>
   el("section", { class: `answer ${tone}` }, sign(tone), el("div", {}, el("h2", {}, sentence), evidence));
 
-const card = (title, ...children) => el("section", { class: "card", key: title }, el("h2", {}, title), children);
+const card = (title, ...children) => el("section", { class: "card", key: title.textContent ?? title }, el("h2", {}, title), children);
 const columns = (...children) => el("div", { class: "columns" }, children);
 const text = (...words) => el("p", {}, words);
 const note = (...words) => el("p", { class: "muted" }, words);
@@ -38,6 +38,9 @@ function snippet(code) {
   return el("div", { class: "snippet" }, el("pre", {}, code), el("button", { type: "button", click: copy }, "Copy"));
 }
 
+// A command or flags within a sentence or a cell. Lines break between its words, and not after a dash.
+const inlineCode = (code) => el("code", {}, code.split(" ").map((word, place) => [place > 0 && " ", el("span", {}, word)]));
+
 // A bar that is `share` full, after its label.
 const meter = (share, label = format.share(share), tone = "neutral") =>
   el("span", { class: "meter" }, label,
@@ -46,6 +49,12 @@ const meter = (share, label = format.share(share), tone = "neutral") =>
 // An error over the yardstick's, coloured by which is smaller.
 const verdict = (ratio) =>
   toned(!isKnown(ratio) ? "" : ratio < 0.995 ? "healthy" : ratio > 1.005 ? "trouble" : "", format.ratio(ratio));
+
+// The same in words: "38% less error".
+function errorGain(ratio) {
+  if (ratio >= 2) return `${format.number(+ratio.toFixed(1))} times the error`;
+  return Math.abs(ratio - 1) < 0.005 ? "The same error" : `${format.share(+Math.min(Math.abs(1 - ratio), 0.999).toFixed(ratio < 0.01 ? 3 : 2))} ${ratio > 1 ? "more" : "less"} error`;
+}
 
 // What the reader has chosen stands after the # of the address, so that it can be linked to and Back undoes it.
 const chosen = (name) => new URLSearchParams(location.hash.slice(1)).get(name);

@@ -3,9 +3,7 @@
 const PATIENCE_SECONDS = 5; // a reply that takes longer marks the page as stale, but is still waited for
 const GIVE_UP_SECONDS = 30;
 const feeds = new Map(); // by URL
-let drawPage;
-
-const show = (...children) => patch(document.querySelector("main"), children);
+let drawPage = () => [];
 
 // `draw` returns the whole page. It is called again for new data and for a new choice, and only what differs changes.
 function page(draw) {
@@ -14,9 +12,8 @@ function page(draw) {
 }
 
 function redraw() {
-  if (!drawPage) return;
   for (const feed of feeds.values()) feed.wanted = false;
-  show(drawPage());
+  patch(document.querySelector("main"), drawPage());
   for (const [url, feed] of feeds) if (!feed.wanted) feeds.delete(url);
   drawStatus();
 }
@@ -73,13 +70,3 @@ addEventListener("hashchange", () => {
 });
 addEventListener("click", ({ target }) => target.closest("a") && history.replaceState({ scrollY }, ""));
 document.querySelector("footer").append(`Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}, your browser's time zone.`);
-
-function poll(url, seconds, draw) {
-  const again = async () => {
-    setTimeout(again, seconds * 1000);
-    const data = await fetch(new URL(url, location.origin + location.pathname)).then((reply) => (reply.ok ? reply.json() : null), () => null);
-    patch(document.getElementById("status"), data ? "" : "not updating");
-    if (data) draw(data);
-  };
-  again();
-}

@@ -5,7 +5,7 @@ const LONG_TEXT = 20; // characters
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 // A column is a title, or {title, value, format, cell, help}. `value` is a field's name or a function of the row, and
-// by default the row's item at the column's place. It is what sorts and filters.
+// by default the row's item at the column's place. It is what sorts and, for a text that is not `searched: false`, filters.
 function describeColumn(column, place, rows) {
   const { value = place, ...given } = typeof column === "string" ? { title: column } : column;
   const read = typeof value === "function" ? value : (row) => row[value];
@@ -34,9 +34,10 @@ class DataTable extends Widget {
   #matching(columns) {
     const wanted = this.#filter.trim().toLowerCase(), words = wanted.split(/\s+/);
     if (!wanted) return [this.spec.rows];
-    const searched = columns.filter((column) => !column.numeric), [exact, others] = [[], []];
+    const searched = columns.filter((column) => column.searched ?? !column.numeric), [exact, others] = [[], []];
     for (const row of this.spec.rows) {
       const texts = (searched.length ? searched : columns).map((column) => `${column.plain(row) ?? ""}`.toLowerCase());
+      if (this.spec.keywords) texts.push(this.spec.keywords(row).toLowerCase());
       if (texts.includes(wanted)) exact.push(row);
       else if (words.every((word) => texts.some((one) => one.includes(word)))) others.push(row);
     }
@@ -65,7 +66,7 @@ class DataTable extends Widget {
       this.#page = 0;
     });
     return el("th", { scope: "col", class: column.numeric && "numeric", "aria-sort": active && (order.descending ? "descending" : "ascending") },
-      this.spec.rows.length > 2 ? el("button", { type: "button", click }, column.title) : column.title);
+      this.spec.rows.length > 2 && !this.spec.fixed ? el("button", { type: "button", click }, column.title) : column.title);
   }
 
   #pager(count, size) {
@@ -109,5 +110,5 @@ class DataTable extends Widget {
 customElements.define("data-table", DataTable);
 
 // Options: `sort` (a column's title), `descending`, `pageSize`, `empty` (what to say of no rows), and `key(row)`,
-// which tells rows apart if their first column does not.
+// which tells rows apart if their first column does not. `keywords(row)` is more text to filter by. A `fixed` table does not sort.
 const table = (columns, rows, options = {}) => Widget.create("data-table", {}, { columns, rows, ...options });

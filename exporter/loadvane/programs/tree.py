@@ -123,7 +123,9 @@ def tree_page(
     groups: Sequence[Sequence[int]],
     support: Sequence[float | None],
     method: str,
+    left_out: Sequence[tuple[str, str]],
 ) -> str:
+    """`left_out` has each file that could not be used, and why."""
     group_of = {leaf: number for number, group in enumerate(groups, 1) for leaf in group}
     position = {node: index for index, node in enumerate([*tree.leaves, *tree.children])}
     leaves = [
@@ -136,6 +138,7 @@ def tree_page(
     ]
     data = {
         "method": method,
+        "leftOut": left_out,
         "nodes": [*leaves, *inner],
         "groups": [{"group": number, "support": value} for number, value in enumerate(support, 1)],
     }

@@ -9,6 +9,7 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.browser import cells, flaws, lead
 from harness.exporters import DAY, FULL_IN, fleet_history
 from harness.processes import Server, daemon, eventually, free_port, loadvane
 from harness.programs import need
@@ -120,14 +121,27 @@ def test_the_path_comes_back_through_remote_read(forecaster, now, tmp_path):
 
 def test_the_page_says_what_runs_out_first_and_leads_to_each_path(forecaster, page):
     page.goto(forecaster.url)
-    assert page.locator(".figure").inner_text().startswith("/var on db1:9100 is full in 4 days")
-    page.get_by_placeholder("Filter by label").fill("/var/log")
-    eventually(lambda: page.get_by_role("link").count() == 2)
-    page.get_by_role("link").last.click()
+    assert " ".join(lead(page)).startswith("trouble /var on db1:9100 is full in 4 days")
+    page.get_by_text("80% range", exact=True).wait_for()
+    assert flaws(page) == []
+    assert len(forecaster.get("/api/v1/forecasts?limit=2").json()["series"]) == 2
+    page.get_by_role("row").filter(has_text="filesystems").get_by_role("link", name="/var/log").click()
     page.get_by_role("heading", name="/var/log on db1:9100 is unlikely to be full").wait_for()
-    assert page.inner_text(".legend").splitlines() == ["history", "forecast", "10% to 90%", "limit"]
-    page.set_viewport_size({"width": 390, "height": 800})
-    eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 390)
+    page.get_by_role("cell", name="xfs", exact=True).wait_for()
+    assert page.inner_text(".legend").splitlines() == ["measured", "forecast", "80% range", "limit"]
+    assert (lead(page)[0], flaws(page)) == ("healthy", [])
+    page.get_by_role("link", name="All series").click()
+    page.get_by_role("heading", name="Every series").wait_for()
+
+
+def test_the_page_reaches_the_series_beyond_the_most_urgent(forecaster, page):
+    whole = forecaster.get("/api/v1/forecasts?limit=all").json()
+    assert len(whole["series"]) == sum(entry["series"] for entry in whole["entries"])
+    page.route("**/api/v1/forecasts", lambda route: route.fulfill(json=whole | {"series": whole["series"][:3]}))
+    page.goto(forecaster.url)
+    page.get_by_placeholder(f"Filter {len(whole['series'])} rows").fill("fstype xfs")
+    rows = cells(page.locator(".card", has_text="Every series"))
+    assert sorted(row[:2] for row in rows) == [["/var/log on db1:9100", name] for name in ("filesystems", "inodes")]
 
 
 def test_a_scrape_is_the_same_with_and_without_gzip(forecaster):

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
+from harness.browser import flaws
 from harness.processes import daemon, eventually, loadvane
 from harness.prometheus import Prometheus
 from loadvane.forecast.live.methods import DEFAULT_METHODS
@@ -93,19 +94,24 @@ def test_a_recording_can_be_continued_and_backtested(tmp_path):
     assert "free_mem" in loadvane("backtest", trace, "--horizons", "200ms").stdout
 
 
-def test_the_page_draws_each_signal_and_updates(page):
+def test_the_page_draws_each_signal_updates_in_place_and_flags_a_hung_exporter(page):
     with daemon(*FAST, "--node.name", "rack-7") as node:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(node.url)
+        page.get_by_text("Compare the methods").click()
         page.get_by_role("cell", name="adaptive_weighted_mean").nth(2).wait_for()
         page.locator(".chart svg path").nth(8).wait_for(state="attached")
         page.get_by_text("rack-7").wait_for()
         drawn = page.locator("main").inner_html()
         eventually(lambda: page.locator("main").inner_html() != drawn)
-        assert "NaN" not in page.content().split("<script")[0]
+        assert flaws(page) == []
         assert all(url.startswith(node.url) for url in requests)
-    page.get_by_text("not updating").wait_for()
+        node.process.send_signal(signal.SIGSTOP)
+        page.get_by_text("Out of date. The server does not answer.").wait_for()
+        node.process.send_signal(signal.SIGCONT)
+        page.get_by_text("Live, updated").wait_for()
+        assert page.get_by_role("cell", name="adaptive_weighted_mean").first.is_visible()
 
 
 def test_the_page_joins_sparse_history_and_leaves_outages_open(page):
@@ -116,7 +122,7 @@ def test_the_page_joins_sparse_history_and_leaves_outages_open(page):
         page.route("**/api/v1/forecast", lambda route: route.fulfill(json=report))
         page.goto(node.url)
         page.locator(".chart svg path").first.wait_for(state="attached")
-        lines = [path.get_attribute("d") for path in page.locator(".chart").first.locator("path").all()]
+        lines = [path.get_attribute("d") for path in page.locator(".chart").last.locator("path").all()]
     assert max(lines, key=len).count("M") == 2
 
 

@@ -132,18 +132,3 @@ def test_a_start_on_a_full_disk_waits_for_room(tmp_path):
 def test_a_state_folder_that_cannot_be_written_is_refused_with_the_remedy(tmp_path):
     result = loadvane("jobs", "serve", tmp_path / "jobs.log", "--state.dir=/proc/none")
     assert (result.returncode, "choose another --state.dir" in result.stderr) == (2, True)
-
-
-def test_the_page_plots_an_application_s_runs(tmp_path, page):
-    name = "<img src=x> & #a"
-    append(
-        log := tmp_path / "jobs.log", *RUNS, line(50, name), line(51, "mpi", memory=2**30, memory_scope="task", tasks=8)
-    )
-    with sidecar(tmp_path, log) as server:
-        page.goto(server.url)
-        page.get_by_text("Its latest 40 runs").wait_for()
-        assert page.locator(".chart").count() == 3
-        assert "1 GiB/task" in page.get_by_role("row", name="mpi").inner_text()
-        page.get_by_role("link", name=name).click()
-        page.get_by_role("heading", name=name).wait_for()
-        assert page.locator(".chart").count() == 1

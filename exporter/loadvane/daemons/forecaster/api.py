@@ -1,7 +1,9 @@
 """What the page and remote read ask for: what runs out first, and the history and path of a series."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from loadvane.prometheus.series import short_names
 
 PATH_METRIC = "loadvane_series_path"
 ROWS = 100
+FORECASTER_ANSWER = Path(__file__).with_name("answer.js")
 
 
 def path_series(entries: Sequence[EntrySnapshot], now: float, query: ReadQuery) -> Iterator[ReadableSeries]:
@@ -36,20 +39,26 @@ def path_series(entries: Sequence[EntrySnapshot], now: float, query: ReadQuery) 
                 yield from (ReadableSeries(labels | own[column], times, path[:, column]) for column in columns)
 
 
-def overview(entries: Sequence[EntrySnapshot], now: float, search: str) -> dict[str, object]:
-    """The entries, and the most urgent of the series whose labels or entry hold the text `search`."""
+def overview(entries: Sequence[EntrySnapshot], now: float, search: str, limit: int = ROWS) -> dict[str, object]:
+    """The entries, and the `limit` most urgent of the series whose labels or entry hold the text `search`."""
     rows, reaching = [], 0
     for entry in entries:
         if forecasts := entry.fresh(now):
             left = entry.seconds_left(forecasts, now)
             reaching += int(np.isfinite(left[:, 1]).sum())
-            rows += _urgent_rows(entry, forecasts, left, search.lower())
+            rows += _urgent_rows(entry, forecasts, left, search.lower(), limit)
     return {
         "time": now,
         "reaching": reaching,
         "entries": list(map(partial(_entry, now=now), entries)),
-        "series": [row for _, row in sorted(rows, key=lambda pair: pair[0])[:ROWS]],
+        "series": [row for _, row in sorted(rows, key=lambda pair: pair[0])[:limit]],
     }
+
+
+def parse_limit(text: str) -> int:
+    if text != "all" and not text.isdecimal():
+        raise ValueError("give a number of series, or `all`")
+    return sys.maxsize if text == "all" else int(text)
 
 
 def _entry(entry: EntrySnapshot, now: float) -> dict[str, object]:
@@ -67,14 +76,14 @@ def _entry(entry: EntrySnapshot, now: float) -> dict[str, object]:
 
 
 def _urgent_rows(
-    entry: EntrySnapshot, forecasts: SeriesForecasts, left: Floats, search: str
+    entry: EntrySnapshot, forecasts: SeriesForecasts, left: Floats, search: str, limit: int
 ) -> list[tuple[list[float], dict[str, object]]]:
     """Each with its rank: by the likely time to the limit, then the earliest, then the distance from the limit."""
     spec, size = entry.spec, np.maximum(np.abs(forecasts.limits), np.abs(entry.values))
     distance = np.abs(forecasts.limits - entry.values) / np.where(size > 0, size, 1)
     ranks = np.nan_to_num(np.column_stack([left[:, 1], left[:, 0], distance]), nan=np.inf)
     order = np.lexsort(ranks.T[::-1]).tolist()
-    rows = [row for row in order if search in f"{spec.name} {forecasts.keys[row]}".lower()][:ROWS]
+    rows = [row for row in order if search in f"{spec.name} {forecasts.keys[row]}".lower()][:limit]
     is_preset = spec.name in PRESETS and PRESETS[spec.name].query == spec.query
     units = (
         [Unit.SHARE] * len(rows)

@@ -1,134 +1,98 @@
-const WRITE = {
-  number: format.number,
-  bytes: format.bytes,
-  bytes_per_second: orDash((value) => `${format.bytes(value)}/s`),
-  share: format.share,
-  percent: orDash((value) => format.share(value / 100)),
-};
-const SUBJECTS = {
-  inodes: "The inode table of", volumes: "The volume", memory: "Memory on", cpu: "CPU on", network: "The link",
-  pressure: "The pressure of", cluster_cpu: "Requested CPU of", cluster_memory: "Requested memory of",
-};
-const WRAP = "overflow-wrap:anywhere";
-const summary = el("div"), detail = el("div"), list = el("div"), health = el("div");
-const search = el("input", { type: "search", placeholder: "Filter by label or entry", "aria-label": "Filter", input: filter });
-let overview, rows = [], chosen, shown = 15;
+const DAY = 86400;
+const SHORT_LIST = 1000; // series; a longer list is fetched only as often as the forecasts are made
 
-const plural = (count, word) => `${count.toLocaleString("en")} ${word}${count === 1 || word === "series" ? "" : "s"}`;
-const nowrap = (text, style = "") => el("span", { class: style, style: "white-space:nowrap" }, text);
-const times = (row) => ["0.1", "0.5", "0.9"].map((chance) => row.seconds_to_limit[chance]);
-const address = (row) => `${row.forecast}/${row.id}`;
+const address = (row) => ({ forecast: row.forecast, id: row.id });
+const names = (entries) => entries.map((entry) => entry.name).join(", ");
 
-function span(seconds) {
-  const [word, size] = [["day", 86400], ["hour", 3600]].find(([, size]) => seconds >= 2 * size) ?? ["minute", 60];
-  return plural(Math.round(seconds / size), word);
-}
-
-function subject({ forecast, name }) {
-  if (forecast === "filesystems" || forecast === name) return name;
-  return SUBJECTS[forecast] ? `${SUBJECTS[forecast]} ${name}` : `${forecast} (${name})`;
-}
-
-function sentence(row) {
-  const [early, likely, late] = times(row), limit = WRITE[row.unit](row.limit), name = subject(row);
-  if (row.limit == null) return `${name} is at ${WRITE[row.unit](row.value)}, and has no limit`;
-  const [does, toDo, done] = row.unit === "share" && row.limit === 1 && row.above ? ["is full", "be full", "is full now"]
-    : row.above ? [`reaches ${limit}`, `reach ${limit}`, `has reached ${limit}`]
-    : [`falls to ${limit}`, `fall to ${limit}`, `has fallen to ${limit}`];
-  if (early == null) return `${name} is unlikely to ${toDo} within 30 days`;
-  if (likely == null) return `${name} may ${toDo} in ${span(early)} (1 chance in 10)`;
-  if (likely === 0) return `${name} ${done}`;
-  const [from, to] = [span(early), late == null ? "over 30 days" : span(late)];
-  const [count, unit] = from.split(" "), range = `${to.includes(unit) ? count : from} to ${to}`;
-  return `${name} ${does} in ${span(likely)}${from === to ? "" : ` (${range})`}`;
-}
-
-function headline({ entries, series: [first], reaching }) {
-  const total = entries.reduce((sum, entry) => sum + entry.series, 0);
+function headline(overview) {
+  const { tone, sentence } = forecasterAnswer(overview), { entries, reaching, series: [first] } = overview;
   const failing = entries.filter((entry) => entry.error), waiting = entries.filter((entry) => !entry.ready && !entry.error);
-  const whole = !failing.length && !waiting.length && !entries.some((entry) => entry.dropped);
-  const [text, style] = first && times(first)[0] != null ? [sentence(first), reaching ? "bad" : ""]
-    : first?.limit != null ? [`Nothing ${whole ? "" : "that is forecast "}is likely to run out within 30 days`, whole ? "good" : ""]
-    : first ? ["No series has a limit", ""]
-    : failing.length ? ["There are no fresh forecasts", "bad"]
-    : [waiting.length ? "Fetching history" : "No query gives a series with an hour of history", ""];
-  return card("What runs out first",
-    el("div", { class: `figure ${style}`, style: `${WRAP};line-height:1.25;margin-bottom:8px` }, text),
-    total > 0 && note(`Likely to reach a limit within 30 days: ${reaching} of ${plural(total, "series")}.`),
-    waiting.length > 0 && note(`Not forecast yet: ${waiting.map((entry) => entry.name).join(", ")}.`),
-    [...new Set(failing.map((entry) => entry.error))].map((error) => el("p", { class: "bad", style: WRAP },
-      `${failing.filter((entry) => entry.error === error).map((entry) => entry.name).join(", ")}: ${error}`)));
+  const errors = [...new Set(failing.map((entry) => entry.error))];
+  return answer(tone, sentence,
+    first && text(`Likely to reach a limit within 30 days: ${format.count(reaching)} of ${plural(seriesCount(overview), "series", "series")}.`,
+      sentence.includes(" to ") && sentence.endsWith(").") && " The range in brackets should hold 8 times in 10."),
+    waiting.length > 0 && note(`Not forecast yet: ${names(waiting)}.`),
+    errors.map((error) => warning(`${names(failing.filter((entry) => entry.error === error))}: ${error}`)),
+    entries.map((entry) => entry.dropped > 0 && warning(`${entry.name}: ${plural(entry.dropped, "series", "series")} left out, over max_series.`)));
 }
 
-function drawList() {
-  const line = (row) => {
-    const [early, likely] = times(row);
-    const left = likely === 0 ? "now" : likely != null ? span(likely) : early != null ? `maybe ${span(early)}` : null;
-    const link = el("a", { href: `#${address(row)}`, style: WRAP }, row.name);
-    return [el("span", {}, link, " ", el("span", { class: "muted" }, row.forecast)),
-      left && nowrap(left, likely != null ? "bad" : ""),
-      nowrap(WRITE[row.unit](row.value)), nowrap(WRITE[row.unit](row.limit))];
-  };
-  const more = el("button", { click: () => ((shown = Infinity), drawList()) }, "Show more");
-  list.replaceChildren(rows.length ? table(["Series", "Time left", "Now", "Limit"], rows.slice(0, shown).map(line), { pageSize: 100 })
-    : note("No series."), rows.length > shown ? more : "");
-}
-
-function accuracy({ entries }) {
-  const line = (entry) => {
-    const state = entry.error ? nowrap("failing", "bad") : entry.ready ? plural(entry.series, "series") : `${format.share(entry.fetched)} fetched`;
-    const name = el("span", { title: entry.query }, el("b", {}, entry.name), " ", nowrap(state, "muted"),
-      entry.dropped > 0 && el("span", { class: "bad" }, `, ${entry.dropped} left out`));
-    const scores = entry.accuracy.filter((score) => score.count);
-    return scores.length ? scores.map((score, place) => [place ? "" : name, format.duration(score.horizon),
-      verdict(score.error_ratio), `${Math.round(100 * score.coverage)}% of ${score.count}`]) : [[name, null, null, null]];
-  };
-  const isEmpty = (entry) => entry.ready && !entry.series && !entry.error;
-  const empty = entries.filter(isEmpty).map((entry) => entry.name);
-  return card("Live accuracy",
-    table(["Entry", "Ahead", "Error", "In band"], entries.filter((entry) => !isEmpty(entry)).flatMap(line)),
-    note("Forecasts that fell due in the last week. An error under 1 beats repeating the last day. The band should hold about 80%."),
-    empty.length > 0 && note(`No series: ${empty.join(", ")}.`));
-}
-
-const getJson = (path, query) => fetch(new URL(`${path}?${new URLSearchParams(query)}`, location.origin + location.pathname))
-  .then((reply) => (reply.ok ? reply.json() : null), () => null);
-
-async function drawDetail() {
-  const known = [...rows, ...overview.series, ...(chosen ? [chosen] : [])];
-  const row = (chosen = known.find((one) => `#${address(one)}` === location.hash) ?? overview.series[0]);
-  const found = row && await getJson("api/v1/path", { forecast: row.forecast, id: row.id });
-  if (row !== chosen) return;
-  detail.hidden = !found;
-  if (!found) return;
-  const { history, path, origin } = found;
-  const ahead = Math.min(Math.max(1.5 * (times(row)[1] ?? times(row)[0] ?? 0) || 7 * 86400, 86400), 30 * 86400);
-  const first = Math.max(history.values.length - Math.ceil(Math.max(2 * ahead, 3 * 86400) / history.step), 0);
+function pathChart(row) {
+  const found = live(`api/v1/path?${new URLSearchParams(address(row))}`, 60);
+  if (!found) return el("p", { class: "muted", style: "height:290px" }, found === null ? "It has no fresh forecast." : "Loading…");
+  const { history, path, origin } = found, [early, likely] = limitTimes(row);
+  const ahead = Math.min(Math.max(1.5 * (likely ?? early ?? 0) || 7 * DAY, DAY / 2), 30 * DAY);
+  const first = Math.max(history.values.length - Math.ceil(Math.max(2 * ahead, 2 * DAY) / history.step), 0);
   const y = history.values.slice(first), x = y.map((_, index) => history.start + (first + index) * history.step);
-  const series = [{ name: "history", x, y, color: COLORS[0] }];
-  if (path) {
-    const cut = (values) => values.filter((_, index) => path.times[index] <= origin + ahead);
-    const [future, low, median, high] = [path.times, ...["0.1", "0.5", "0.9"].map((level) => path.quantiles[level])].map(cut);
-    series.push({ name: "forecast", x: future, y: median, color: COLORS[1] }, { name: "10% to 90%", x: future, low, high, color: COLORS[1] });
+  const cut = (values) => values.filter((_, index) => path.times[index] <= origin + ahead);
+  const [future, low, median, high] = path ? [path.times, ...["0.1", "0.5", "0.9"].map((level) => path.quantiles[level])].map(cut) : [];
+  return chart({
+    yFormat: formatIn(row.unit), marker: origin, height: 260, limits: [row.limit != null && { name: "limit", y: row.limit }],
+    series: [
+      { name: "measured", x, y, color: COLORS[0] },
+      path && { name: "forecast", x: future, y: median, color: COLORS[1] },
+      path && { name: "80% range", x: future, low, high, color: COLORS[1] },
+    ],
+  });
+}
+
+function list(rows, total) {
+  const timeLeft = (row) => {
+    const [early, likely] = limitTimes(row);
+    if (row.limit == null) return "no limit";
+    return toned(early != null && seriesAnswer(row).tone,
+      likely === 0 ? "none" : likely != null ? format.roughly(likely) : early != null ? `maybe ${format.roughly(early)}` : "over 30 days");
+  };
+  const urgency = (row) => limitTimes(row)[1] ?? (limitTimes(row)[0] == null ? (row.limit == null ? null : 62 * DAY) : 31 * DAY + limitTimes(row)[0]);
+  return card("Every series", rows.length < total && note(`The ${rows.length} most urgent. The others are loading…`), table([
+    { title: "Series", value: "name", cell: (row) => link(address(row), row.name) },
+    { title: "Entry", value: "forecast" },
+    { title: "Time left", value: urgency, format: format.roughly, cell: timeLeft, help: "until the limit is more likely reached than not. “Maybe” is 1 chance in 10." },
+    { title: "Now", value: "value", cell: (row) => (row.unit === "share" ? meter(row.value) : formatIn(row.unit)(row.value)) },
+    { title: "Limit", value: "limit", cell: (row) => formatIn(row.unit)(row.limit) },
+  ], rows, {
+    sort: "Time left", descending: false, empty: "No series.", key: (row) => `${row.forecast} ${row.id}`,
+    keywords: (row) => Object.entries(row.labels).map(([name, value]) => `${name}="${value}"`).join(" "),
+  }));
+}
+
+function accuracy(entries) {
+  const rows = entries.flatMap((entry) => entry.accuracy.filter((score) => score.count).map((score) => ({ ...score, name: entry.name })));
+  const empty = entries.filter((entry) => entry.ready && !entry.series && !entry.error);
+  return card("Can I trust it?",
+    note("These forecasts fell due in the last week, and were checked against what happened."),
+    table([
+      { title: "Entry", value: "name" },
+      { title: "Ahead", value: "horizon", format: format.duration },
+      { title: "Checked", value: "count", format: format.count },
+      { title: "Error", value: "error_ratio", format: verdict, help: "over that of repeating the last day. Below 1 is better." },
+      { title: "Held", value: "coverage", format: format.share, help: "how often the value lay within the 80% range." },
+    ], rows, { empty: "None has fallen due yet.", key: (row) => `${row.name} ${row.horizon}` }),
+    empty.length > 0 && note(`Prometheus has no series for: ${names(empty)}.`));
+}
+
+function detail(row, entry) {
+  const { tone, sentence } = seriesAnswer(row), likely = limitTimes(row)[1];
+  return [
+    answer(tone, sentence, text(`It is at ${formatIn(row.unit)(row.value)} now.`, likely > 0 && ` The likely time is ${format.moment(row.due)}.`),
+      entry.error && warning(entry.error)),
+    card("History and forecast", pathChart(row)),
+    columns(accuracy([entry]), card("Where it comes from",
+      table(["Label", "Value"], Object.entries(row.labels), { empty: "It has no labels." }), more("The query", snippet(entry.query)))),
+  ];
+}
+
+page(() => {
+  const overview = live("api/v1/forecasts", 15);
+  if (!overview) return note("Loading…");
+  const total = seriesCount(overview), [first] = overview.series;
+  const all = total > overview.series.length ? live("api/v1/forecasts?limit=all", total > SHORT_LIST ? 300 : 15) : overview;
+  if (!chosen("id")) {
+    return [headline(overview), first && card("The most urgent", text(link(address(first), subject(first))), pathChart(first)),
+      list((all ?? overview).series, total), accuracy(overview.entries)];
   }
-  if (row.limit != null) series.push({ name: "limit", x: [x[0], origin + ahead], y: [row.limit, row.limit], color: "var(--red)", dashed: true });
-  detail.replaceChildren(card(sentence(row),
-    el("p", { class: "muted", style: WRAP }, Object.entries(row.labels).map(([name, value]) => `${name}="${value}"`).join(", ")),
-    chart({ series, yFormat: WRITE[row.unit], marker: origin, height: 260 })));
-}
-
-async function filter() {
-  const text = search.value, found = text ? await getJson("api/v1/forecasts", { search: text }) : overview;
-  if (text !== search.value) return;
-  rows = found?.series ?? [];
-  drawList();
-}
-
-addEventListener("hashchange", () => drawDetail().then(() => detail.scrollIntoView({ block: "nearest" })));
-show(summary, detail, columns(card("Most urgent first", el("p", {}, search), list), health));
-poll("api/v1/forecasts", 15, (data) => {
-  overview = data;
-  summary.replaceChildren(headline(data));
-  health.replaceChildren(accuracy(data));
-  filter().then(drawDetail);
+  const isChosen = (row) => row.id === chosen("id") && row.forecast === chosen("forecast");
+  const source = [overview, all].find((one) => one?.series.some(isChosen)), row = source?.series.find(isChosen);
+  return [back("All series"), row
+    ? detail({ ...row, due: source.time + limitTimes(row)[1] }, source.entries.find((entry) => entry.name === row.forecast))
+    : all ? answer("warning", "This series has no fresh forecast.") : note("Loading…")];
 });

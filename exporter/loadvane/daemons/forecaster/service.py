@@ -113,7 +113,8 @@ class ForecasterService:
         self._apply_rightsize(read_rightsize())
 
     def routes(self) -> Mapping[str, Route]:
-        page = html_reply(render_page("What runs out, and when", Path(__file__).with_name("page.js")))
+        scripts = [api.FORECASTER_ANSWER, Path(__file__).with_name("page.js")]
+        page = html_reply(render_page("What runs out, and when", scripts))
         return {
             "/": lambda _: page,
             "/metrics": self._scrape,
@@ -193,8 +194,9 @@ class ForecasterService:
         return error_reply(503, "there is no fresh advice: the first run has not ended, or the log says what failed")
 
     def _overview(self, query: Query) -> Reply:
-        search = parameters(query, {"search": str}).get("search", "")
-        return json_reply(api.overview(self._snapshots(), time.time(), search))
+        asked = parameters(query, {"search": str, "limit": api.parse_limit})
+        search, limit = asked.get("search", ""), asked.get("limit", api.ROWS)
+        return json_reply(api.overview(self._snapshots(), time.time(), search, limit))
 
     def _path(self, query: Query) -> Reply:
         asked = parameters(query, {"forecast": str, "id": str})

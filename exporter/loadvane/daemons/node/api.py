@@ -16,9 +16,10 @@ from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, html_
 from loadvane.forecast.live.targets import labels
 from loadvane.forecast.paths.days import DAY, STEP, TypicalDay, typical_days
 from loadvane.host.signals import SIGNALS
-from loadvane.pages import render_page
+from loadvane.pages import METHODS_SCRIPT, render_page
 from loadvane.placement.room import CHANCES, LONGEST, SHORTEST, Room
 
+NODE_ANSWER = Path(__file__).with_name("answer.js")
 _PAST_ROWS = 720  # three hours at the default interval
 _FREE_SHARES = {CPU: 0.7, MEMORY: 0.5}  # an hour counts as free with this much of the machine to spare
 
@@ -26,12 +27,12 @@ _FREE_SHARES = {CPU: 0.7, MEMORY: 0.5}  # an hour counts as free with this much 
 def node_routes(
     snapshot: Callable[[], NodeSnapshot], history: Callable[[], SampleHistory], host: str
 ) -> Mapping[str, Route]:
-    page = html_reply(render_page(host, Path(__file__).with_name("page.js")))
+    page = html_reply(render_page(host, [METHODS_SCRIPT, NODE_ANSWER, NODE_ANSWER.with_name("page.js")]))
     return {
         "/": lambda _: page,
         "/api/v1/forecast": lambda _: _forecast(snapshot(), history()),
         "/api/v1/availability": lambda query: _availability(snapshot(), query),
-        "/api/v1/days": lambda _: _days(snapshot()),
+        "/api/v1/days": lambda _: _days(snapshot(), history()),
     }
 
 
@@ -47,6 +48,7 @@ def _forecast(snapshot: NodeSnapshot, history: SampleHistory) -> Reply:
     signals = {
         name: {
             "now": snapshot.sample.signals[index],
+            "ceiling": snapshot.sample.ceilings[index],
             "method": snapshot.settings.shown[index],
             "learned_seconds": snapshot.learned_seconds[index].item(),
             "past": past[:, index].tolist(),
@@ -63,7 +65,14 @@ def _forecast(snapshot: NodeSnapshot, history: SampleHistory) -> Reply:
     seconds = [samples * shape.interval for samples in shape.horizons]
     horizons = dict(zip(labels(shape, shape.horizons), seconds, strict=True))
     signals["free_mem"] |= _memory_left(snapshot.outlook)
-    return json_reply({"time": snapshot.time, "interval": shape.interval, "horizons": horizons, "signals": signals})
+    report = {"time": snapshot.time, "interval": shape.interval, "history_seconds": _history_seconds(snapshot, history)}
+    return json_reply(report | {"horizons": horizons, "signals": signals})
+
+
+def _history_seconds(snapshot: NodeSnapshot, history: SampleHistory) -> float:
+    """Usage is kept for longer than the samples, but its first and last steps may each hold just one."""
+    steps = len(snapshot.usage.steps)
+    return steps * STEP if steps > DAY else history.seconds_since(0, snapshot.shape.interval)
 
 
 def _memory_left(outlook: Outlook) -> dict[str, object]:
@@ -117,7 +126,7 @@ def _shortfall(snapshot: NodeSnapshot, room: Room) -> str | None:
     return f"too little history: {history} of the {human_duration(needed)} that this needs. The figures tell of {told}"
 
 
-def _days(snapshot: NodeSnapshot) -> Reply:
+def _days(snapshot: NodeSnapshot, history: SampleHistory) -> Reply:
     usage, (date, place) = snapshot.usage, divmod(int(snapshot.time // STEP), DAY)
     signals = {}
     for index, name in enumerate(SIGNALS):
@@ -131,8 +140,8 @@ def _days(snapshot: NodeSnapshot) -> Reply:
                 "today": today[:place].tolist(),
                 "expected": snapshot.outlook.expected[index, : DAY - place].tolist(),
             }
-    history = len(usage.steps) * STEP
-    return json_reply({"midnight": date * DAY * STEP, "step": STEP, "history_seconds": history, "signals": signals})
+    seconds = _history_seconds(snapshot, history)
+    return json_reply({"midnight": date * DAY * STEP, "step": STEP, "history_seconds": seconds, "signals": signals})
 
 
 def _kind(kind: TypicalDay, signal: int, ceiling: float) -> dict[str, object]:

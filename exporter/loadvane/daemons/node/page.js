@@ -1,135 +1,96 @@
 const SIGNALS = {
-  load_avg: { title: "Load average", write: format.number },
-  free_mem: { title: "Free memory", write: format.bytes },
-  cpu_idle: { title: "Idle CPU", write: format.share },
+  free_mem: { title: "Free memory", write: format.bytes, meaning: "what new programs can have, including cache that can be dropped" },
+  cpu_idle: { title: "Idle CPU", write: format.share, meaning: "the share of all CPUs' time that nothing uses" },
+  load_avg: { title: "Load average", write: format.number, meaning: "tasks that run or wait for a CPU or a disk, averaged over a minute" },
 };
-const described = (name) => SIGNALS[name] ?? { title: name, write: format.number };
 const KIND_COLORS = [COLORS[2], COLORS[3], COLORS[6]];
-const BRIDGED_SECONDS = 120;
 
-const clock = (time) => new Date(time * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const described = (name) => SIGNALS[name] ?? { title: name, write: format.number };
+const inOrder = (signals) => [...new Set([...Object.keys(SIGNALS), ...Object.keys(signals)])].filter((name) => name in signals);
 
-// History from Prometheus may fill only every fourth slot, which would be drawn as dust. Longer gaps stay open.
-function measured(times, values) {
-  const [x, y] = [[], []];
-  values.forEach((value, index) => {
-    if (value == null && times[index] - x.at(-1) < BRIDGED_SECONDS) return;
-    x.push(times[index]);
-    y.push(value);
-  });
-  return { x, y };
+function signalCard(report, name) {
+  const { title, write, meaning } = described(name), signal = report.signals[name];
+  const range = (index) => (signal.lower[index] == null ? "not yet" : `${write(signal.lower[index])} to ${write(signal.upper[index])}`);
+  const rows = Object.values(report.horizons).map((seconds, index) =>
+    [format.duration(seconds), signal.predicted[index], range(index), signal.coverage[index]]);
+  return card(meaning ? term(title, meaning) : title,
+    el("div", { class: "figure" }, write(signal.now), name === "free_mem" && isKnown(signal.ceiling) && el("small", {}, ` of ${write(signal.ceiling)}`)),
+    signalChart(report, signal, write),
+    table([
+      "In", { title: "Forecast", format: write }, { title: "90% range", format: (words) => words },
+      { title: "Held", format: format.share, help: "how often the value lay within that range lately." },
+    ], rows, { fixed: true }));
 }
 
-function plot(report, signal, write) {
-  const past = signal.past.map((_, index) => report.time - (signal.past.length - 1 - index) * report.interval);
-  // A young exporter's few samples would be a sliver beside an hour ahead, so look ahead about as far as back.
-  const seconds = Object.values(report.horizons);
-  const count = Math.max(seconds.filter((ahead) => ahead <= 4 * (report.time - past[0])).length, 1);
-  const x = [0, ...seconds.slice(0, count)].map((ahead) => report.time + ahead);
-  const fromNow = (values) => [signal.now, ...values.slice(0, count)];
-  const forecast = { x, y: fromNow(signal.predicted) };
-  // The line between two horizons would reach 0 too late.
-  const left = signal.seconds_to_limit?.["0.5"];
-  const firstZero = forecast.y.indexOf(0);
-  if (left != null && firstZero > 0 && x[firstZero - 1] < report.time + left && report.time + left < x[firstZero]) {
-    forecast.x = x.toSpliced(firstZero, 0, report.time + left);
-    forecast.y = forecast.y.toSpliced(firstZero, 0, 0);
-  }
-  return chart({
-    yFormat: write,
-    marker: report.time,
-    series: [
-      { name: "90% interval", x, low: fromNow(signal.lower), high: fromNow(signal.upper), color: COLORS[1] },
-      { name: "measured", ...measured(past, signal.past), color: COLORS[0] },
-      { name: "forecast", ...forecast, color: COLORS[1], dashed: true },
-    ],
+// Each method's squared error over that of `last`, by horizon.
+function errorRatios({ mean_squared_error: errors }) {
+  return Object.entries(errors).map(([name, own]) => {
+    const ratios = own.map((error, index) => (errors.last[index] && error != null ? error / errors.last[index] : null));
+    const known = ratios.filter(isKnown);
+    return { name, ratios, overall: known.length ? known.reduce((product, ratio) => product * ratio) ** (1 / known.length) : null };
   });
 }
 
-function forecasts(horizons, signal, write) {
-  const range = (index) => (signal.lower[index] == null ? null : `${write(signal.lower[index])} to ${write(signal.upper[index])}`);
-  const row = (name, index) => [name, write(signal.predicted[index]), range(index), format.share(signal.coverage[index])];
-  return table(["In", "Forecast", "90% interval", "Held"], horizons.map(row));
-}
-
-function ranking(horizons, signal) {
-  const errors = signal.mean_squared_error;
-  if (errors.last.every((error) => error == null)) return note(`The first forecasts are scored after ${horizons[0]}.`);
-  const methods = Object.entries(errors).map(([name, own]) => {
-    const ratios = own.map((error, index) => (errors.last[index] ? error / errors.last[index] : null));
-    return { name, ratios, product: ratios.reduce((product, ratio) => product * (ratio ?? 1), 1) };
-  });
-  const row = ({ name, ratios }) => [name === signal.method ? el("b", {}, name) : name, ...ratios.map(verdict)];
-  return table(["Method", ...horizons], methods.sort((a, b) => a.product - b.product).map(row));
+function trust(report) {
+  const seconds = Object.values(report.horizons), names = inOrder(report.signals);
+  const summary = (name) => {
+    const signal = report.signals[name], { overall } = errorRatios(signal).find((one) => one.name === signal.method);
+    const unscored = signal.mean_squared_error.last.every((error) => error == null);
+    return stat(described(name).title, overall != null ? toned(overall > 1.005 ? "warning" : "", errorGain(overall)) : unscored ? "Not yet known" : "No change",
+      overall != null ? ["Method ", methodTerm(signal.method), ", against assuming no change."]
+        : unscored ? `The first forecast is checked after ${format.roughly(seconds[0])}.` : "It has been constant, so there is nothing to compare.");
+  };
+  const ranking = (name) => el("div", {}, el("h3", {}, described(name).title), table([
+    { title: "Method", value: "name", cell: (row) => methodTerm(row.name) },
+    ...seconds.map((ahead, index) => ({ title: format.duration(ahead), value: (row) => row.ratios[index], format: verdict })),
+  ], errorRatios(report.signals[name]).sort((a, b) => (a.overall ?? 1) - (b.overall ?? 1))));
+  return card("Can I trust it?",
+    stats(names.map(summary)),
+    note("Each forecast is checked when its time comes. These are squared errors, mostly of the last six hours."),
+    more("Compare the methods",
+      note("Each figure is a method's error, so far ahead, over that of ", el("code", {}, "last"), ", which assumes no change. Below 1 is better."),
+      columns(names.map(ranking))));
 }
 
 function freeHours(days, { free_hours: spans }) {
-  const at = (hour) => clock(days.midnight + hour * 3600);
+  const at = (hour) => format.clock(days.midnight + hour * 3600);
   if (!spans.length) return "never";
   return spans.map(([start, end]) => (end - start === 24 ? "all day" : `${at(start)} to ${at(end)}`)).join(", ");
 }
 
 function typicalDays(days, name) {
   const { title, write } = described(name);
-  const { typical_days: kinds, today, expected } = days.signals[name];
-  const times = kinds[0].values.map((_, step) => days.midnight + (step + 0.5) * days.step);
+  const { typical_days: found, today, expected } = days.signals[name];
+  const kinds = found.length > 1 ? found : [{ ...found[0], name: "Any day" }]; // it stands for the weekdays not yet seen too
+  const times = kinds[0].values.map((_, step) => days.midnight + step * days.step);
   const likeliest = kinds.reduce((best, kind) => (kind.match > best.match ? kind : best));
-  const share = kinds[0].free_share;
+  const share = kinds[0].free_share, chance = likeliest.match > 0.99 ? "over 99%" : format.share(likeliest.match);
   return card(`${title}: typical days`,
-    kinds.length > 1 && note(`Today looks most like: ${likeliest.name} (${Math.round(likeliest.match * 100)}% sure).`),
+    note(kinds.length > 1 ? `Today is most like “${likeliest.name}”, with a chance of ${chance}.` : "Its days have all followed one pattern."),
     chart({
-      yFormat: write, marker: days.midnight + today.length * days.step,
+      yFormat: write, marker: days.midnight + today.length * days.step, height: 180,
       series: [
         ...kinds.map((kind, index) => ({ name: kind.name, x: times, y: kind.values, color: KIND_COLORS[index] })),
-        { name: "today", x: times.slice(0, Math.max(today.length, 1)), y: today.length ? today : [null], color: COLORS[0] },
+        { name: "today", x: times.slice(0, today.length), y: today, color: COLORS[0] },
         { name: "forecast", x: times.slice(today.length), y: expected, color: COLORS[1], dashed: true },
       ],
     }),
-    table(["Kind of day", "Days seen", ...(share ? [`Usually at least ${format.share(share)} free`] : [])],
-      kinds.map((kind) => [kind.name, kind.dates.length, ...(share ? [freeHours(days, kind)] : [])])));
+    table(["Kind of day", "Days seen", share && `Usually at least ${format.share(share)} free`],
+      kinds.map((kind) => [kind.name, kind.dates.length, share && freeHours(days, kind)])));
 }
 
-function memoryLeft(report) {
-  const { now, seconds_to_limit: { 0.1: soonest, 0.5: likely, 0.9: latest }, limit_reach: reach } = report.signals.free_mem;
-  const lead = (text, tone, ...more) => el("section", { class: "card" }, el("div", { class: `figure ${tone}` }, text), more);
-  if (now == null) return lead("Free memory could not be read.", "bad");
-  if (likely === 0) return lead("Memory has run out.", "bad");
-  if (likely != null) {
-    const late = latest == null ? "It may also stop falling." : `It is 90% sure within ${format.roughly(latest)}.`;
-    return lead(`Memory runs out in about ${format.roughly(likely)}.`, "bad",
-      note(`That is at ${clock(report.time + likely)}. There is a 10% chance of it within ${format.roughly(soonest)}. ${late}`));
-  }
-  return lead(`Memory is not expected to run out in the next ${format.roughly(reach)}.`, "",
-    soonest != null && note(`There is a 10% chance that it does within ${format.roughly(soonest)}.`));
-}
-
-const daysSection = el("div");
-show(daysSection); // a chart draws only once it is in the page
-poll("api/v1/days", 60, (days) => {
-  const names = Object.keys(days.signals);
-  daysSection.replaceChildren(names.length
-    ? columns(names.map((name) => typicalDays(days, name)))
-    : card("Typical days", note(`They show after two days. So far there is ${format.duration(days.history_seconds)} of history.`)));
-});
-
-poll("api/v1/forecast", 2, (report) => {
-  if (report.time === poll.drawn) return;
-  poll.drawn = report.time;
-  const horizons = Object.keys(report.horizons);
-  const signals = Object.entries(report.signals).map(([name, signal]) => ({ ...described(name), signal }));
-  show(
-    memoryLeft(report),
-    columns(signals.map(({ title, write, signal }) =>
-      card(title,
-        el("div", { class: "figure" }, write(signal.now)),
-        note(`Forecast by ${signal.method}, after learning from ${format.duration(signal.learned_seconds)}.`),
-        plot(report, signal, write),
-        forecasts(horizons, signal, write)))),
-    columns(signals.map(({ title, signal }) =>
-      card(`${title}: methods, best first`,
-        note("Recent squared error over that of the last value. Below 1 is better."),
-        ranking(horizons, signal)))),
-    daysSection,
+page(() => {
+  const report = live("api/v1/forecast", 2, nodeExpires), days = live("api/v1/days", 60);
+  if (!report) return note("Loading…");
+  const { tone, sentence, detail } = nodeAnswer(report), age = format.duration(report.history_seconds);
+  const patterns = inOrder(days?.signals ?? {});
+  return [
+    answer(tone, sentence, detail && text(detail), report.history_seconds < WARM_SECONDS
+      ? note(`This exporter has ${age} of history. Its forecasts are rough for the first hour, and learn the daily pattern from the second day on.`)
+      : note(`From ${age} of history.`)),
+    columns(inOrder(report.signals).map((name) => signalCard(report, name))),
+    trust(report),
+    days && (patterns.length ? columns(patterns.map((name) => typicalDays(days, name))) : card("Typical days", note("They show after two days."))),
     note(el("a", { href: "metrics" }, "Metrics"), " · ", el("a", { href: "api/v1/forecast" }, "JSON")),
-  );
+  ];
 });

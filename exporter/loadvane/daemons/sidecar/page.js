@@ -1,106 +1,105 @@
-
-
-const RESOURCES = DATA.resources;
-const FIGURES = Object.entries(RESOURCES).flatMap(([name, { title, kill_status }]) => [
-  { name, title, field: "estimate" }, ...(kill_status ? [{ name, title: "safe", field: "safe" }] : []),
-]);
-const SHOWN = 15;
-const filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter applications", input: drawList });
-const [detail, list, accuracy, logs] = [el("div"), el("div"), el("div"), el("div")];
-let overview;
-
-const chosen = () => new URLSearchParams(location.hash.slice(1)).get("application") ?? overview.applications[0]?.application;
+const GIB = 2 ** 30;
 const over = (part, whole) => (whole ? part / whole : null);
+const nameLink = ({ application }) => link({ application }, application);
+const request = (one) => [one.sbatch.length > 0 && snippet(one.sbatch.join(" ")), one.warnings.map((words) => warning(words))];
 
-function drawList() {
-  const matching = overview.applications.filter((one) => one.application.toLowerCase().includes(filter.value.toLowerCase()));
-  const rows = matching.slice(0, SHOWN).map(({ application, runs, resources, memory_unit }) => [
-    el("a", { href: `#${new URLSearchParams({ application })}` }, application),
-    runs.toLocaleString("en"),
-    ...FIGURES.map(({ name, field }) => {
-      const amount = resources[name]?.[field];
-      return formatIn(RESOURCES[name].unit)(amount) + (RESOURCES[name].follows_memory_scope && amount != null ? memory_unit : "");
-    }),
-  ]);
-  const unlisted = matching.length - rows.length;
-  list.replaceChildren(
-    table(["Application", "Runs", ...FIGURES.map(({ title }) => title)], rows),
-    unlisted ? note(`${unlisted} more: filter to find them.`) : "",
-    overview.dropped ? note(`${overview.dropped} with fewer runs are over publish.max_applications. The API still answers for them.`) : "",
-  );
+// The same amounts as the flags, which are rounded up.
+function inWords(flags) {
+  const memory = (what) => (amount) => `${format.bytes(amount * 2 ** 20)} of memory${what}`;
+  const writers = {
+    "--time": (minutes) => format.duration(minutes * 60), "--mem": memory(""), "--mem-per-cpu": memory(" a CPU"),
+    "--cpus-per-task": (count) => `${plural(count, "CPU")} a task`,
+  };
+  return new Intl.ListFormat("en").format(flags.map((flag) => flag.split("=")).map(([name, value]) => writers[name]?.(Number.parseInt(value)) ?? `${name}=${value}`));
 }
 
-function plot(resource, runs, next, memoryUnit) {
-  const { title, unit, follows_memory_scope } = RESOURCES[resource];
-  const write = formatIn(unit);
-  const { used, requested, estimate, upper } = runs.resources[resource];
-  const x = used.map((_, index) => index + 1 - used.length);
-  const where = (test) => used.map((value, index) => (test(runs.statuses[index]) ? value : null));
-  const series = [
-    { name: "used", y: where((status) => status === "completed"), dots: true, color: "var(--blue)" },
-    { name: "failed or killed", y: where((status) => status !== "completed"), dots: true, color: "var(--red)" },
-    { name: "estimate", y: estimate, color: "var(--green)" },
-    { name: "upper bound", y: upper, color: "var(--orange)" },
-    { name: "user's request", y: requested, dashed: true, color: "var(--grey)" },
-  ].filter((one) => one.y.some((value) => value != null));
-  const positive = series.flatMap((one) => one.y).filter((value) => value > 0);
-  const log = Math.max(...positive) > 50 * Math.min(...positive);
-  const xFormat = (value) => (Math.round(value) ? `${-Math.round(value)} ago` : "latest");
-  const xTicks = x.length < 6 ? x : undefined;
-  const fared = next?.miss_ratio == null ? "" : ` Lately ${format.share(next.miss_ratio)} of runs went above the upper bound.`;
-  const advice = next?.safe == null ? "Keep your own request" : `Ask for ${write(next.safe)}`;
-  return card(
-    follows_memory_scope ? title + memoryUnit : title,
-    chart({ series: series.map((one) => ({ ...one, x })), yFormat: write, xFormat, xTicks, zero: true, log }),
-    next?.estimate != null && note(`Next run: about ${write(next.estimate)}. ${advice}: ${next.reason}.${fared}`),
-  );
+function list({ applications, dropped }) {
+  const some = (measure) => applications.some((one) => measure(one) != null);
+  const waste = (title, resource, size, what) => some((one) => unused(one, resource)) && {
+    title, value: (one) => (unused(one, resource) == null ? null : unused(one, resource) / size), format: format.number,
+    help: `${what} requested and not used, times run time. Its last 100 runs are scaled up to all.`,
+  };
+  return card("Applications",
+    table([
+      { title: "Application", value: "application", cell: nameLink },
+      { title: "Runs", value: "runs", format: format.count },
+      { title: "Ask for", value: (one) => one.sbatch.join(" "), searched: false, cell: (one) => (one.sbatch.length ? inlineCode(one.sbatch.join(" ")) : "no advice") },
+      {
+        title: "Killed", value: (one) => kills(one) / one.recent_runs, help: "recent runs that ran out of time or memory.",
+        cell: (one) => toned(kills(one) > 0 && "trouble", `${format.count(kills(one))} of ${format.count(one.recent_runs)}`),
+      },
+      waste("Unused GiB-hours", "memory", GIB, "memory"),
+      waste("Unused core-hours", "cpu", 1, "CPUs"),
+      waste("Unused GPU-hours", "gpu", 1, "GPUs"),
+    ], applications, { sort: some((one) => unused(one, "memory")) ? "Unused GiB-hours" : "Runs" }),
+    dropped > 0 && note(`${format.count(dropped)} with fewer runs are over publish.max_applications. The API still answers for them.`));
 }
 
-async function drawDetail() {
-  const application = chosen();
-  if (application == null) return detail.replaceChildren(card("No jobs yet", note("Applications appear as their jobs end.")));
-  const reply = await fetch(new URL(`api/v1/runs?${new URLSearchParams({ application })}`, location.origin + location.pathname));
-  if (!reply.ok || application !== chosen()) return;
-  const runs = await reply.json();
-  const summary = overview.applications.find((one) => one.application === application);
-  detail.replaceChildren(
-    el("h2", {}, application),
-    summary?.sbatch.length ? el("p", {}, "For sbatch: ", el("code", {}, summary.sbatch.join(" "))) : "",
-    note(`Its latest ${runs.times.length} runs, each against what was said at its submission.`),
-    columns(Object.keys(runs.resources).map((resource) => plot(resource, runs, summary?.resources[resource], summary?.memory_unit ?? ""))),
-  );
+function accuracy({ bounds, errors, jobs, miss_rate: missRate, applications, fill_ins: fillIns }) {
+  const sum = (measure) => applications.reduce((total, one) => total + measure(one), 0);
+  return bounds.length > 0 && card("Can I trust it?",
+    note(`Each job was estimated from those that had ended at its submission. Our upper bounds aim to be exceeded by ${format.share(missRate)} of jobs. `,
+      `Killed jobs do not show what they needed, so they are counted apart: ${format.outOf(sum(kills), sum((one) => one.recent_runs))} of the recent runs.`),
+    fillIns.map((one) => one.jobs > 0 && text(`The Slurm plugin filled in the ${SHORTAGES[one.resource]} of ${plural(one.jobs, "job")}. `,
+      toned(one.killed > 0 && "trouble", `Killed at that limit: ${format.outOf(one.killed, one.jobs)}.`))),
+    boundsTable(bounds.map((score) => ({ ...score, miss_rate: score.missed / score.jobs, waste: over(score.excess_sum, score.used_sum) }))),
+    more("Compare the methods of estimating",
+      note(`Of the ${plural(jobs, "job")} in the history, only those count that every method could answer: completed, not very short, and after several runs of their application.`),
+      errorsTable(errors.map((score) => ({
+        ...score, absolute_error: score.error_sum / score.jobs, relative_error: over(score.error_sum, score.used_sum),
+        share_too_high: score.too_high / score.jobs, share_too_low: score.too_low / score.jobs,
+      })))));
 }
 
-function drawAccuracy() {
-  const title = (score) => RESOURCES[score.resource].title;
-  const errors = overview.errors.map((score) => [
-    title(score), score.method, format.ratio(over(score.error_sum, score.used_sum)),
-    format.share(score.too_high / score.jobs), format.share(score.too_low / score.jobs),
-  ]);
-  const bounds = overview.bounds.map((score) => [
-    title(score), score.source === "user" ? "users'" : "ours", score.jobs.toLocaleString("en"),
-    format.share(score.missed / score.jobs), format.ratio(over(score.excess_sum, score.used_sum)),
-  ]);
-  accuracy.replaceChildren(columns(
-    card("Requests", table(["Resource", "Whose", "Jobs", "Exceeded", "Waste"], bounds),
-      note(`Ours aim to be exceeded by ${format.share(overview.miss_rate)} of jobs. Waste is the excess over what was used.`)),
-    card("Estimates", table(["Resource", "Method", "Relative error", "Too high", "Too low"], errors),
-      note("All methods on the same jobs: those whose application had run often enough for each.")),
-  ));
+const logs = (overview) => overview.logs.length > 0 && card("Logs",
+  table([
+    { title: "Log", value: "name" },
+    { title: "State", value: (log) => toned(!log.up && "trouble", log.up ? "read" : "not read: see the sidecar's log") },
+    { title: "New jobs", value: "jobs", format: format.count },
+    { title: "Skipped", value: "skipped", format: format.count, help: "records that could not be read." },
+    { title: "Last new job", value: "last_job", format: format.moment },
+  ], overview.logs),
+  note(`Counted since the sidecar started. The history holds ${plural(overview.jobs, "job")}.`));
+
+function resourceCard(resource, runs, one) {
+  const facts = DATA.resources[resource], next = one?.resources[resource], killed = one?.killed[resource] ?? 0;
+  const scope = facts.follows_memory_scope ? (one?.memory_unit ?? "") : "", write = resourceFormat(facts);
+  const judged = (next?.bounded ?? 0) + killed;
+  return card(facts.title,
+    next?.estimate != null && [
+      el("div", { class: "figure" }, write(next.estimate) + scope, el("small", {}, " expected of the next run")),
+      note(next.safe == null ? `Keep your own request: ${next.reason}.` : `Our request rests on this: ${next.reason}.`),
+    ],
+    runsChart(resource, { ...runs.resources[resource], statuses: runs.statuses }, Math.max(one?.runs ?? 0, runs.times.length)),
+    judged > 0 && text(toned(killed > 0 && "trouble", `Lately ${format.outOf((next?.missed ?? 0) + killed, judged)} of runs `,
+      killed ? `were killed (${format.count(killed)}) or went above our upper bound (${format.count(next?.missed ?? 0)}).` : "went above our upper bound.")));
 }
 
-function drawLogs() {
-  const rows = overview.logs.map((log) => [
-    log.name, el("span", { class: log.up ? null : "bad" }, log.up ? "read" : "not read: see the sidecar's log"),
-    log.jobs.toLocaleString("en"), log.skipped.toLocaleString("en"), format.time(log.last_job),
-  ]);
-  logs.replaceChildren(card("Logs", table(["Log", "State", "New jobs", "Skipped", "Last new job"], rows),
-    note(`Counted since the sidecar started. The history holds ${overview.jobs.toLocaleString("en")} jobs.`)));
+function detail(application, overview) {
+  const one = overview.applications.find((other) => other.application === application);
+  const runs = live(`api/v1/runs?${new URLSearchParams({ application })}`, 15);
+  if (!one && !runs?.times.length) return runs === undefined ? note("Loading…") : answer("warning", `There are no runs of ${application} to show.`);
+  const trouble = one && inTrouble(one, overview.miss_rate);
+  return [
+    !one ? answer("neutral", `${application} is not among the published applications.`)
+      : answer(trouble ? "trouble" : one.sbatch.length ? "neutral" : "warning",
+        trouble ? killSentence(one) : one.sbatch.length ? `For ${application}, ask for ${inWords(one.sbatch)}.` : `For ${application}, keep your own request.`,
+        one.sbatch.length > 0 && text(`Give these flags to sbatch. At most about ${format.share(overview.miss_rate)} of jobs need more.`),
+        request(one), !trouble && kills(one) > 0 && warning(killSentence(one))),
+    runs && [
+      note(`Its latest ${plural(Math.min(runs.times.length, DRAWN_RUNS), "run")}, each against what we said at its submission.`),
+      columns(Object.keys(runs.resources).map((resource) => resourceCard(resource, runs, one))),
+    ],
+  ];
 }
 
-show(detail, card("Applications", filter, list), accuracy, logs);
-addEventListener("hashchange", () => drawDetail().then(() => scrollTo(0, 0)));
-poll("api/v1/applications", 15, (data) => {
-  overview = data;
-  for (const draw of [drawDetail, drawList, drawAccuracy, drawLogs]) draw();
+page(() => {
+  const overview = live("api/v1/applications", 15, (data) => data.expires);
+  if (!overview) return overview === null ? answer("warning", "These jobs are not shown to you.", text(el("a", { href: "api/v1/applications" }, "See why"))) : note("Loading…");
+  if (chosen("application") != null) return [back("All applications"), detail(chosen("application"), overview)];
+  const { tone, sentence, about } = jobsAnswer(overview);
+  return [
+    answer(tone, sentence, about && [text("For ", nameLink(about), about.sbatch.length ? ", give these flags to sbatch:" : " there is no advice."), request(about)]),
+    overview.applications.length > 0 && list(overview), accuracy(overview), logs(overview),
+  ];
 });

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import msgspec
 
+from loadvane.daemons.loop import STUCK_SECONDS
 from loadvane.daemons.process import process_families
 from loadvane.daemons.sidecar import slurm_table
 from loadvane.daemons.sidecar.metrics import HistorySnapshot, health_families, history_families
@@ -64,10 +65,11 @@ class Publisher:
             )
         return more or more_rows
 
-    def publish_health(self) -> None:
+    def publish_health(self, pause: float = 0) -> None:
+        """`pause` is the time until the next step. A page takes the overview for stale if that step is far overdue."""
         self.metrics = metrics_reply(self._history_text + self._health_exposition.render(self._health_families, None))
-        self.overview = cache(self._overview)  # made when it is first asked for
+        self.overview = cache(partial(self._overview, time.time() + pause + STUCK_SECONDS))  # made on request
 
-    def _overview(self) -> Reply:
+    def _overview(self, expires: float) -> Reply:
         logs = [{field: getattr(source, field) for field in _LOG_FIELDS} for source in self._sources]
-        return json_reply({**vars(self.snapshot), "logs": logs})
+        return json_reply({**vars(self.snapshot), "logs": logs, "expires": expires})

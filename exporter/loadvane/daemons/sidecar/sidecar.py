@@ -21,11 +21,12 @@ from loadvane.daemons.sidecar.slurm_table import SlurmTable
 from loadvane.daemons.web.client import Client
 from loadvane.daemons.web.replies import Query, Reply, Route, error_reply, html_reply, json_reply
 from loadvane.jobs.history.job_history import JobHistory
-from loadvane.jobs.resources import resource_facts
+from loadvane.jobs.resources import RUNS_SCRIPT, resource_facts
 from loadvane.jobs.settings import JobsConfig
 from loadvane.jobs.sources.source import JobSource
 from loadvane.pages import render_page
 
+JOBS_ANSWER = Path(__file__).with_name("answer.js")
 _STEP_SECONDS = 0.5
 _BACKLOG_PUBLISH_SECONDS = 15
 _TEMPORARY_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
@@ -90,7 +91,7 @@ class Sidecar:
             self._poller.abandon()
             self._history_file.failed(error)
             pause = self._poller.interval
-        self._publisher.publish_health()
+        self._publisher.publish_health(pause)
         return pause
 
     def reload(self) -> None:
@@ -144,4 +145,5 @@ class Sidecar:
 
 @cache
 def _page(title: str) -> Reply:
-    return html_reply(render_page(title, Path(__file__).with_name("page.js"), {"resources": resource_facts()}))
+    scripts = [RUNS_SCRIPT, JOBS_ANSWER, JOBS_ANSWER.with_name("page.js")]
+    return html_reply(render_page(title, scripts, {"resources": resource_facts()}))

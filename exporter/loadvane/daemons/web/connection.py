@@ -56,6 +56,8 @@ class Router:
                 return error_reply(429, "too many requests")
             if not security.accepts_login(authorization):
                 return error_reply(401, "a user name and password are needed")
+        if path and f"{path}/" in self.routes:
+            return Reply(b"", status=307, location=f"{path.rpartition('/')[2]}/")  # relative, to work behind a proxy
         if not (route := self.routes.get(path)):
             return error_reply(404, f"no such page: try {', '.join(self.routes)}")
         try:
@@ -155,6 +157,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers["Date"] = self.date_time_string()  # a page tells by it how old its data is
         if encoding:
             headers["Content-Encoding"] = encoding
+        if reply.location:
+            headers["Location"] = reply.location
         if reply.status == HTTPStatus.UNAUTHORIZED:
             headers["WWW-Authenticate"] = 'Basic realm="Loadvane"'
         if reply.status == HTTPStatus.METHOD_NOT_ALLOWED:

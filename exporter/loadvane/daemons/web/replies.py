@@ -22,6 +22,7 @@ class Reply:
     status: int = 200
     encoding: str = ""  # of a body that is compressed already
     allow: str = "GET, HEAD"  # for a 405
+    location: str = ""  # for a redirect
 
     @cached_property
     def gzipped(self) -> bytes:

@@ -42,11 +42,15 @@ class WebServer:
         self._router.routes_for = routes_for
 
     def listen(self, routes: Mapping[str, Route]) -> list[str]:
-        """Serve in the background. Returns the URLs, which tell the port if 0 was asked for."""
+        """Serve in the background. Returns the URLs, which tell the port if 0 was asked for.
+
+        A later call only replaces the routes.
+        """
         self._router.routes = routes
-        self._listeners = [_bind(host, port) for host, port in self._addresses]
-        for listener in self._listeners:
-            threading.Thread(target=self._accept, args=[listener], daemon=True).start()
+        if not self._listeners:
+            self._listeners = [_bind(host, port) for host, port in self._addresses]
+            for listener in self._listeners:
+                threading.Thread(target=self._accept, args=[listener], daemon=True).start()
         scheme = "https" if self._router.security.tls else "http"
         places = (listener.getsockname()[:2] for listener in self._listeners)
         return [f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}" for host, port in places]

@@ -22,6 +22,15 @@ def flags(answer: Answer, asked: Job, memory_flag: MemoryFlag | None = None) -> 
     return [f"{flag}={value}{unit}" for flag, value, unit in values if value]
 
 
+def left_out(answer: Answer, given: list[str]) -> list[str]:
+    """Why the flags that were `given` have no time or no memory."""
+    return [
+        f"no {flag}, so your own stays: {SHARED_BY_STEPS if need.safe else need.reason}"
+        for resource, flag in (("run_time", "--time"), ("memory", "--mem"))
+        if (need := answer.needs.get(resource)) and not any(one.startswith(flag) for one in given)
+    ]
+
+
 def usual_memory_flag(answer: Answer) -> MemoryFlag:
     """Steps can share a node only if each takes its CPUs' part, and several tasks may be spread over any nodes."""
     if answer.cpus and ((answer.nodes or 1) > 1 or answer.parallel_steps or answer.memory_scope == "cpu"):

@@ -1,0 +1,1 @@
+page(() => answer("warning", "This report could not be made.", snippet(`loadvane ${DATA.command}`), text(DATA.cause)));

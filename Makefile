@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 VERSION := $(shell sed -n 's/^__version__ = "\([^"]*\)".*/\1/p' exporter/loadvane/__init__.py)
 
-.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards chart docs benchmarks training lock dist version
+.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards chart docs picture benchmarks training lock dist version
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -49,6 +49,10 @@ version:
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tools.reference
+
+# The README's picture. It needs Chromium, Prometheus and promtool.
+picture: $(VENV)/.dev
+	$(BIN)/python -m tools.picture
 
 # Adds PyTorch, for the recipes in training/ and their tests.
 training: $(VENV)/.dev $(VENV)/.training

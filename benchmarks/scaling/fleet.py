@@ -7,7 +7,8 @@ from pathlib import Path
 from benchmarks.cost import Cost, so_far
 from benchmarks.placement_fleet import JOB, scraping, simulated_nodes
 from benchmarks.scaling.rows import Rows, command, endpoints
-from harness.processes import Server, daemon, eventually, free_port
+from harness.demo import starting_demo
+from harness.processes import Server, daemon, eventually
 
 NODES, DEMO_HOSTS = 100, 8
 
@@ -33,13 +34,10 @@ def demo_hosts(scale: float) -> Iterator[int]:
 
 
 def demo_start(hosts: int) -> Cost:
-    server = daemon("demo", f"--hosts={hosts}", f"--prometheus.listen-address=127.0.0.1:{free_port()}")
-    try:
+    with starting_demo(f"--hosts={hosts}") as server:
         eventually(lambda: server.process.poll() is not None or "Ctrl-C" in server.log, seconds=3600)
         assert server.process.poll() is None, server.log
         return so_far(server)
-    finally:
-        server.stop()  # gently, so that it stops its Prometheus
 
 
 ROWS = [

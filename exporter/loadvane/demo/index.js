@@ -66,7 +66,7 @@ const hostTable = (hosts, job) => card("Hosts", table([
 function batchJobs(demo, jobs) {
   if (!jobs?.applications.length) return card("Batch jobs", note("The sidecar is learning the simulated job log…"));
   const href = ({ application }) => `${demo.jobs}#${new URLSearchParams({ application })}`, said = jobsAnswer(jobs);
-  const most = jobs.applications.toSorted((a, b) => unused(b, "memory") - unused(a, "memory")).slice(0, 4);
+  const most = jobs.applications.toSorted((a, b) => unused(b, "memory") - unused(a, "memory")).slice(0, 5);
   return card("Batch jobs", verdictLine(said, said.about && href(said.about)),
     table([{ title: "Application", cell: (one) => anchor(href(one), one.application) }, { title: "Ask for", cell: (one) => inlineCode(one.sbatch.join(" ")) }],
       most, { fixed: true, key: (one) => one.application }),
@@ -91,9 +91,9 @@ page(() => {
     headline(findings(hosts, forecasts, demo), hosts, demo),
     columns(
       card("Memory", worst ? [text("Free on ", anchor(worst.path, worst.name)), signalChart(worst.report, worst.report.signals.free_mem, format.bytes)] : note("Loading…")),
-      capacity(demo, forecasts)),
+      capacity(demo, forecasts), batchJobs(demo, jobs)),
     hostTable(hosts, job),
-    columns(batchJobs(demo, jobs), reports(demo)),
+    reports(demo),
     note("Nothing here is a real machine. The signals and the job log are made up, and the programs that learn from them are the real ones."),
   ];
 });

@@ -49,6 +49,21 @@ def test_the_manual_s_page_leads_to_a_detail_and_back_and_names_stay_text(visit,
     assert page.get_by_role("link", name="Index").get_attribute("href") == "/index"
 
 
+@pytest.mark.parametrize("way", ["link", "browser"])
+def test_the_way_back_keeps_the_filter_the_scroll_and_the_focus(visit, page, way):
+    visit(MANUAL, disks([f"disk{n}" for n in range(300)]))
+    page.get_by_label("Filter").fill("disk1")
+    page.get_by_label("Rows on a page").select_option("100")
+    (row := page.get_by_role("link", name="disk120")).scroll_into_view_if_needed()
+    before = page.evaluate("scrollY"), cells(page), "disk120"
+    row.click()
+    page.get_by_text("disk120 holds").wait_for()
+    page.get_by_role("link", name="All disks").click() if way == "link" else page.go_back()
+    row.wait_for()
+    assert (page.evaluate("scrollY"), cells(page), page.evaluate("document.activeElement.innerText")) == before
+    assert before[0] > 0
+
+
 def test_trouble_differs_from_health_by_more_than_colour_also_in_dark_mode(visit, page):
     visit('page(() => [answer("trouble", "Bad."), answer("healthy", "Good.")])')
     looks = """nodes => nodes.map(node => getComputedStyle(node).backgroundColor)"""

@@ -45,7 +45,7 @@ def test_a_leak_leads_the_page_and_its_line_meets_zero_at_that_time(visit, page)
 def test_a_new_exporter_says_that_it_is_warming_up_with_one_true_age(visit, page):
     visit(days=0, ticks=21, interval=5)
     assert lead(page) == ("neutral", "Warming up. So far, memory shows no sign of running out.")
-    page.get_by_text("They show after two days").wait_for()
+    page.get_by_text("They show after two whole days").wait_for()
     assert re.findall(r"has (.*) of history", page.inner_text("main")) == ["1 min 40 s"]
     assert page.inner_text("main").count("history") == 1
     assert flaws(page) == []

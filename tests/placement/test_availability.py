@@ -104,4 +104,4 @@ def test_the_page_shows_typical_days_in_plain_words_and_on_the_reader_s_clock(ad
     assert card.locator(".readout").inner_text().splitlines()[0].endswith("05:30:00")
     page.get_by_text("Memory is not expected to run out in the next 2 days.").wait_for()
     page.goto(f"http://{addresses['young']}/")
-    page.get_by_text("They show after two days").wait_for()
+    page.get_by_text("They show after two whole days").wait_for()

@@ -46,7 +46,7 @@ function capacity(demo, forecasts) {
   const rows = forecasts?.series.slice(0, 6) ?? [];
   return card("Disks and services",
     !demo.prometheus ? note("The forecaster reads a Prometheus, and this demo has none. With ", el("code", {}, "prometheus"), " and ", el("code", {}, "promtool"),
-      " on the PATH it starts one. The first report below forecasts the same disks from a file.")
+      " on the PATH it starts one. ", demo.reports[0].path && anchor(demo.reports[0].path, "See the same disks, forecast from a file."))
       : !rows.length ? note(demo.forecaster ? "The forecaster is fetching their history…" : "Prometheus is being filled with their history…")
       : [
         rows.map((row) => verdictLine(seriesAnswer(row), seriesAddress(demo, row))),

@@ -33,6 +33,7 @@ class DemoReports:
     by_path: Mapping[str, DemoReport] = {
         "/reports/forecast": DemoReport("When is each disk full?", "forecast disks.csv --above 100% --ahead 14d"),
         "/reports/rightsize": DemoReport("What should each container request?", "rightsize containers.csv --backtest"),
+        "/reports/waste": DemoReport("Who holds what without using it?", f"jobs report {JOB_LOG} --since 1d"),
         "/reports/savings": DemoReport("What would right-sized jobs have saved?", f"jobs backtest {JOB_LOG}"),
         "/accuracy": DemoReport("How right were the hosts' forecasts?", "backtest hosts"),
         "/reports/fit": DemoReport(

@@ -63,10 +63,18 @@ function drawStatus() {
     stale.time && stale.problem.includes("not answer") && ` Its last answer came at ${format.second(stale.time)}.`]);
 }
 
-// A link leads to the top of what it shows, and Back to where the reader was.
-addEventListener("hashchange", () => {
-  redraw();
-  scrollTo(0, history.state?.scrollY ?? 0);
+// A link leads to the top of what it shows. The way back leads to the view as it was left, with its filters and scroll.
+const leftViews = new Map(); // by the # of their address
+addEventListener("click", ({ target }) => {
+  const anchor = target.closest("a[href^='#']");
+  if (anchor && !anchor.closest(".back")) leftViews.set(location.hash, { nodes: [...document.querySelector("main").children], scrollY, anchor });
 });
-addEventListener("click", ({ target }) => target.closest("a") && history.replaceState({ scrollY }, ""));
+addEventListener("hashchange", () => {
+  const left = leftViews.get(location.hash);
+  leftViews.delete(location.hash);
+  document.querySelector("main").replaceChildren(...(left?.nodes ?? []));
+  redraw();
+  scrollTo(0, left?.scrollY ?? 0);
+  left?.anchor.focus({ preventScroll: true });
+});
 document.querySelector("footer").append(`Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}, your browser's time zone.`);

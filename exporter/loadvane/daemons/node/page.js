@@ -90,7 +90,7 @@ page(() => {
       : note(`From ${age} of history.`)),
     columns(inOrder(report.signals).map((name) => signalCard(report, name))),
     trust(report),
-    days && (patterns.length ? columns(patterns.map((name) => typicalDays(days, name))) : card("Typical days", note("They show after two days."))),
+    days && (patterns.length ? columns(patterns.map((name) => typicalDays(days, name))) : card("Typical days", note("They show after two whole days."))),
     note(el("a", { href: "metrics" }, "Metrics"), " · ", el("a", { href: "api/v1/forecast" }, "JSON")),
   ];
 });

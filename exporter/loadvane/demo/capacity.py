@@ -67,8 +67,8 @@ def _disks(days: Floats) -> Iterator[MadeUpSeries]:
 
 def disk_shares(now: float) -> tuple[Floats, dict[str, Floats]]:
     """The times of the history, and the share of each filesystem that is in use."""
-    times = now + np.arange(-_DAYS * _DAY, 1.0, _STEP)
-    free = (one for one in _disks((times - now) / _DAY) if one.metric == "node_filesystem_avail_bytes")
+    times = now + np.arange(-_DAYS * DAY, 1.0, _STEP)
+    free = (one for one in _disks((times - now) / DAY) if one.metric == "node_filesystem_avail_bytes")
     return times, {f"{one.labels['mountpoint']} on {one.labels['instance']}": 1 - one.values / _BYTES for one in free}
 
 

@@ -174,7 +174,7 @@ class SimulatedFleet:
             member.close()
 
 
-def _host_path(workload: Workload) -> str:
+def _host_path(workload: HostLoad) -> str:
     return f"/hosts/{workload.name}/"
 
 

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 VERSION := $(shell sed -n 's/^__version__ = "\([^"]*\)".*/\1/p' exporter/loadvane/__init__.py)
 
-.PHONY: run forecaster demo test test-cluster test-slurm lint dashboards chart docs picture benchmarks training lock dist version
+.PHONY: run forecaster report rightsize demo test test-cluster test-slurm lint dashboards chart docs picture benchmarks training lock dist version
 
 # Flags go in ARGS, as in: make run ARGS="--interval 5s"
 run: $(VENV)/.run
@@ -11,6 +11,12 @@ run: $(VENV)/.run
 
 forecaster: $(VENV)/.run
 	exec $(BIN)/loadvane forecaster $(ARGS)
+
+report: $(VENV)/.run
+	@$(BIN)/loadvane jobs report $(ARGS)
+
+rightsize: $(VENV)/.run
+	@$(BIN)/loadvane rightsize $(ARGS)
 
 demo: $(VENV)/.run
 	exec $(BIN)/loadvane demo $(ARGS)
@@ -77,9 +83,10 @@ lock:
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loadvane needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -r $<
-	$(BIN)/pip install -q --no-deps -e .
-	touch $@
+	@echo "Installing into $(VENV). This happens once." >&2
+	@$(BIN)/pip install -q -r $<
+	@$(BIN)/pip install -q --no-deps -e .
+	@touch $@

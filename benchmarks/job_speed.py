@@ -9,6 +9,7 @@ import argparse
 import os
 import random
 import re
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -74,29 +75,31 @@ def reading(logs: list[Path], folder: Path) -> None:
         print(f"{log.name:32}{jobs:8}{jobs / reader:30,.0f}{jobs / command:15,.0f}", flush=True)
 
 
-def again(logs: list[Path], folder: Path, steps: int = 5) -> None:
-    """A log's last 1% is added in steps, with a call after each."""
+def again(logs: list[Path], folder: Path, steps: int = 12) -> None:
+    """A log's last 2.4% is added in steps, with one of three calls after each."""
     if not logs:
         (cluster := folder / "cluster.jsonl").write_text("".join(islice(jobs_of_a_cluster(), 50_000)))
         logs = [usual_dump(folder, 50_000), cluster]
-    print("| Log | Jobs | Call | No cache | First call | Next calls: median | Slowest | Cache |\n" + "|---" * 8 + "|")
+    print("| Log | No cache | First call | `advise` | `estimate` of one | `estimate` of all | Cache |")
+    print("|---" * 7 + "|")
     for whole in logs:
-        lines, jobs = whole.read_bytes().splitlines(keepends=True), list(read_records([whole], Skipped()))
-        (script := folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH --job-name={jobs[-1].application} --time=60\n")
-        log = folder / f"growing-{whole.name}"
-        for call, arguments in {"advise": [script, log], "estimate": [log]}.items():
-            command, costs = ["jobs", call, *arguments, "--json"], []
-            os.environ["XDG_CACHE_HOME"] = cache = tempfile.mkdtemp(dir=folder)
-            for left in range(steps, -1, -1):
-                log.write_bytes(b"".join(lines[: len(lines) - len(lines) * left // (100 * steps)]))
-                costs.append(cost(*LOADVANE, *command))
-            cached, size = loadvane(*command), sum(path.stat().st_size for path in Path(cache).rglob("*"))
-            os.environ["XDG_CACHE_HOME"] = os.devnull
-            assert cached.stdout == loadvane(*command).stdout != ""
-            later = sorted(costs[1:], key=lambda one: one.cpu)
-            shown = cost(*LOADVANE, *command), costs[0], later[steps // 2], later[-1]
-            cells = " | ".join(f"{one.cpu:.2f} s, {one.peak_mib:.0f} MiB" for one in shown)
-            print(f"| {whole.name} | {len(jobs):,} | `{call}` | {cells} | {size / MIB:.0f} MiB |", flush=True)
+        lines, name = whole.read_bytes().splitlines(keepends=True), next(read_records([whole], Skipped())).application
+        (script := folder / "job.sh").write_text(f"#!/bin/sh\n#SBATCH --job-name={name} --time=60\n")
+        log, costs = folder / f"growing-{whole.name}", []
+        calls = ["estimate", log, "--json"], ["advise", script, log], ["estimate", log, "--application", name]
+        os.environ["XDG_CACHE_HOME"] = cache = tempfile.mkdtemp(dir=folder)
+        for step in range(steps + 1):
+            log.write_bytes(b"".join(lines[: len(lines) - len(lines) * (steps - step) // 500]))
+            costs.append(cost(*LOADVANE, "jobs", *calls[step % 3]))
+        cached, size = loadvane("jobs", *calls[0]), sum(path.stat().st_size for path in Path(cache).rglob("*"))
+        os.environ["XDG_CACHE_HOME"], before = os.devnull, sum(os.times()[2:4])
+        assert cached.stdout == loadvane("jobs", *calls[0]).stdout != ""
+        cells = [whole.name, f"{sum(os.times()[2:4]) - before:.1f} s", f"{costs[0].cpu:.1f} s"]
+        for later in costs[1::3], costs[2::3], costs[3::3]:
+            times = [one.cpu for one in later]
+            cells.append(f"{statistics.median(times):.2f} s (at most {max(times):.2f})")
+        peak = max(one.peak_mib for one in costs)
+        print("|", " | ".join(cells), f"| {size / MIB:.0f} MiB on disk, a peak of {peak:.0f} in memory |", flush=True)
 
 
 def jobs_of_a_cluster() -> Iterator[str]:

@@ -41,7 +41,7 @@ class CacheFolder:
             root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "loadvane")
             for folder in root, root / kind:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                if folder.stat().st_uid != os.geteuid():
+                if {folder.stat().st_uid, folder.lstat().st_uid} != {os.geteuid()}:  # nor through another's link
                     return
             self._folder = folder
 

@@ -39,6 +39,8 @@ def made_up_cluster():
         cronjob("brief", Container(**SIZES), start=start, seconds=120)
     cluster.deployment("backup-api", [Container(memory=9 * GIB)], T, T + 900)
     cronjob("backup", Container(memory=50 * MIB), namespace="mail")
+    cronjob("seed", Container(), namespace="preview-101")
+    cronjob("seed", Container(), namespace="preview-102")
     cronjob("blink", Container(**SIZES), seconds=4)
     cronjob("glimpse", Container(memory=MIB), start=T + 22, seconds=8)  # one sample, a second after its start
     cronjob("hungry", Container(reason="OOMKilled", **SMALL), seconds=2, failure=FAILED)
@@ -301,6 +303,8 @@ def test_the_sidecar_serves_the_runs_and_counts_none_twice_after_a_restart(serve
             metrics = eventually(lambda: (now := daemon.metrics()).get(SUCCESS) and now)
             assert metrics["loadvane_job_history_jobs"] == len(jobs)
             assert metrics['loadvane_job_log_jobs_total{log="kubernetes"}'] == new
+            assert metrics['loadvane_job_runs{application="eu/shop/backup"}'] == 6
+            assert metrics['loadvane_job_runs{application="eu/preview-*/seed"}'] == 2
             answer = daemon.get("/api/v1/estimate", params={"application": "eu/shop/hungry"}).json()
             assert answer["needs"]["memory"]["safe"] == 512 * MIB
 

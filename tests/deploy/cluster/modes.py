@@ -12,6 +12,7 @@ import trustme
 from harness.processes import eventually
 from tests.deploy.cluster.access import CommandError
 from tests.deploy.cluster.checks import check_learning_kept, check_refused, check_upgrade, running, say
+from tests.deploy.cluster.jobs import jobs
 from tests.deploy.cluster.release import PATIENCE, Release
 
 
@@ -130,7 +131,7 @@ def forecaster(cluster):
                 raise
 
 
-MODES = {mode.__name__: mode for mode in (default, sidecar, central, restricted, forecaster)}
+MODES = {mode.__name__: mode for mode in (default, sidecar, central, restricted, forecaster, jobs)}
 
 
 class JobLog:

@@ -1,42 +1,53 @@
 """Makes the weights of the paths forecaster. Needs PyTorch, pandas and scipy."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from .examples import Examples, make_examples
-from .fit import PHASES, fit, save, untrained
-from .real import RealSeries, training_files
+from .fit import UPDATES, fit, save, untrained
+from .real import SOURCES, RealSeries, files_of
 
-SEEDS = {"real": (0, 2, 4, 6, 8, 10), "made-up": (1, 3, 5, 7)}  # one shard of examples each
+MADE_UP = "made-up"
+SHARDS = {"borg": 3, "hosts": 6, "services": 4, "vms": 6, "clusters": 2, MADE_UP: 10}  # of examples
+
+
+def shards_of(source: str, data: Path, cache: Path, size: int) -> Iterator[Examples]:
+    real = None if source == MADE_UP else RealSeries(files_of(source, data))
+    seed = list(SHARDS).index(source) + 1
+    for number in range(SHARDS[source]):
+        kept = cache / f"{source}-{number}-{size}.npz"
+        if not kept.exists():
+            np.savez(kept, **make_examples(real, size, [seed, number])._asdict())
+        yield Examples(**np.load(kept))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.paths", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of public data, with series/ and traces/smd/")
+    parser.add_argument("data", type=Path, help="the folder of public data, with series/, traces/smd/ and jobs/")
     parser.add_argument("weights", type=Path, help="the file to write")
     parser.add_argument("--cache", type=Path, required=True, help="keeps the examples; empty it when features change")
-    parser.add_argument("--examples", type=int, default=25_000, help="in each shard")
-    parser.add_argument("--updates", type=int, help="in each phase, for a quick trial")
+    parser.add_argument(
+        "--leave-out", nargs="+", default=[], choices=SOURCES, help="sources that a benchmark is to score"
+    )
+    parser.add_argument("--examples", type=int, default=12_500, help="in each shard")
+    parser.add_argument("--updates", type=int, default=UPDATES)
     args = parser.parse_args()
-    if not (files := training_files(args.data)):
-        parser.error(f"{args.data} has no series/*.csv.gz and no traces/smd/*.csv.gz")
+    sources = [source for source in SOURCES if source not in args.leave_out]
+    if missing := [source for source in sources if not files_of(source, args.data)]:
+        parser.error(f"{args.data} has no files for {', '.join(missing)}: add them, or use --leave-out")
 
     args.cache.mkdir(exist_ok=True)
-    real, shards = RealSeries(files), []
-    for kind, seeds in SEEDS.items():
-        for seed in seeds:
-            kept = args.cache / f"{kind}-{seed}-{args.examples}.npz"
-            if not kept.exists():
-                np.savez(kept, **make_examples(real if kind == "real" else None, args.examples, seed)._asdict())
-            shards.append(Examples(**np.load(kept)))
+    shards = [
+        shard for source in (*sources, MADE_UP) for shard in shards_of(source, args.data, args.cache, args.examples)
+    ]
     torch.set_num_threads(1)
     torch.manual_seed(0)
     network = untrained()
-    for phase in PHASES:
-        fit(network, shards, phase._replace(updates=args.updates or phase.updates))
+    fit(network, shards, args.updates)
     save(network, args.weights)
 
 

@@ -1,5 +1,6 @@
 """Training examples: the forecaster's own features at a few knots and steps, with what came next."""
 
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,12 +35,13 @@ def input_names() -> dict[str, list[str]]:
     }
 
 
-def make_examples(real: RealSeries | None, count: int, seed: int) -> Examples:
-    """From real series where one is long enough, and otherwise from made-up ones."""
+def make_examples(real: RealSeries | None, count: int, seed: list[int]) -> Examples:
+    """From real series, or from made-up ones if there are none."""
     random, batches, made = np.random.default_rng(seed), [], 0
     while made < count:
-        batches.append(_batch(real, random))
-        made += len(batches[-1].truth)
+        if batch := _batch(real, random):
+            batches.append(batch)
+            made += len(batch.truth)
     return Examples(*(np.concatenate(parts)[:count] for parts in zip(*batches, strict=True)))
 
 
@@ -58,14 +60,17 @@ def _plan(random: np.random.Generator) -> tuple[int, np.ndarray, int]:
     return step, chosen, longest
 
 
-def _batch(real: RealSeries | None, random: np.random.Generator) -> Examples:
+def _batch(real: RealSeries | None, random: np.random.Generator) -> Examples | None:
+    """None if the real series are too short or too coarse for the plan that was drawn."""
     step, chosen, longest = _plan(random)
     ahead = np.array([_steps_around(knot, random) for knot in chosen])
     steps_ahead = int(ahead.max())
-    histories, futures = np.full((BATCH, longest), np.nan), np.empty((BATCH, steps_ahead))
-    for history, future in zip(histories, futures, strict=True):
-        known, future[:] = _series(real, random, step, longest, steps_ahead)
-        history[-len(known) :] = known
+    drawn = (_series(real, random, step, longest, steps_ahead) for _ in range(2 * BATCH))
+    found = list(islice(filter(None, drawn), BATCH))
+    if len(found) < BATCH:
+        return None
+    histories = np.array([np.pad(known, (longest - len(known), 0), constant_values=np.nan) for known, _ in found])
+    futures = np.array([future for _, future in found])
 
     window = Window(histories, step)
     features = Features(window, steps_ahead)
@@ -91,12 +96,15 @@ def _steps_around(knot: int, random: np.random.Generator) -> list[int]:
 
 def _series(
     real: RealSeries | None, random: np.random.Generator, step: int, longest: int, ahead: int
-) -> tuple[np.ndarray, np.ndarray]:
-    values = real.draw(random, step, longest, ahead) if real else None
-    if values is None:
+) -> tuple[np.ndarray, np.ndarray] | None:
+    if not real:
         known = longest if random.random() < 0.35 else int(longest * random.uniform(0.1, 1)) + 1
         values = Maker(random, min(known, longest) + ahead, step).series()
+    elif (values := real.draw(random, step, longest, ahead)) is None:
+        return None
     maker, now = Maker(random, len(values), step), len(values) - ahead
-    if maker.chance(0.1 if step < 1800 else 0.04):
+    if maker.chance(0.1 if step < 1800 else 0.06):
         values = maker.with_event(values, now)
+    if maker.chance(0.05):
+        values = maker.with_outlier(values, now)
     return maker.with_gaps(values[:now]) if maker.chance(0.12) else values[:now], values[now:]

@@ -3,7 +3,6 @@
 import itertools
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,27 +12,18 @@ from loadvane.forecast.paths.network import HIGH, LEVELS, LOW, Network
 from .examples import Examples, input_names
 
 BATCH, PARTS = 192, 2  # examples in a part, and parts in an update
-_DROPOUT = {"series 1": 0.1, "series to knot": 0.25, "knot 1": 0.03}  # the share of a layer's inputs that is dropped
+UPDATES = 8000
+_RATE, _DECAY = 2.5e-3, 0.15  # the decay is of the hidden layers' weights
+_BARRIER = 0.02  # the penalty on tiny weights at the start; it falls to a hundredth
+_DROPOUT = {"series 1": 0.05, "series to knot": 0.12, "knot 1": 0.015}  # the share of a layer's inputs that is dropped
 _OUTPUTS = ("weights", "gates", "shifts", "peaks")
 _LEVELS = torch.tensor(LEVELS, dtype=torch.float32)
 # Each level counts for the share of the distribution that it stands for. The tails get more, or they would not learn.
 _LEVEL_WEIGHTS = torch.tensor([1.5, 0.8, 0.6, 0.9, 1.2, 1.5, 1.5, 1.5, 1.2, 0.9, 0.6, 0.8, 1.5]) / 10
 
 
-class Phase(NamedTuple):
-    updates: int
-    rate: float
-    decay: float  # of the hidden layers' weights
-    dropout: float  # a factor on _DROPOUT
-    barrier: float  # the penalty on tiny weights at the start; it falls to a hundredth
-
-
-PHASES = (Phase(2800, 3e-3, 0.3, 1, 0.03), Phase(1500, 1.5e-3, 0.03, 0.2, 0.002))
-
-
 class Trainable(Network):
     barrier = 0.0
-    dropout = 0.0
 
     def relu(self, values):
         return values.relu()
@@ -47,7 +37,7 @@ class Trainable(Network):
         return values.softmax(dim=-1)
 
     def layer(self, name, inputs):
-        if torch.is_grad_enabled() and (share := self.dropout * _DROPOUT.get(name, 0)):
+        if torch.is_grad_enabled() and (share := _DROPOUT.get(name, 0)):
             inputs = inputs * ((torch.rand_like(inputs) >= share) / (1 - share))
         return torch.nn.functional.linear(inputs, self.parameters[f"{name}.weight"].T, self.parameters[f"{name}.bias"])
 
@@ -55,7 +45,7 @@ class Trainable(Network):
 def untrained() -> Trainable:
     named = input_names()
     count = {kind: len(items) for kind, items in named.items()}
-    series, knot, state, step, levels = 256, 192, 72, 56, len(LEVELS)
+    series, knot, state, step, levels = 320, 224, 72, 56, len(LEVELS)
     shapes = {  # inputs, outputs, and the size of the first weights
         "series 1": (count["series inputs"], series, 1),
         "series 2": (series, series, 0.5),
@@ -136,10 +126,10 @@ def _orthogonal(update: torch.Tensor) -> torch.Tensor:
     return wide.T if tall else wide
 
 
-def fit(network: Trainable, shards: list[Examples], phase: Phase) -> None:
+def fit(network: Trainable, shards: list[Examples], updates: int) -> None:
     """Muon for the hidden matrices, Adam for the rest. PyTorch's Muon works in bfloat16, which is slow on many CPUs."""
     torch.set_flush_denormal(True)
-    random, updates, network.dropout = np.random.default_rng(0), phase.updates, phase.dropout
+    random = np.random.default_rng(0)
     hidden = [name for name in network.parameters if name.endswith("weight") and not name.startswith(_OUTPUTS)]
     matrices = [network.parameters[name] for name in hidden]
     momenta = [torch.zeros_like(values) for values in matrices]
@@ -153,8 +143,8 @@ def fit(network: Trainable, shards: list[Examples], phase: Phase) -> None:
     orders = [_rows(len(shard.truth), max(BATCH // len(shards), 1), random) for shard in shards]
     watched, started = [], time.process_time()
     for update in range(updates):
-        now = phase.rate * min((update + 1) / 40, 1, 0.02 + 1.4 * (1 - update / updates))
-        barrier = phase.barrier * 0.01 ** (update / updates)
+        now = _RATE * min((update + 1) / 40, 1, 0.02 + 1.4 * (1 - update / updates))
+        barrier = _BARRIER * 0.01 ** (update / updates)
         for _ in range(PARTS):  # in parts that fit the CPU's cache
             rows = [next(order) for order in orders]
             parts = (
@@ -171,7 +161,7 @@ def fit(network: Trainable, shards: list[Examples], phase: Phase) -> None:
             for values, momentum in zip(matrices, momenta, strict=True):
                 momentum.lerp_(values.grad, 0.07)
                 change = _orthogonal(values.grad.lerp(momentum, 0.93))
-                values.mul_(1 - phase.decay * now).sub_(change, alpha=0.2 * now * max(values.shape) ** 0.5)
+                values.mul_(1 - _DECAY * now).sub_(change, alpha=0.2 * now * max(values.shape) ** 0.5)
         for values in network.parameters.values():
             values.grad = None
         if (update + 1) % 200 == 0:

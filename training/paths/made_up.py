@@ -226,6 +226,8 @@ class Maker:
             kept = np.where(self.random.random(len(starts)) < 0.5, self.count, self.between(0.05, 4) * days)
             total, took = self.pulses(starts, kept, sizes).cumsum(), int(self.between(0.05, 4) * days / 24) + 1
             values += (total - total[np.maximum(self.index - took, 0)]) / took
+        if self.chance(0.2):  # someone made room, once
+            values -= self.between(2, 60) * (self.index >= self.random.integers(self.count))
         return values + self.chance(0.6) * self.between(0.0005, 0.3) * self.noise()
 
     def series(self) -> np.ndarray:
@@ -263,6 +265,12 @@ class Maker:
             changed = (values - middle) * (self.between(0.05, 3) if self.chance(0.5) else 1) + middle
             return np.where(after, changed + self.sign() * self.between(1, 50) * size, values)
         return values + self.sign(0.6) * self.between(1, 40) * size * self.index / now
+
+    def with_outlier(self, values: np.ndarray, now: int) -> np.ndarray:
+        """One short incident in the history, which does not come again."""
+        start, length = self.random.integers(now, size=1), self.between(1, 12)
+        size = self.sign(0.8) * self.between(3, 100) * values[:now].std()
+        return values + self.pulses(start, length, np.array([size])) * (self.index < now - 1)
 
     def with_gaps(self, history: np.ndarray) -> np.ndarray:
         history, count = history.copy(), len(history)

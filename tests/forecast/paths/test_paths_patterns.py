@@ -110,3 +110,17 @@ def test_the_band_holds_about_four_values_in_five(random, known):
     values = random.normal(size=(64, known + 24))
     low, high = np.moveaxis(forecast_paths(values[:, :known], 300, 24, (0.1, 0.9)), -1, 0)
     assert 0.74 < ((low <= values[:, known:]) & (values[:, known:] <= high)).mean() < 0.9
+
+
+def test_a_cycle_of_an_old_release_does_not_come_back(random):
+    time = days_at(HOUR, 28)
+    load = np.where(time < 18, 30, 10) + np.where(time < 18, 12, 3) * np.sin(2 * np.pi * time)
+    assert median_error(load, random.normal(0, 0.3, len(time)), HOUR, 48) < 0.3
+
+
+@pytest.mark.parametrize("days_ago", [3, 5, 7])
+def test_a_disk_fills_on_time_after_one_large_clean_up(random, days_ago):
+    time = days_at(HOUR, 28)
+    used = 50 + 1.5 * time - 30 * (time >= 28 - days_ago) + random.normal(0, 0.05, len(time))
+    [[likely]] = seconds_to_limit([used], HOUR, 60 * 24, Limit(100, above=True, chances=[0.5]))
+    assert likely == pytest.approx((100 - used[-1]) / 1.5 * DAY, rel=0.2)

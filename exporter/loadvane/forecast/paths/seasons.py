@@ -17,6 +17,7 @@ from loadvane.forecast.paths.arrays import (
     spread,
     squash,
 )
+from loadvane.forecast.paths.similar_days import SimilarDays
 from loadvane.forecast.paths.window import DAY, WEEK, Window
 
 
@@ -27,6 +28,7 @@ class Profile(NamedTuple):
     reach: int = 0  # seconds either side of the point
     points: int = 1  # samples within that reach
     form: Literal["plain", "detrended", "smoothed"] = "plain"  # less the mean of one cycle, or the mean of an hour
+    like: Literal["", "last day", "weekday"] = ""  # takes the days most like this one, in place of the latest
 
 
 # One that lacks history takes the values of the one before it.
@@ -40,6 +42,8 @@ PROFILES = {
     "day, recent": Profile("day", 3, (0.5,), reach=300, points=3),
     "day": Profile("day", 7, FIVE),
     "day, detrended": Profile("day", 16, FIVE, form="detrended"),
+    "like the last day": Profile("day", 5, THREE, like="last day"),
+    "like the weekday": Profile("day", 5, THREE, like="weekday"),
     "last week": Profile("week", 1, (0.5,)),
     "week": Profile("week", 4, FIVE, reach=600, points=3),
     "week, detrended": Profile("week", 8, THREE, reach=300, points=3, form="detrended"),
@@ -49,18 +53,19 @@ PROFILES = {
 # The profiles that are also moved by the median of their latest misses.
 _SHIFTED = {
     "the last miss": ("hour, detrended", "yesterday", "day, detrended", "day and week"),
-    "4 misses": ("hour, detrended", "yesterday", "day, detrended", "week", "day and hour"),
-    "16 misses": ("hour, detrended", "day", "day, detrended", "week", "long", "day and hour"),
-    "the day's misses": ("day", "week", "week, smoothed", "day and hour"),
+    "4 misses": ("hour, detrended", "yesterday", "day, detrended", "week", "day and hour", "like the weekday"),
+    "16 misses": ("hour, detrended", "day", "day, detrended", "week", "long", "day and hour", "like the last day"),
+    "the day's misses": ("day", "week", "week, smoothed", "day and hour", "like the weekday"),
 }
 _NOT_CANDIDATES = ("hour", "day, smoothed", "day, recent", "week, smoothed")  # they serve as inputs and as parts
-_STRETCHED = ("day and hour", "day, detrended", "week")
+_STRETCHED = ("day and hour", "day, detrended", "week", "like the weekday")
 _RECENT, _SPREAD = 16, 24  # checks of the last steps, and of the last day and week
 
 
 class SeasonalCandidates:
     def __init__(self, window: Window, periods: Named, slopes: Named) -> None:
         self._window, self._periods, self._slopes = window, periods, slopes
+        self._similar = SimilarDays(window)
         self._detrended, self._means = {}, {}
         for period in ("hour", "day", "week"):
             means = window.moving_mean(round(periods[period].item()))
@@ -92,6 +97,7 @@ class SeasonalCandidates:
         # errors of having no cycle, whose plain error means nothing.
         gains = log_ratio(errors[:, :-1], errors[:, -1:, [1, 1, 2, 4, 4, 5, 7, 7, 8]]).clip(-4, 3)
         self.inputs = {"errors without a cycle": squash(errors[:, -1]), "share of checks made": share}
+        self.inputs |= self._similar.inputs
         for index, name in enumerate(fitted):
             self.inputs[f"{name}: errors"] = gains[:, index] * (share[:, index, None] > 0)
             self.inputs[f"{name}: shifts"] = squash(self._shifts[:, index])
@@ -139,7 +145,8 @@ class SeasonalCandidates:
 
     def _quantiles(self, profile: Profile, ahead: Ints) -> Floats:
         period = self._periods[profile.period]
-        if profile.period in ("hour", "day") and period.item().is_integer() and period.item() < len(ahead):
+        repeats = profile.period in ("hour", "day") and profile.like != "weekday"
+        if repeats and period.item().is_integer() and period.item() < len(ahead):
             cycle = np.arange(1, int(period.item()) + 1)  # the later cycles are the same
             return quantiles(self._samples(profile, cycle), profile.levels).take((ahead - 1) % len(cycle), axis=2)
         return quantiles(self._samples(profile, ahead), profile.levels)
@@ -147,6 +154,8 @@ class SeasonalCandidates:
     def _samples(self, profile: Profile, ahead: Ints) -> Floats:
         """[series, step, sample]. A step of 0 or less is in the past, and gets only the cycles before its own."""
         window, period = self._window, self._periods[profile.period][..., None]
+        if profile.like:
+            return window.at(self._similar.back(profile.like, ahead))
         cycles = min(profile.cycles, window.span // int(period.min()) if profile.period == "week" else profile.cycles)
         first = np.maximum(np.ceil(ahead[:, None] / period), 1)
         back = np.rint((first + np.arange(cycles)) * period).astype(np.intp) - ahead[:, None]

@@ -55,7 +55,7 @@ def test_the_recipe_makes_weights_that_forecast_as_they_did_in_training(data, mo
     from training.paths.fit import Trainable, predict
 
     command = ["-m", "training.paths", data, data / "weights.npz", f"--cache={data}/cache", "--examples=20"]
-    command += ["--updates=3", "--leave-out", *(source for source in SOURCES if source != "borg")]
+    command += ["--share=0.0005", "--leave-out", *(source for source in SOURCES if source != "borg")]
     subprocess.run([sys.executable, *command], check=True, cwd=Path(__file__).parents[2])
     with np.load(data / "weights.npz") as stored:
         weights = {name: stored[name].astype(np.float32) for name in stored if not name.startswith("names")}

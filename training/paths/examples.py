@@ -1,5 +1,6 @@
 """Training examples: the forecaster's own features at a few knots and steps, with what came next."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from loadvane.forecast.paths.features import KNOTS, Features, joined, names
 from loadvane.forecast.paths.window import DAY, Window, history_steps
 
 from .made_up import Maker
-from .real import RealSeries
 
 STEPS = {15: 2.5, 30: 1.5, 60: 12, 120: 1.5, 300: 46, 420: 0.5, 600: 2, 900: 4, 1800: 3, 3600: 21}
 STEPS |= {7200: 1, 14400: 1, 21600: 1, DAY: 3}  # seconds: percent of examples
 BATCH, KNOTS_EACH, STEPS_EACH = 24, 5, 5
+# From a step, the most samples of history and the samples after it, a series with both. None if it has no such series.
+Draw = Callable[[np.random.Generator, int, int, int], np.ndarray | None]
 
 
 class Examples(NamedTuple):
@@ -35,11 +37,10 @@ def input_names() -> dict[str, list[str]]:
     }
 
 
-def make_examples(real: RealSeries | None, count: int, seed: list[int]) -> Examples:
-    """From real series, or from made-up ones if there are none."""
+def make_examples(draw: Draw, count: int, seed: list[int]) -> Examples:
     random, batches, made = np.random.default_rng(seed), [], 0
     while made < count:
-        if batch := _batch(real, random):
+        if batch := _batch(draw, random):
             batches.append(batch)
             made += len(batch.truth)
     return Examples(*(np.concatenate(parts)[:count] for parts in zip(*batches, strict=True)))
@@ -60,12 +61,12 @@ def _plan(random: np.random.Generator) -> tuple[int, np.ndarray, int]:
     return step, chosen, longest
 
 
-def _batch(real: RealSeries | None, random: np.random.Generator) -> Examples | None:
-    """None if the real series are too short or too coarse for the plan that was drawn."""
+def _batch(draw: Draw, random: np.random.Generator) -> Examples | None:
+    """None if there are too few series for the plan that was drawn."""
     step, chosen, longest = _plan(random)
     ahead = np.array([_steps_around(knot, random) for knot in chosen])
     steps_ahead = int(ahead.max())
-    drawn = (_series(real, random, step, longest, steps_ahead) for _ in range(2 * BATCH))
+    drawn = (_series(draw, random, step, longest, steps_ahead) for _ in range(2 * BATCH))
     found = list(islice(filter(None, drawn), BATCH))
     if len(found) < BATCH:
         return None
@@ -95,12 +96,9 @@ def _steps_around(knot: int, random: np.random.Generator) -> list[int]:
 
 
 def _series(
-    real: RealSeries | None, random: np.random.Generator, step: int, longest: int, ahead: int
+    draw: Draw, random: np.random.Generator, step: int, longest: int, ahead: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    if not real:
-        known = longest if random.random() < 0.35 else int(longest * random.uniform(0.1, 1)) + 1
-        values = Maker(random, min(known, longest) + ahead, step).series()
-    elif (values := real.draw(random, step, longest, ahead)) is None:
+    if (values := draw(random, step, longest, ahead)) is None:
         return None
     maker, now = Maker(random, len(values), step), len(values) - ahead
     if maker.chance(0.1 if step < 1800 else 0.06):

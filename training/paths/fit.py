@@ -3,6 +3,7 @@
 import itertools
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,14 +13,18 @@ from loadvane.forecast.paths.network import HIGH, LEVELS, LOW, Network
 from .examples import Examples, input_names
 
 BATCH, PARTS = 192, 2  # examples in a part, and parts in an update
-UPDATES = 8000
-_RATE, _DECAY = 2.5e-3, 0.15  # the decay is of the hidden layers' weights
-_BARRIER = 0.02  # the penalty on tiny weights at the start; it falls to a hundredth
+_DECAY = 0.15  # of the hidden layers' weights
 _DROPOUT = {"series 1": 0.05, "series to knot": 0.12, "knot 1": 0.015}  # the share of a layer's inputs that is dropped
 _OUTPUTS = ("weights", "gates", "shifts", "peaks")
 _LEVELS = torch.tensor(LEVELS, dtype=torch.float32)
 # Each level counts for the share of the distribution that it stands for. The tails get more, or they would not learn.
 _LEVEL_WEIGHTS = torch.tensor([1.5, 0.8, 0.6, 0.9, 1.2, 1.5, 1.5, 1.5, 1.2, 0.9, 0.6, 0.8, 1.5]) / 10
+
+
+class Phase(NamedTuple):
+    updates: int
+    rate: float
+    barrier: float  # the penalty on tiny weights at the start; it falls to a hundredth
 
 
 class Trainable(Network):
@@ -126,10 +131,10 @@ def _orthogonal(update: torch.Tensor) -> torch.Tensor:
     return wide.T if tall else wide
 
 
-def fit(network: Trainable, shards: list[Examples], updates: int) -> None:
+def fit(network: Trainable, shards: list[Examples], phase: Phase) -> None:
     """Muon for the hidden matrices, Adam for the rest. PyTorch's Muon works in bfloat16, which is slow on many CPUs."""
     torch.set_flush_denormal(True)
-    random = np.random.default_rng(0)
+    random, updates = np.random.default_rng(0), phase.updates
     hidden = [name for name in network.parameters if name.endswith("weight") and not name.startswith(_OUTPUTS)]
     matrices = [network.parameters[name] for name in hidden]
     momenta = [torch.zeros_like(values) for values in matrices]
@@ -143,8 +148,8 @@ def fit(network: Trainable, shards: list[Examples], updates: int) -> None:
     orders = [_rows(len(shard.truth), max(BATCH // len(shards), 1), random) for shard in shards]
     watched, started = [], time.process_time()
     for update in range(updates):
-        now = _RATE * min((update + 1) / 40, 1, 0.02 + 1.4 * (1 - update / updates))
-        barrier = _BARRIER * 0.01 ** (update / updates)
+        now = phase.rate * min((update + 1) / 40, 1, 0.02 + 1.4 * (1 - update / updates))
+        barrier = phase.barrier * 0.01 ** (update / updates)
         for _ in range(PARTS):  # in parts that fit the CPU's cache
             rows = [next(order) for order in orders]
             parts = (

@@ -281,3 +281,8 @@ class Maker:
         if self.chance(0.25):
             history[-int(self.between(1, 1 + count / 8)) :] = np.nan
         return history
+
+
+def draw_made_up(random: np.random.Generator, step: int, longest: int, ahead: int) -> np.ndarray:
+    known = longest if random.random() < 0.35 else int(longest * random.uniform(0.1, 1)) + 1
+    return Maker(random, min(known, longest) + ahead, step).series()

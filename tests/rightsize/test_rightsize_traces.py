@@ -15,6 +15,7 @@ from loadvane.kubernetes.owners import Workload
 from loadvane.rightsize.advice import advise
 from loadvane.rightsize.backtest import backtest, krr_rule, vpa_rule
 from loadvane.rightsize.containers import ContainerRecord, OomKill, Resources
+from loadvane.rightsize.demand import memory_demands
 from loadvane.rightsize.patches import write_patches
 from loadvane.rightsize.usage import Samples, Usage
 
@@ -189,3 +190,10 @@ def test_bad_input_is_explained(arguments, message):
     write({"load": 1}, days=2, name="other.csv")
     Path("millicores.csv").write_text("timestamp,a.cpu\n1700000100,250m\n1700000400,300m\n")
     assert message in run(*arguments, code=2).stderr
+
+
+@pytest.mark.parametrize("samples", [1, 2, 3, 5])
+def test_a_jump_just_now_is_covered_but_is_no_leak(samples):
+    values = np.concatenate([np.full(4000, 200.0), np.full(samples, 800.0)])
+    [demand] = memory_demands([Samples(values, 300)])
+    assert demand.memory_limit() == pytest.approx(1.15 * 800, rel=0.16)

@@ -26,6 +26,7 @@ _CPU_FORECAST_LEVEL, _CPU_PAST_LEVEL, _MOST_CPU_NOISE = 0.9, 0.95, 0.5
 # Each step's distribution is cut at these levels, and a piece is stood for by the quantile in its middle.
 _CUTS = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.86, 0.9, 0.93, 0.95, 0.97, 0.985, 1])
 _FURTHEST = 7  # a forecast looks at most this many times as far ahead as its history is long
+_JUST_NOW = 6  # samples
 _BATCH = 32
 
 
@@ -64,7 +65,15 @@ def cpu_demands(series: Sequence[Samples]) -> list[Demand]:
 
 
 def _median_peak(history: Floats, step: float, ahead: int) -> Floats:
-    return forecast_with_peaks(history, step, ahead, [0.5]).highest[:, -1, 0]
+    """A jump in the last few samples can look like the start of a leak. So a new record must show before them too."""
+
+    def median_peak(rows: Floats) -> Floats:
+        return forecast_with_peaks(rows, step, ahead, [0.5]).highest[:, -1, 0]
+
+    peaks, past = median_peak(history), np.nanmax(history, axis=1)
+    rising = peaks > LEAST_MARGIN * past
+    peaks[rising] = np.fmin(peaks[rising], np.maximum(median_peak(history[rising, :-_JUST_NOW]), past[rising]))
+    return peaks
 
 
 def _usual_high(history: Floats, step: float, ahead: int) -> Floats:

@@ -2,7 +2,7 @@
 
     memory request = the median forecast of the week's peak
     memory limit   = max(that, the past peak) * clip(exp(memory_gain * noise), 1.15, most_margin)
-    CPU request    = max(the forecast's 90th percentile over the week, the past 95th) * exp(cpu_gain * min(noise, 0.5))
+    CPU request    = max(the forecast's 80th percentile over the week, the past 95th) * exp(cpu_gain * min(noise, 0.5))
 
 `noise` is the median change of the logarithm of the hourly peaks. The forecast sees growth and cycles, but its far tail
 does not hold a rate: it is too wide for steady workloads and too narrow for noisy ones, which also have the largest
@@ -22,7 +22,7 @@ from loadvane.forecast.paths import forecast_paths, forecast_with_peaks
 from loadvane.rightsize.usage import WEEK, Samples
 
 LEAST_MARGIN = 1.15
-_CPU_FORECAST_LEVEL, _CPU_PAST_LEVEL, _MOST_CPU_NOISE = 0.9, 0.95, 0.5
+_CPU_FORECAST_LEVEL, _CPU_PAST_LEVEL, _MOST_CPU_NOISE = 0.8, 0.95, 0.5
 # Each step's distribution is cut at these levels, and a piece is stood for by the quantile in its middle.
 _CUTS = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.86, 0.9, 0.93, 0.95, 0.97, 0.985, 1])
 _FURTHEST = 7  # a forecast looks at most this many times as far ahead as its history is long
@@ -33,7 +33,7 @@ _BATCH = 32
 class Calibration(NamedTuple):
     memory_gain: float = 20
     most_margin: float = 4.5
-    cpu_gain: float = 0.4
+    cpu_gain: float = 0.8
 
 
 CALIBRATION = Calibration()
@@ -77,7 +77,7 @@ def _median_peak(history: Floats, step: float, ahead: int) -> Floats:
 
 
 def _usual_high(history: Floats, step: float, ahead: int) -> Floats:
-    """The level that is exceeded in a tenth of the time ahead."""
+    """The level that is exceeded in a fifth of the time ahead."""
     # Every fifth step is enough, and does not always meet the same minute of the hour.
     paths = forecast_paths(history, step, ahead, ((_CUTS[1:] + _CUTS[:-1]) / 2).tolist())[:, ::5]
     weights = np.tile(np.diff(_CUTS), paths.shape[1])

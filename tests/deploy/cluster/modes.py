@@ -14,6 +14,7 @@ from tests.deploy.cluster.access import CommandError
 from tests.deploy.cluster.checks import check_learning_kept, check_refused, check_upgrade, running, say
 from tests.deploy.cluster.jobs import jobs
 from tests.deploy.cluster.release import PATIENCE, Release
+from tests.deploy.cluster.rightsize import rightsize
 
 
 def default(cluster):
@@ -131,7 +132,7 @@ def forecaster(cluster):
                 raise
 
 
-MODES = {mode.__name__: mode for mode in (default, sidecar, central, restricted, forecaster, jobs)}
+MODES = {mode.__name__: mode for mode in (default, sidecar, central, restricted, forecaster, jobs, rightsize)}
 
 
 class JobLog:

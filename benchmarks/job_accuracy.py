@@ -42,6 +42,19 @@ def miss_and_waste(bound: Array, used: Array) -> str:
     return f"{np.mean(~(bound >= used)):.1%} / {np.nansum((bound - used).clip(min=0)) / used.sum():.2f}"
 
 
+def counted_and_scored(replay: Replay, resource: int) -> tuple[Array, Array]:
+    """The jobs that succeeded and were not very short, and those of them that every method answered."""
+    good = np.array([job.status == "completed" for job in replay.jobs]) & (replay.used[:, RUN_TIME] >= SHORT_RUN)
+    counted = good & ~np.isnan(replay.used[:, resource])
+    return counted, counted & ~np.isnan(replay.estimates[:, resource]).any(axis=1)
+
+
+def relative_errors(replay: Replay, scored: Array, resource: int) -> Array:
+    """Of each of METHODS."""
+    used = replay.used[scored, resource]
+    return np.abs(replay.estimates[scored, resource] - used[:, None]).sum(axis=0) / used.sum()
+
+
 def measure(log: Path, prior: Array | None, no_requests: bool) -> list[list[str]]:
     started = time.process_time()
     jobs = list(read_logs([log]))
@@ -50,15 +63,13 @@ def measure(log: Path, prior: Array | None, no_requests: bool) -> list[list[str]
     replay = Estimator(prior=prior).learn(jobs)
     seconds = time.process_time() - started
     speeds = [f"{count / seconds:,.0f}" for count in (len(jobs), np.count_nonzero(~np.isnan(replay.upper)))]
-    good = np.array([job.status == "completed" for job in replay.jobs]) & (replay.used[:, RUN_TIME] >= SHORT_RUN)
     rows = []
     for index, resource in enumerate(RESOURCES):
-        used, upper, estimates = replay.used[:, index], replay.upper[:, index], replay.estimates[:, index]
-        counted = good & ~np.isnan(used)
-        scored = counted & ~np.isnan(estimates).any(axis=1)
+        used, upper = replay.used[:, index], replay.upper[:, index]
+        counted, scored = counted_and_scored(replay, index)
         if scored.any():
             early = counted & ~scored & ~np.isnan(upper)
-            errors = np.abs(estimates[scored] - used[scored, None]).sum(axis=0) / used[scored].sum()
+            errors = relative_errors(replay, scored, index)
             bounds = (miss_and_waste(bound[scored], used[scored]) for bound in (upper, *rules(replay, counted, index)))
             shares = np.mean(used[early] > upper[early]), np.mean(~np.isnan(upper[counted]))
             figures = *(f"{error:.3f}" for error in errors), *bounds, *(f"{share:.1%}" for share in shares)

@@ -128,6 +128,57 @@ def test_one_run_gives_an_answer_with_a_wider_bound():
     assert (first.basis, first.runs) == ("application", 1)
 
 
+def pipeline(repeats, seed=0):
+    """Runs of a pipeline whose tasks are nearly alike each time, under one stock request."""
+    rng, jobs = np.random.default_rng(seed), []
+    stock = {"cpus": 6, "requested_time": 28_800, "requested_memory": 36 * GIB}
+    processes = dict(
+        zip(("trim", "align", "sort", "count", "plot"), rng.normal([5, 20, 0.5], 0.7, (5, 3)), strict=True)
+    )
+    for repeat in range(repeats):
+        for name, usual in processes.items():
+            run_time, memory, cores = np.exp(usual + rng.normal(0, 0.02, 3)).tolist()
+            used = {"run_time": run_time, "memory": memory, "cpu_time": cores * run_time}
+            submit = 1.7e9 + 3600 * len(jobs)
+            jobs.append(Job(application=name, arguments=(f"s{repeat}",), submit_time=submit, **used, **stock))
+    return jobs
+
+
+def test_on_runs_that_are_nearly_alike_the_bound_wastes_less_than_the_peak_and_15_percent():
+    replay = Estimator().learn(pipeline(40))
+    used, upper = replay.used[:, 1].reshape(40, 5), replay.upper[:, 1].reshape(40, 5)
+    assert (upper[3:] < 1.15 * np.maximum.accumulate(used)[2:-1]).all()
+    assert np.mean(used[3:] > upper[3:]) <= 0.055
+
+
+def test_runs_that_are_alike_do_not_cap_a_job_that_is_plainly_another():
+    alike = runs(3, memory=GIB, requested_memory=2 * GIB, input_size=GIB, arguments=("small",))
+    estimator = taught(alike)
+    assert need(estimator, "memory").upper < 1.15 * GIB
+    assert estimator.estimate(Job(application="align"), 0.01).needs["memory"].upper > 1.15 * GIB
+    for other in {"requested_memory": 16 * GIB}, {"input_size": 8 * GIB}, {"arguments": ("large",)}:
+        assert need(estimator, "memory", **other).upper > 1.15 * GIB, other
+
+
+def test_on_runs_that_are_nearly_alike_the_estimate_is_as_good_as_the_median():
+    replay = Estimator().learn(pipeline(60))
+    errors = np.abs(replay.estimates / replay.used[..., None] - 1)[15 * 5 :, :3].mean(axis=0)
+    assert (errors[:, METHODS.index("auto")] <= 1.01 * errors[:, METHODS.index("median")]).all(), errors[:, [0, 2]]
+
+
+def test_one_earlier_run_of_a_sample_outweighs_the_runs_of_many_others():
+    times = [70.0 if sample % 4 == 0 else 4.0 for sample in range(60)]
+    estimator = taught([runs(1, run_time=time, arguments=(f"bin-{n}",))[0] for n, time in enumerate(times)])
+    assert [need(estimator, arguments=(f"bin-{n}",)).estimate for n in (0, 1)] == pytest.approx([70, 4], rel=0.32)
+
+
+def test_very_short_runs_do_not_lower_the_cores_of_a_long_one():
+    short = runs(12, run_time=3.0, cpu_time=3.0, arguments=("empty",))
+    estimator = taught(runs(4, run_time=90.0, cpu_time=360.0, arguments=("full",)) + short)
+    assert need(estimator, "cpu", arguments=("other",)).estimate == pytest.approx(4)
+    assert need(estimator, "cpu", arguments=("empty",)).estimate == pytest.approx(1)
+
+
 def test_very_short_runs_teach_too():
     assert need(taught(runs(5, run_time=2.0) + runs(5, "sort"))).estimate == pytest.approx(2, rel=0.1)
 

@@ -12,7 +12,7 @@ DAY = 86_400
 # The odds of each of Site's flags, then its usual times and largest bursts.
 ANY_SITE = (0.7, 0.6, 0.6, 0.5, 0.55, 0.4, 0.6, 0.2), (3, 30, 300, 3000), (8, 8, 40)
 PIPELINE = (1, 0, 0.9, 0.8, 0.9, 0.2, 0.8, 0.8), (3, 10, 30, 300), (20, 60)
-KINDS = ANY_SITE, ANY_SITE, PIPELINE
+KINDS = ANY_SITE, PIPELINE
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,9 @@ class Application:
         self.cpus = rng.choice([1, 1, 2, 4, 8, 16], rng.choice([1, 1, 1, 3]))
         self.speedup = rng.choice([0, 0.6, 1])
         self.drift = rng.choice([0, 0, 0, 0.02])
-        self.padding = rng.uniform(0.7, [9, 6] if site.stock_requests else [3.5, 3.5])
+        self.padding = rng.uniform(0.7, [9, 8] if site.stock_requests else [3.5, 3.5])
         self.tailored = rng.random() < 0.2
+        self.start_up = rng.choice([0, 0.3, 3])  # seconds in which it keeps no CPU busy
         self.serial = 0
 
     def run(self, submit: float) -> Job:
@@ -87,6 +88,9 @@ class Application:
                 job.status, run_time = "timeout", time_limit
         if rng.random() < 0.04:
             job.status, run_time = "failed", run_time * rng.random() ** 3
+        if site.stock_requests and run_time < rng.exponential(0.7):
+            memory *= rng.uniform(0.02, 0.5)  # it ended before its peak was sampled
+        busy *= run_time / (run_time + self.start_up)
         if site.whole_seconds:
             run_time = np.floor(run_time + rng.random())
         job.run_time, job.memory, job.cpu_time = run_time, memory, min(busy, 1) * cpus * run_time

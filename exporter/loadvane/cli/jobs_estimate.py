@@ -34,6 +34,12 @@ def _parse_cpus(text: str) -> float:
     return amount
 
 
+def _parse_time(text: str) -> float | None:
+    from loadvane.jobs.formats.values import moment_or_now
+
+    return moment_or_now(text)
+
+
 @click.command("estimate", epilog=_EXAMPLE)
 @click.option(
     "--application", metavar="NAME", help="The job's name.  [default: that of --executable, or all in the logs]"
@@ -42,6 +48,7 @@ def _parse_cpus(text: str) -> float:
 @click.option("--queue", metavar="NAME", help="Its queue or partition.")
 @click.option("--argument", "arguments", metavar="TEXT", multiple=True, help="One of its arguments. Repeatable.")
 @click.option("--input-size", type=SIZE, help="The size of its input.")
+@click.option("--submit-time", type=parsed("time", _parse_time), help="When it is submitted: `now`, or a date.")
 @click.option("--host", metavar="NAME", help="Scale the run time to this node's configured speed.")
 @click.option("--tasks", type=_COUNT, metavar="N", help="Its tasks. With 1, its CPUs may be lowered.")
 @click.option("--nodes", type=_COUNT, metavar="N", help="Its nodes.  [default: as in most recent runs]")

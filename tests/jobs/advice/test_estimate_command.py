@@ -77,7 +77,7 @@ def test_savings_follow_from_the_predictions(log, tmp_path):
     limits = [float(row["upper"]) for row in rows[:19]]
     saving = next(saving for saving in json.loads(done.stdout)["savings"] if saving["application"] == "align")
     assert (saving["runs"], saving["requested_hours"], saving["killed"]) == (19, 190, 0)
-    assert saving["saved_hours"] == pytest.approx(190 - sum(limits) / 3600)
+    assert saving["saved_hours"] == pytest.approx(190 - sum(min(limit, 36_000) for limit in limits) / 3600)
     assert 19 * 10 < saving["saved_memory_gib_hours"] < 19 * 15
 
 
@@ -117,3 +117,24 @@ def test_the_list_starts_with_the_most_runs_and_marks_memory_per_node(tmp_path):
 def test_a_dump_without_steps_says_why_there_is_no_memory(tmp_path):
     (log := tmp_path / "dump").write_text("JobID|JobName|Elapsed|MaxRSS\n1|a|10:00|\n")
     assert "-X" in jobs("estimate", log, "--application=a", "--format=sbatch").stderr
+
+
+def test_with_its_submit_time_a_job_gets_the_estimate_that_the_backtest_scores(tmp_path):
+    records = [
+        {"job_id": str(n), "application": "align", "run_time": 600 + n * 370 % 3000, "submit_time": 1.7e9 + 9000 * n}
+        for n in range(30)
+    ]
+    whole, earlier, predictions = tmp_path / "whole.jsonl", tmp_path / "earlier.jsonl", tmp_path / "predictions.csv"
+    for path, some in (whole, records), (earlier, records[:-1]):
+        path.write_text("".join(json.dumps(record) + "\n" for record in some))
+    jobs("backtest", whole, "--methods=auto", "--predictions", predictions)
+    *_, scored = csv.DictReader(predictions.read_text().splitlines())
+
+    def estimate(*flags):
+        done = jobs("estimate", earlier, "--application=align", "--json", *flags)
+        return json.loads(done.stdout)["needs"]["run_time"]
+
+    asked = estimate(f"--submit-time={records[-1]['submit_time']:.0f}")
+    assert (asked["estimate"], asked["upper"]) == pytest.approx((float(scored["estimate"]), float(scored["upper"])))
+    assert estimate("--submit-time=now")["upper"] != estimate()["upper"]
+    assert jobs("estimate", earlier, "--submit-time=soon").exit_code == 2

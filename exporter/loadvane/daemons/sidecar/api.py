@@ -7,7 +7,7 @@ import numpy as np
 from loadvane.common.units import SizeBase, parse_duration, parse_memory, parse_share, parse_size
 from loadvane.daemons.web.replies import Query, parameters
 from loadvane.jobs.advice.advisor import Advisor
-from loadvane.jobs.formats.values import count, cpus
+from loadvane.jobs.formats.values import count, cpus, moment_or_now
 from loadvane.jobs.history.job_history import JobHistory
 from loadvane.jobs.record import Job, application_name
 from loadvane.jobs.resources import RESOURCES
@@ -22,6 +22,7 @@ _PARAMETERS: dict[str, Callable[[str], object]] = {
     "input_size": lambda text: parse_size(text, SizeBase.BINARY),
     "requested_time": parse_duration,
     "requested_memory": parse_memory,
+    "submit_time": moment_or_now,
     "miss_rate": parse_share,
     "sampling_interval": parse_duration,
 }

@@ -4,6 +4,7 @@ A bound's stretch moves by rate · (misses - aim) / √miss rate, as in adaptive
 2021). training/job_prior fits the prior with the same examples and loss.
 """
 
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -20,12 +21,19 @@ STRETCHES = len(RESOURCES), 2, len(MISS_RATES)  # the middle axis: applications 
 FIRST_STRETCH = np.broadcast_to(np.array([[0.4], [0.1]], np.float32), STRETCHES)
 _LEAST_STRETCH = np.outer([-0.1, -0.15], [1, 1, 1, 6])  # the rarest bound is the widest, so it may shrink most
 _AIM = np.array([0.4, 0.95])  # of the promised miss rate. Misses come in bursts, most of all on first runs.
-_EXAMPLES, _MASKED_EXAMPLES = 68, 12  # in one step
+STEP_EXAMPLES, _MASKED_EXAMPLES = 80, 12  # in one step
 _WINDOWS, _WINDOW, _OLDEST = 16, 64, 100_000  # they come from so many windows of so many runs, from this far back
-_LEARNING_RATE, _AVERAGING, _STRETCH_RATE = 1.5e-3, 0.1, 0.004
-_WARM_UP = 8192  # runs. A shorter history takes smaller steps, or its noise would undo the prior.
+_LEARNING_RATE, _AVERAGING, _STRETCH_RATE = 2e-3, 0.1, 0.004
+_WARM_UP = 4096  # runs. A shorter history takes smaller steps, or its noise would undo the prior.
 # The first runs all calibrate, and then one in so many. Picking by the golden ratio follows no cycle of the jobs.
 _ALL_CALIBRATE, _CALIBRATING, _GOLDEN = 2048, 4, (1 + 5**0.5) / 2
+
+
+class TrainingBatch(NamedTuple):
+    inputs: ModelInputs
+    actual: Array  # the level that each job turned out to need
+    importance: Array
+    usual: Array  # the level of its site's mean need, which sets the scale of the loss
 
 
 def calibration_weights(runs: Array) -> Array:
@@ -84,7 +92,7 @@ class OnlineLearner:
         self._surplus[:] = 0
         runs = self._store.runs(_replayed_numbers(learned))
         (jobs, importance), (masked, masked_importance) = (
-            sample_examples(runs, n) for n in (_EXAMPLES, _MASKED_EXAMPLES)
+            sample_examples(runs, n) for n in (STEP_EXAMPLES - _MASKED_EXAMPLES, _MASKED_EXAMPLES)
         )
         if not len(jobs):
             return
@@ -94,8 +102,9 @@ class OnlineLearner:
             needs = needed(runs, resource)
             if not np.isnan(needs).all():
                 weights, moments = state["weights"][resource], state["moments"][resource]
-                if found := loss_and_gradient(weights, features, resource, importance, float(np.nanmean(needs))):
-                    adam_step(weights, moments, found[1], _LEARNING_RATE * min(learned / _WARM_UP, 1))
+                if batch := training_batch(features, resource, importance, float(np.nanmean(needs))):
+                    _, gradient = loss_and_gradient(weights, batch)
+                    adam_step(weights, moments, gradient, _LEARNING_RATE * min(learned / _WARM_UP, 1))
         state["average"] += _AVERAGING * (state["weights"] - state["average"])
 
 
@@ -147,14 +156,17 @@ def targets(features: NeighbourFeatures, inputs: ModelInputs, resource: int) -> 
     return np.nan_to_num(actual), importance * ~np.isnan(actual)
 
 
-def loss_and_gradient(
-    weights: Array, features: NeighbourFeatures, resource: int, importance: Array, usual: float
-) -> tuple[float, Array] | None:
-    """None if no job has a usable neighbour. `usual` is the site's mean need, which sets the scale of the loss."""
+def training_batch(features: NeighbourFeatures, resource: int, importance: Array, usual: float) -> TrainingBatch | None:
+    """None if no job has a usable neighbour. `usual` is the site's mean need."""
     if (inputs := features.inputs(resource)) is None:
         return None
     actual, counts = targets(features, inputs, resource)
-    given = actual, counts * importance[inputs.rows] / len(importance), float(level(np.array(usual), resource))
-    prediction = QuantilePrediction(weights, inputs)
+    usual_levels = level(np.full(len(actual), usual), resource)
+    return TrainingBatch(inputs, actual, counts * importance[inputs.rows], usual_levels)
+
+
+def loss_and_gradient(weights: Array, batch: TrainingBatch) -> tuple[float, Array]:
+    given = batch.actual, batch.importance / max(len(batch.actual), STEP_EXAMPLES), batch.usual
+    prediction = QuantilePrediction(weights, batch.inputs)
     (crps, by_weighing), (pinball, by_quantile) = prediction.crps(*given), prediction.pinball(*given)
     return crps + pinball, np.concatenate([by_weighing, by_quantile])

@@ -1,9 +1,9 @@
 """The model of `auto`: quantile regression on attention-weighted nearest neighbours, in two small networks.
 
-1. The weighing network reads the features of neighbour i, and gives a score a_i and slopes b_i. The neighbour gets
-   the weight softmax(a)_i and the level l_i + b_i · s_i, where s_i is how much larger the job is (SCALINGS). This is
-   Nadaraya-Watson regression (1964) with a learned kernel. Its loss is the continuous ranked probability score,
-   CRPS = E|X - y| - E|X - X'| / 2 (Gneiting and Raftery, 2007).
+1. The weighing network reads the features of the job and of neighbour i, and gives a score a_i and slopes b_i. The
+   neighbour gets the weight softmax(a)_i and the level l_i + b_i · s_i, where s_i is how much larger the job is
+   (SCALINGS). This is Nadaraya-Watson regression (1964) with a learned kernel. Its loss is the continuous ranked
+   probability score, CRPS = E|X - y| - E|X - X'| / 2 (Gneiting and Raftery, 2007).
 2. The quantile network reads that distribution's quantiles, the job's request and the weighted mean features. For
    each miss rate m it gives q = softmax(c) · anchors + softplus(h), where the anchors are those quantiles and the
    request. The median has no h. Its loss is the pinball loss, (m - [y > q]) (q - y) / √m (Koenker and Bassett, 1978).
@@ -26,9 +26,11 @@ PRIOR = Path(__file__).with_name("prior.npz")
 MISS_RATES = np.array([0.5, 0.15, 0.05, 0.01])
 _ANCHORS = np.array([0.15, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99])
 _P15, _P50, _P80, _P90, _P99 = map(_ANCHORS.tolist().index, (0.15, 0.5, 0.8, 0.9, 0.99))
-_WEIGHING_INPUTS = feature_names()
+_OF_NEIGHBOURS, _OF_JOB = feature_names()
+_WEIGHING_INPUTS = *_OF_NEIGHBOURS, *_OF_JOB
 _QUANTILE_INPUTS = (
-    *(f"mean_{name}" for name in _WEIGHING_INPUTS),
+    *(f"mean_{name}" for name in _OF_NEIGHBOURS),
+    *_OF_JOB,
     *(f"{anchor}_over_median" for anchor in (*_ANCHORS, "request")),
     *(_SUMMARY := ("concentration", "request_over_0.96", "median", "spread")),
 )
@@ -79,7 +81,7 @@ class QuantilePrediction:
 
     def _weigh_neighbours(self) -> None:
         inputs = self._inputs
-        self._weighing_layers = WEIGHING.forward(self._weighing, inputs.features)
+        self._weighing_layers = WEIGHING.forward(self._weighing, inputs.features, inputs.job_features)
         outputs = self._weighing_layers[-1]
         self._shares = softmax(np.where(inputs.usable, outputs[:, 0], -1e9))
         levels = (inputs.levels + (outputs[:, 1:] * inputs.scalings).sum(axis=1)).clip(0, 50)
@@ -101,7 +103,9 @@ class QuantilePrediction:
             "spread": np.log(anchors[:, _P90] - anchors[:, _P15] + 0.01) / 2,
         }
         means = (inputs.features @ shares[..., None])[..., 0]
-        given = np.column_stack([means, np.arcsinh(gaps * 4) / 2, *(summary[name] for name in _SUMMARY)])
+        given = np.column_stack(
+            [means, inputs.job_features, np.arcsinh(gaps * 4) / 2, *(summary[name] for name in _SUMMARY)]
+        )
         # With one row of weights, all jobs make one block.
         blocks = given.astype(np.float32).T[None] if self._quantile.ndim == 1 else given.astype(np.float32)[..., None]
         self._quantile_layers = QUANTILE.forward(self._quantile, blocks)
@@ -115,19 +119,22 @@ class QuantilePrediction:
         # Where jobs keep to their requests, a bound far above both the request and the likely values is waste.
         self._ceiling = np.maximum(inputs.request + inputs.overrun, anchors[:, _P90]) + 0.1
 
-    def calibrated(self, stretch: Array, few_runs: Array) -> Array:
-        """The quantiles in order, each raised by a share of its height above the estimate, or of 1 if that is less."""
-        raised = self.quantiles + stretch * np.tanh(self.quantiles - self.quantiles[:, :1])
+    def calibrated(self, stretch: Array, few_runs: Array, ceiling: Array) -> Array:
+        """The quantiles, each raised by a share of its height above the estimate, or of 1 if that is less.
+
+        All but the rarest stay below `ceiling`, unless it is NaN. They may then be out of order.
+        """
+        raised: Array = self.quantiles + stretch * np.tanh(self.quantiles - self.quantiles[:, :1])
         # Many jobs run right up to their limit, so a bound from few runs does not stop just short of it.
         limit = self._inputs.request[:, None] + 0.02
         near = few_runs[:, None] & (raised > limit - 0.5) & (MISS_RATES < 0.1)
         raised = np.where(near, np.maximum(raised, limit), raised)
-        raised[:, :-1] = np.fmin(raised[:, :-1], self._ceiling[:, None])
-        return np.maximum.accumulate(raised, axis=1)
+        raised[:, :-1] = np.fmin(raised[:, :-1], np.fmin(self._ceiling, ceiling)[:, None])
+        return raised
 
-    def crps(self, actual: Array, importance: Array, usual: float) -> tuple[float, Array]:
+    def crps(self, actual: Array, importance: Array, usual: Array) -> tuple[float, Array]:
         """The loss, and its gradient by the weighing network's weights. `actual` and `usual` are levels."""
-        values = np.exp(_POWER * (self._sorted_levels - usual).clip(max=6)).astype(np.float32)
+        values = np.exp(_POWER * (self._sorted_levels - usual[:, None]).clip(max=6)).astype(np.float32)
         error = values - np.exp(_POWER * (actual - usual).clip(max=6)).astype(np.float32)[:, None]
         shares, cdf = self._sorted_shares, self._cdf
         mass = np.cumsum(shares * values, axis=1)
@@ -138,13 +145,14 @@ class QuantilePrediction:
         slope = np.concatenate([by_score[:, None], by_level[:, None] * self._inputs.scalings], axis=1)
         slope *= importance[:, None, None]
         loss = (shares * (np.abs(error) + by_share)).sum(axis=1) @ importance / 2
-        return float(loss), WEIGHING.gradient(self._weighing, self._weighing_layers, slope)
+        return float(loss), WEIGHING.gradient(self._weighing, self._weighing_layers, slope, self._inputs.job_features)
 
-    def pinball(self, actual: Array, importance: Array, usual: float) -> tuple[float, Array]:
+    def pinball(self, actual: Array, importance: Array, usual: Array) -> tuple[float, Array]:
         """The same for the quantile network. The gradient passes through the clips, so that it never stops there."""
         missed = actual[:, None] > self._mixed + self._headroom
         side = (MISS_RATES - missed) / np.sqrt(MISS_RATES) * importance[:, None]
-        ours, theirs = (np.exp(_QUANTILE_POWERS * (at - usual).clip(max=3)) for at in (self.quantiles, actual[:, None]))
+        over_usual = self.quantiles - usual[:, None], (actual - usual)[:, None]
+        ours, theirs = (np.exp(_QUANTILE_POWERS * levels.clip(max=3)) for levels in over_usual)
         by_mix = self._mix * (self._anchors[:, None] - self._mixed[..., None])
         slope = np.dstack([by_mix, -np.expm1(-self._headroom)]) * (side * ours)[..., None]
         gradient = QUANTILE.gradient(self._quantile, self._quantile_layers, slope.reshape(len(side), -1).T[None])

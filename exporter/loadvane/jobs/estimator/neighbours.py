@@ -19,9 +19,9 @@ from loadvane.jobs.estimator.runs import (
 )
 from loadvane.jobs.estimator.store import RunStore
 
-NEIGHBOURS = 56
-# Each run is indexed under one key of each kind, and neighbours are taken in this order. A "twin" has the job's
-# application, user, arguments and requests. "Own" runs have its application and user.
+NEIGHBOURS = 72
+# Each run is indexed under one key of each kind. A "twin" has the job's application, user, arguments and requests.
+# "Own" runs have its application and user.
 (
     OWN_FAILED,
     LONG_TWIN,
@@ -40,12 +40,32 @@ NEIGHBOURS = 56
     OWN_FAMILY,
     FAMILY,
     FAMILY_FAILED,
-) = range(17)
+    TWIN_SPARSE,
+    TWIN_SPARSER,
+) = _KINDS = range(19)
 OF_ITS_NAME = OWN, APPLICATION, OWN_FAMILY, FAMILY  # from the most to the least similar
-# How many of its latest runs each kind gives.
-_QUOTAS = 2, 18, 8, 20, 4, 4, 4, 6, 16, 8, 16, 16, 16, 0, 0, 0, 0
+# Neighbours are taken in this order: so many of the latest runs of each kind, until there are enough.
+_QUOTAS = (
+    (OWN_FAILED, 2),
+    (LONG_TWIN, 20),
+    (SHORT_TWIN, 8),
+    (OWN, 20),
+    (TWIN_SPARSE, 14),
+    (TWIN_SPARSER, 4),
+    (OWN_SPARSE, 8),
+    (OWN_SPARSER, 6),
+    (OWN_SPARSEST, 3),
+    (USER_LIMIT, 12),
+    (APPLICATION, 16),
+    (USER, 12),
+    (OWN, 56),
+    (STEM, 24),
+    (SHAPE, 16),
+    (USER, 32),
+    (SITE, 16),
+)
 # These kinds index only one run in so many, so that no burst of jobs can hide all that came before it.
-_SPARSENESS = {OWN_SPARSE: 8, OWN_SPARSER: 64, OWN_SPARSEST: 512}
+_SPARSENESS = {TWIN_SPARSE: 5, TWIN_SPARSER: 37, OWN_SPARSE: 8, OWN_SPARSER: 64, OWN_SPARSEST: 512}
 _SCATTER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)
 # How a neighbour is related to the job, closest first.
 BASES: tuple[Basis, ...] = "application", "similar_name", "user", "site", "none"
@@ -64,7 +84,7 @@ def keys_of(jobs: Array) -> Array:
     twin = _hash(application, user, jobs["arguments"], shape)
     limit, stem, family = _hash(anyone, user, time_limit), jobs["stem"], jobs["family"]
     fields = own, twin, twin, own, own, own, own, limit, application, user, stem, shape, anyone, application
-    keys = _hash(np.column_stack([*fields, _hash(family, user), family, family]), np.arange(len(_QUOTAS)))
+    keys = _hash(np.column_stack([*fields, _hash(family, user), family, family, twin, twin]), np.array(_KINDS))
     keys[:, APPLICATION] = application
     return keys
 
@@ -80,7 +100,7 @@ def _hash(first: Array, *others: Array) -> Array:
 def index_keys(runs: Array) -> Array:
     """The keys that finished runs are indexed under. Failed and very short runs have their own, so hide no others."""
     failed, short = (runs["status"] == FAILED) | (runs["status"] == CANCELLED), is_short(runs)
-    indexed = np.repeat(~failed[:, None], len(_QUOTAS), axis=1)
+    indexed = np.repeat(~failed[:, None], len(_KINDS), axis=1)
     indexed[:, [OWN_FAILED, APPLICATION_FAILED, FAMILY_FAILED]] = failed[:, None]
     indexed[:, [OWN_FAMILY, FAMILY, FAMILY_FAILED]] &= (runs["family"] != runs["application"])[:, None]
     indexed[:, [LONG_TWIN, USER_LIMIT, *_SPARSENESS]] &= ~short[:, None]
@@ -97,21 +117,20 @@ def latest_runs(store: RunStore, key: int, count: int) -> Array:
 
 def find_neighbours(store: RunStore, jobs: Array) -> Array:
     """For each job, the numbers of runs that had ended at its submission: newest first, then zeros."""
-    rows: list[int] = []
+    rows = np.zeros((len(jobs), NEIGHBOURS), np.int64)
     moments = zip(jobs["submit"].tolist(), jobs["number"].tolist(), strict=True)
-    for keys, moment in zip(keys_of(jobs).tolist(), moments, strict=True):
+    for row, keys, moment in zip(rows, keys_of(jobs).tolist(), moments, strict=True):
         found: set[int] = set()
-        for key, quota in zip(keys, _QUOTAS, strict=True):
-            if key and quota:
+        for kind, quota in _QUOTAS:
+            if key := keys[kind]:
                 latest = store.recent(key, moment, quota)
                 if len(found) + len(latest) > NEIGHBOURS:
                     latest = [number for number in latest if number not in found][: NEIGHBOURS - len(found)]
                 found.update(latest)
                 if len(found) == NEIGHBOURS:
                     break
-        rows += found
-        rows += [0] * (NEIGHBOURS - len(found))
-    return -np.sort(-np.array(rows).reshape(len(jobs), NEIGHBOURS))
+        row[: len(found)] = list(found)
+    return -np.sort(-rows)
 
 
 def fetch_neighbours(store: RunStore, jobs: Array) -> Array:

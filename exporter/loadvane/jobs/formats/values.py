@@ -1,6 +1,7 @@
 """Values as logs spell them. What is unknown becomes None, and what is wrong raises ValueError."""
 
 import re
+import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
@@ -96,6 +97,10 @@ def moment(value: str | None) -> float | None:
     except (ValueError, OverflowError):
         when = parse_date(value)
     return when if when > 0 else None
+
+
+def moment_or_now(value: str) -> float | None:
+    return time.time() if value == "now" else moment(value)
 
 
 def between(start: float | None, end: float | None) -> float | None:

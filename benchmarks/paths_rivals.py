@@ -1,5 +1,8 @@
 """The paths forecaster beside Chronos-2, MSTL and Prophet, on series that its training never saw.
 
+The shipped weights have seen two of the three sources, so --weights takes those of the recipe with
+`--leave-out borg services`.
+
 Needs chronos-forecasting, statsforecast and prophet, and the folder of public series. Run it with OMP_NUM_THREADS=1.
 The rivals take minutes, so their forecasts are kept in --cache.
 """
@@ -16,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from benchmarks.weights import use_weights
 from loadvane.forecast.paths import forecast_paths
 
 DECILES = np.arange(1, 10) / 10
@@ -41,7 +45,7 @@ def cases(folder: Path) -> Iterator[Case]:
     for name, terms in TERMS.items():
         table = pd.read_csv(folder / f"{name}.csv.gz", index_col="timestamp")
         step = int(table.index[1] - table.index[0])
-        if name == "services-1h":  # training reads this file's first three quarters, so take series that start later
+        if name == "services-1h":  # one series is eight times as long as the rest
             table = table.loc[:, table.iloc[: len(table) * 3 // 4].count() == 0]
         for steps in terms:
             drawn = []
@@ -136,7 +140,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", type=Path)
     parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--weights", type=Path, required=True)
     args = parser.parse_args()
+    use_weights(args.weights)
     args.cache.mkdir(exist_ok=True)
     sample, results = list(cases(args.series)), {}
     for rival in (chronos, chronos_in_a_batch, mstl, prophet):

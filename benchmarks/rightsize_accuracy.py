@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.weights import use_weights
 from loadvane.backtest.files import read_traces
-from loadvane.forecast.paths.network import shipped
 from loadvane.rightsize.backtest import krr_rule, vpa_rule
 from loadvane.rightsize.containers import ContainerRecord
 from loadvane.rightsize.demand import CALIBRATION, LEAST_MARGIN, Calibration, cpu_demands, memory_demands
@@ -101,8 +101,7 @@ def main() -> None:
     parser.add_argument("--history", type=float, default=28, help="in days")
     options = parser.parse_args()
     if options.weights:
-        with np.load(options.weights) as stored:
-            shipped().parameters = {name: stored[name].astype(np.float32) for name in shipped().parameters}
+        use_weights(options.weights)
     found = {
         name: trials(options.folder / f"{name}.csv.gz", *days, options.history * DAY, name in NOISY_SETS)
         for name, days in (SETS | NOISY_SETS).items()

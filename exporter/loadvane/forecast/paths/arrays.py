@@ -32,8 +32,9 @@ def quantiles(samples: Floats, levels: Sequence[float]) -> Floats:
     most = size
     while most > 1 and (gaps := np.isnan(ranked[most - 1])).all():
         most -= 1
-    low = ranked[lower[:, most]]
-    found: Floats = low + share[:, most, None] * (ranked[upper[:, most]] - low)
+    found: Floats = ranked[lower[:, most]]
+    if share[:, most].any():
+        found += share[:, most, None] * (ranked[upper[:, most]] - found)
     if most > 1 and gaps.any():
         rows = np.flatnonzero(gaps)
         counts = np.count_nonzero(~np.isnan(ranked[:most, rows]), axis=0)

@@ -18,7 +18,7 @@ from loadvane.forecast.paths.features import KNOTS, Features, between_knots, int
 from loadvane.forecast.paths.network import LEVELS, Mix, Network, shipped
 from loadvane.forecast.paths.window import Window, history_steps
 
-_SERIES, _SAMPLES, _STEPS = 32, 300_000, 320  # the most that are worked on at one time, which bounds the memory
+_SERIES, _SAMPLES, _STEPS = 64, 600_000, 320  # the most that are worked on at one time, which bounds the memory
 _PEAK_WIDENING = 1.2  # without it, limits with a 10% chance were reached 15% of the time on real series
 _CACHED = 800  # series times steps in one pass through the step layers
 
@@ -117,7 +117,7 @@ class _Run:
     def _piece(self, candidates: Floats, knot: int, shares: Floats) -> Floats:
         """The weights pass linearly from those of one knot to those of the next."""
         pair = slice(knot, knot + 2)  # the last knot has no next one, and needs none
-        weights = self._mix.weights[:, pair].reshape(len(candidates), -1, candidates.shape[-1]).mT.copy()
+        weights = self._mix.weights[:, pair].reshape(len(candidates), -1, candidates.shape[-1]).mT
 
         def blended(both: Floats, size: int) -> Floats:
             return both[..., :size] + shares[:, None] * (both[..., -size:] - both[..., :size])

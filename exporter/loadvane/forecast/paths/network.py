@@ -42,7 +42,9 @@ class Network:
         """
         width = abs(draft[..., HIGH, None] - draft[..., LOW, None]) + 1e-4
         offsets = candidates - draft[..., MIDDLE, None]
-        step = self.relu(self.layer("step 1", offsets / (abs(offsets) + width)) + context)
+        sizes = abs(offsets)
+        sizes += width
+        step = self.relu(self.layer("step 1", offsets / sizes) + context)
         step = step + self.relu(self.layer("step 2", step))
         return self.bounded_exp(self.layer("gates", step)), self.layer("shifts", step) * width / 8
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
-from loadvane.forecast.paths.arrays import mean, median, otherwise
+from loadvane.forecast.paths.arrays import mean, median
 
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 
@@ -44,9 +44,10 @@ class Window:
         self.values: Floats = values / np.where(unit > 0, unit, 1)[:, None]
         self.last = np.nan_to_num(self.values[self.rows, self.gap])[:, None]
         self._moving_means: dict[int, Floats] = {}
-        self._sums = np.zeros((2, len(history), self.length + 2))
-        self._sums[0, :, 1:], self._sums[1, :, 1:] = otherwise(self.values, 0), known
-        np.cumsum(self._sums, axis=2, out=self._sums)
+        self._sums = np.zeros((len(history), self.length + 2))
+        self._counts = np.zeros(self._sums.shape, np.int32)
+        np.cumsum(np.where(known, self.values, 0), axis=1, dtype=float, out=self._sums[:, 1:])
+        np.cumsum(known, axis=1, dtype=np.int32, out=self._counts[:, 1:])
 
     def steps(self, seconds: float) -> float:
         return max(seconds / self.step_seconds, 1.0)
@@ -61,18 +62,21 @@ class Window:
         return values.take(back + (self.rows * (self.length + 1)).reshape(-1, *[1] * (back.ndim - 1)))
 
     def block_means(self, size: int, count: int) -> Floats:
-        sums = np.diff(self._sums.take(np.arange(count + 1) * size, axis=2, mode="clip"))
-        return _ratio(sums[0], sums[1])
+        edges = np.arange(count + 1) * size
+        return _ratio(*(np.diff(sums.take(edges, axis=1, mode="clip")) for sums in (self._sums, self._counts)))
 
     def moving_mean(self, size: int) -> Floats:
         """For each sample, the mean of the `size` steps that end with it."""
         if size not in self._moving_means:
-            sums = np.empty((2, *self.values.shape), np.float32)
-            whole = max(self.length + 2 - size, 0)
-            np.subtract(self._sums[..., size:], self._sums[..., :whole], out=sums[..., :whole])
-            np.subtract(self._sums[..., -1:], self._sums[..., whole:-1], out=sums[..., whole:])
-            self._moving_means[size] = _ratio(sums[0], sums[1])
+            self._moving_means[size] = _ratio(_moving_sum(self._sums, size), _moving_sum(self._counts, size))
         return self._moving_means[size]
+
+
+def _moving_sum(running: Floats | Ints, size: int) -> Floats:
+    sums, whole = np.empty((len(running), running.shape[1] - 1), np.float32), max(running.shape[1] - size, 0)
+    np.subtract(running[:, size:], running[:, :whole], out=sums[:, :whole], casting="unsafe")
+    np.subtract(running[:, -1:], running[:, whole:-1], out=sums[:, whole:], casting="unsafe")
+    return sums
 
 
 def _ratio(total: Floats, count: Floats) -> Floats:

@@ -1,6 +1,9 @@
 """A batch of histories in a common unit."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from loadvane.common.arrays import Floats, Ints
 from loadvane.forecast.paths.arrays import mean, median
@@ -72,7 +75,7 @@ class Window:
         return self._moving_means[size]
 
 
-def _moving_sum(running: Floats | Ints, size: int) -> Floats:
+def _moving_sum(running: NDArray[np.number[Any]], size: int) -> Floats:
     sums, whole = np.empty((len(running), running.shape[1] - 1), np.float32), max(running.shape[1] - size, 0)
     np.subtract(running[:, size:], running[:, :whole], out=sums[:, :whole], casting="unsafe")
     np.subtract(running[:, -1:], running[:, whole:-1], out=sums[:, whole:], casting="unsafe")

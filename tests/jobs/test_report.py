@@ -74,6 +74,20 @@ def test_gpus_that_show_zero_are_idle_only_if_their_type_is_measured(log):
     assert hours(report(path, "--user=ann")["total"], "gpu") == [2, 0, 1, 1, 0]
 
 
+def test_gpu_memory_does_not_prove_that_use_is_measured(log):
+    path = log(*[{"gpus": 2, "gpu_type": "1g.10gb", "gpu_time": 0, "gpu_memory": GIB}] * 5)
+    found = report(path, "--user=ann")
+    assert hours(found["total"], "gpu") == [10, 0, 0, 10, 0]
+    assert "busy" not in found["note"]
+
+
+def test_one_job_s_gpus_are_idle_or_unknown_as_in_the_sums(log):
+    zero, busy = {"gpus": 1, "gpu_time": 0}, {"gpus": 1, "gpu_time": HOUR}
+    others = busy | {"gpu_type": "a100", "user": "bob"}, busy | {"gpu_type": "h100"}
+    path = log(zero | {"gpu_type": "a100"}, zero | {"gpu_type": "1g.10gb"}, *others)
+    assert [report(path, "--job", job)["runs"][0]["resources"]["gpu"]["used"] for job in "01"] == [0, None]
+
+
 def test_a_killed_job_loses_all_that_it_held_and_one_out_of_memory_left_none_idle(log):
     total = report(log({"status": "timeout"}, {"status": "out_of_memory"}, {"status": "failed"}))["total"]
     assert (total["killed_jobs"], total["lost_core_hours"]) == (2, 16)

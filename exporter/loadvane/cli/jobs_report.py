@@ -118,8 +118,7 @@ def command(
     groupings = {grouping, *(PAGE_GROUPINGS if html else ()), *(["family"] if user else ())}
     with tempfile.TemporaryFile() as file:
         ledger, history, found, others = Ledger(file, list(groupings)), LatestJobs(), False, False
-        for job in chain(first, jobs):
-            ledger.notice(job)
+        for job in ledger.measured_gpus.watch(chain(first, jobs)):
             if user and job.user != user:
                 others = True
                 continue
@@ -196,18 +195,20 @@ def _one_job(
     """Without `jobs`, it asks sacct."""
     from loadvane.jobs.estimator.runs import in_order_of_ending
     from loadvane.jobs.report.one_job import find_job, job_efficiency, no_such_job, runs_like
+    from loadvane.jobs.report.usage import MeasuredGpus
     from loadvane.jobs.sources.sacct import jobs_with_id, recent_jobs
 
+    gpus = MeasuredGpus()
     try:
         if jobs is not None:
-            runs, history = find_job(jobs, job_id)
+            runs, history = find_job(gpus.watch(jobs), job_id)
         elif runs := in_order_of_ending(jobs_with_id(job_id, skipped.add)):
-            history = runs_like(runs[-1], chain(runs, recent_jobs(runs[-1].user, _SACCT_DAYS)))
+            history = runs_like(runs[-1], gpus.watch(chain(runs, recent_jobs(runs[-1].user, _SACCT_DAYS))))
         else:
             raise no_such_job(job_id)
     finally:
         _warn_of(skipped)
-    return job_efficiency(runs, history, settings)
+    return job_efficiency(runs, history, gpus, settings)
 
 
 def _warn_of(skipped: "Skipped") -> None:

@@ -18,7 +18,7 @@ from loadvane.jobs.estimator.runs import Array, ending
 from loadvane.jobs.families import family_of
 from loadvane.jobs.order import time_at, usual_span
 from loadvane.jobs.record import Job
-from loadvane.jobs.report.usage import gpu_kind, held, measured
+from loadvane.jobs.report.usage import MeasuredGpus, gpu_kind, held, measured
 
 GROUPINGS: Mapping[str, Callable[[Job], str | None]] = {
     "user": lambda job: job.user,
@@ -68,30 +68,22 @@ class Ledger:
                 *((name, "<f8") for name in ("start", "end", "seconds")),
                 *((name, "<f8", len(UNITS)) for name in ("held", "used")),
                 ("kill", "u1"),
-                ("untouched_gpus", "<i4"),  # their kind, if all figures of their use are zero, and else -1
+                ("unused_gpus", "<i4"),  # their kind, if they show no use, and else -1
                 *((grouping, "<i4") for grouping in groupings),
             ]
         )
         self._gpu_kinds: dict[str, int] = {}
-        self._measured_gpus: set[str] = set()
+        self.measured_gpus = MeasuredGpus()  # let it watch all jobs, also those that are not added
         self._counted: list[Array] | None = None  # for each chunk, the rows that count
-
-    def notice(self, job: Job) -> None:
-        """Any job whose GPUs show some use proves that their kind is measured, also one that is not added."""
-        if job.gpus and job.touched_gpus():
-            self._measured_gpus.add(gpu_kind(job))
-
-    def measures_gpus_of(self, job: Job) -> bool:
-        return gpu_kind(job) in self._measured_gpus
 
     def add(self, job: Job) -> None:
         nan, seconds, end = math.nan, job.run_time or 0, ending(job)
         start = nan if end is None else min(end, end - seconds if job.start_time is None else job.start_time)
         rank = 4 * (3 - job.figures().count(None)) + 2 * (job.memory_scope == "node") + (job.gpu_time is not None)
         self._keys.append(key := hash(job.identity() or f"#{len(self._keys)}") & ~_RANK | rank)
-        untouched = -1
-        if job.gpus and not job.touched_gpus():
-            untouched = self._gpu_kinds.setdefault(gpu_kind(job), len(self._gpu_kinds))
+        unused = -1
+        if job.gpus and not job.gpu_time:
+            unused = self._gpu_kinds.setdefault(gpu_kind(job), len(self._gpu_kinds))
         (cpus, memory, gpus), (busy_cpus, peak, busy_gpus) = held(job), measured(job)
         row = self._pack(  # written out, since this runs for every job
             key,
@@ -105,7 +97,7 @@ class Ledger:
             nan if peak is None else peak,
             nan if busy_gpus is None else busy_gpus,
             _KILLS.get(job.status, 0),
-            untouched,
+            unused,
             *[names.setdefault(name_of(job), len(names)) for name_of, names in self._namers],
         )
         self._file.write(row)
@@ -145,8 +137,8 @@ class Ledger:
         whole, used = rows["held"], np.minimum(rows["used"], rows["held"])
         # Memory is sampled, so the peak at which a job was killed is seldom in its record.
         used[:, _MEMORY] = np.where(rows["kill"] == _KILLS["out_of_memory"], whole[:, _MEMORY], used[:, _MEMORY])
-        unmeasured = [number for kind, number in self._gpu_kinds.items() if kind not in self._measured_gpus]
-        used[np.isin(rows["untouched_gpus"], unmeasured), _GPU] = np.nan
+        unmeasured = [number for kind, number in self._gpu_kinds.items() if kind not in self.measured_gpus.kinds]
+        used[np.isin(rows["unused_gpus"], unmeasured), _GPU] = np.nan
         known, killed = ~np.isnan(used), rows["kill"][:, None] > 0
         kinds = whole, np.where(known, used, 0), np.where(known, whole - used, 0), whole * ~known, whole * killed
         return np.hstack([amounts * rows["seconds"][:, None] * _TO_HOURS for amounts in kinds])

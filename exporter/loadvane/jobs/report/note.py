@@ -50,7 +50,7 @@ def write_note(
     answers = advise_again(history, [runs[row.name][-1] for row in rows], settings)
     changes = []
     for row, answer in zip(rows, answers, strict=True):
-        found = _suggestions(row, runs[row.name], answer, ledger.measures_gpus_of)
+        found = _suggestions(row, runs[row.name], answer, ledger.measured_gpus.include)
         if worthwhile := [one for one in found if one.worth() > _WORTH_NAMING * report.total.worth()]:
             changes.append((row, sorted(worthwhile, key=_Suggestion.worth, reverse=True)))
     changes = sorted(changes, key=lambda change: -sum(map(_Suggestion.worth, change[1])))[:_NAMED]

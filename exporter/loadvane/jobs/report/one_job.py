@@ -12,7 +12,7 @@ from loadvane.jobs.estimator.answer import Answer
 from loadvane.jobs.families import family_of
 from loadvane.jobs.record import Job, Status
 from loadvane.jobs.report.next_run import LatestJobs, advise_again
-from loadvane.jobs.report.usage import held, measured
+from loadvane.jobs.report.usage import MeasuredGpus, held, measured
 from loadvane.jobs.settings import EstimateSettings
 
 _BATCH = 1000
@@ -73,13 +73,14 @@ def runs_like(job: Job, jobs: Iterable[Job]) -> list[Job]:
     return alike.in_order()
 
 
-def job_efficiency(runs: Sequence[Job], history: Sequence[Job], settings: EstimateSettings) -> JobEfficiency:
-    gpus_are_measured = any(job.touched_gpus() for job in history)
+def job_efficiency(
+    runs: Sequence[Job], history: Sequence[Job], gpus: MeasuredGpus, settings: EstimateSettings
+) -> JobEfficiency:
     described = [
         RunEfficiency(
             *(job.job_id, job.application, job.user, job.account or job.group, job.status, job.nodes, job.gpu_type),
             cpu_time=job.cpu_time,
-            resources=dict(_resources(job, gpus_are_measured)),
+            resources=dict(_resources(job, gpus.include(job))),
         )
         for job in runs
     ]

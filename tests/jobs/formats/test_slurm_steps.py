@@ -80,6 +80,27 @@ def test_steps_side_by_side_add_up(job_of):
     assert (picture(job), job.parallel_steps, job.memory_sampled) == (("node", 840, 140, 8), True, True)
 
 
+def test_a_long_step_without_memory_leaves_the_job_s_unknown(job_of):
+    assert job_of(step(4, "batch", cpus=8), step(0, tasks=8)).memory is None
+    assert job_of(step(40, "batch", cpus=8), step(0, span=(0, 20))).memory == 40 * MIB
+    assert job_of(step(0, "batch", cpus=8), step(0, "extern"), step(40)).memory == 40 * MIB
+
+
+@pytest.mark.parametrize(
+    ("steps", "cpu_time", "memory"),
+    [
+        (["batch|10:00:00|00:02|4M", "0|10:00:00|00:00:00|"], None, None),
+        (["batch|10:00:00|00:00:00|", "0|00:00:05|00:02|4M"], None, None),
+        (["batch|10:00:00|00:01|4M", "0|10:00:00|00:01|"], 2, None),
+        (["batch|10:00:00|00:02|4M", "extern|10:00:00|00:00:00|0", "0|00:10:00|00:00:00|"], 2, 4 * MIB),
+    ],
+)
+def test_a_job_whose_main_step_was_lost_does_not_look_idle(job_in, steps, cpu_time, memory):
+    rows = ["JobID|Elapsed|TotalCPU|MaxRSS|State", "7|10:00:00|00:02||NODE_FAIL", *(f"7.{row}|FAILED" for row in steps)]
+    job = job_in("\n".join(rows) + "\n")
+    assert (job.cpu_time, job.memory) == (cpu_time, memory)
+
+
 def test_steps_in_a_row_do_not_add_up_where_they_touch(job_of):
     spans = (0, 10), (10, 10), (10, 10), (10, 20)
     job = job_of(step(4, "batch", cpus=8), *(step(100, span=span) for span in spans))

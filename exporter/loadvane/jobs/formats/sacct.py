@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from loadvane.jobs.formats import slurm
 from loadvane.jobs.formats.slurm_steps import SHELLS, SlurmStep, fill_in_from_steps
 from loadvane.jobs.formats.table import Row, TableFormat
-from loadvane.jobs.formats.values import after, count, moment, number, seconds, size, text
+from loadvane.jobs.formats.values import after, between, count, moment, number, seconds, size, text
 from loadvane.jobs.record import Job, Status
 
 # The comments and JobName may all hold a `|`. The state and figures between them show which one does.
@@ -173,6 +173,10 @@ class Sacct(TableFormat):
         if state == "OUT_OF_MEMORY":
             job.status = slurm.with_steps(job.status, step_ran_out_of_memory=True)
         step = SlurmStep(step_id, cpus=count(cpus), node_list=node_list, largest_task=size(largest))
+        if not step.largest_task and step_id != "extern":
+            _, start, end, elapsed, *_ = self._layout(cells)
+            step.run_time = seconds(_ungrouped(elapsed)) if elapsed else between(moment(start), moment(end))
+            step.cpu_time = _cpu_time(*cpu) if any(cpu := self._cpu(cells)) else None
         if job.gpus:
             total, each, tasks = self._gpu_use(cells)
             if total:

@@ -10,7 +10,7 @@ from loadvane.common.units import MIB
 from loadvane.jobs.formats import slurm
 from loadvane.jobs.formats.format import Format
 from loadvane.jobs.formats.slurm_steps import SlurmStep, fill_in_from_steps
-from loadvane.jobs.formats.values import after
+from loadvane.jobs.formats.values import after, between
 from loadvane.jobs.record import LARGEST_AMOUNT, LARGEST_COUNT, Job, MemoryFlag
 
 _OPENING = re.compile(r'\s*\{\s*"(meta|jobs|errors|warnings)"\s*:')
@@ -254,4 +254,6 @@ def _step(step: _JsonStep) -> SlurmStep:
         allocated_memory=_amount(step.tres.allocated, "mem") * MIB or None,
         busy_gpus=busy_gpus,
         gpu_memory=gpu_memory,
+        run_time=between(_value(step.time.start), _value(step.time.end)),
+        cpu_time=_seconds(step.time.total),
     )

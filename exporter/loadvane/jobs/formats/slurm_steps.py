@@ -21,6 +21,7 @@ SHELLS = (*_SCRIPTS, "extern")
 _LAUNCHER = re.compile(r"orted|prted|hydra\w*|pmi_proxy|mpispawn")  # MPI daemons, one on each node
 _WAITING_SHELL = 8 * MIB
 _SHARED_PAGES = 1.1  # shared pages count once for each process, so a job can seem this far above its limit
+_LONG_SECONDS, _LONG_SHARE = 60, 0.1  # a step that lasts both is sampled, and matters to its job
 _END, _INSTANT, _START = range(3)  # the order of events in one second
 
 
@@ -41,19 +42,28 @@ class SlurmStep(msgspec.Struct, gc=False):
     has_memory_flag: bool | None = None
     busy_gpus: float | None = None  # the sum of its tasks' peaks
     gpu_memory: float | None = None
+    # Needed only without `largest_task`.
+    run_time: float | None = None
+    cpu_time: float | None = None
 
 
 _Load = tuple[SlurmStep, float]  # what a step puts on each of its nodes while it runs
 
 
 def fill_in_from_steps(job: Job, steps: Sequence[SlurmStep]) -> None:
-    """Fills in the job's memory, tasks and use of GPUs."""
+    """Fills in the job's memory, tasks and use of GPUs, and drops a CPU time that lacks a step's."""
     job.memory_scope, job.memory_sampled = "node", True
     if not steps:
         return
     if job.gpus:
         _describe_gpus(job, job.gpus, steps)
     measured, launched = _measured(steps), [step for step in steps if step.id not in SHELLS]
+    if unmeasured := [step for step in steps if not step.largest_task and step.id != "extern" and _is_long(step, job)]:
+        # Slurm lost a step's figures, as when a node fails. The other steps' would make the job look idle.
+        if lost := any(step.cpu_time == 0 for step in unmeasured):
+            job.cpu_time = None
+        if lost or any(step.id not in SHELLS for step in unmeasured):
+            measured = []
     if not launched and len(measured) < 2:
         if measured:  # most jobs are just a script
             _describe_script(job, measured[0])
@@ -70,6 +80,10 @@ def fill_in_from_steps(job: Job, steps: Sequence[SlurmStep]) -> None:
         job.reserved_memory = min(layout.peak(reserving), layout.limit, LARGEST_AMOUNT)
     if measured and not (timed and _describe_nodes(job, layout, measured)):
         job.memory, job.memory_scope, job.tasks = max(step.largest_task or 0 for step in measured), "task", None
+
+
+def _is_long(step: SlurmStep, job: Job) -> bool:
+    return (step.run_time or 0) >= max(_LONG_SECONDS, _LONG_SHARE * (job.run_time or 0))
 
 
 def _describe_gpus(job: Job, gpus: int, steps: Sequence[SlurmStep]) -> None:

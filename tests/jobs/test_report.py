@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from harness.browser import cells, flaws, lead
 from harness.processes import loadvane
 from loadvane.cli.main import main
+from loadvane.common.dates import local_date
 from loadvane.jobs.report.ledger import COLUMNS
 from loadvane.jobs.report.summary import UsageRow
 from tests.support.sacct import Run, Step, write_sacct
@@ -153,6 +154,32 @@ def test_a_duration_counts_back_from_now_and_a_short_log_is_pointed_out(log):
     found = report(log(*({"start_time": time.time() - days * DAY} for days in (1, 6, 8))), "--since=7d")
     assert (found["total"]["jobs"], found["total"]["previous"]["jobs"]) == (2, 1)
     assert "may be incomplete" in found["warnings"][0]
+
+
+def test_a_period_that_has_not_ended_is_compared_with_one_as_short(log):
+    now = int(time.time())
+    path = log(*({"start_time": now - (day + 0.5) * DAY} for day in range(40)))
+    total = report(path, "--since", now - 3 * DAY, "--until", now + 27 * DAY)["total"]
+    assert (total["jobs"], total["previous"]["jobs"]) == (3, 3)
+
+
+def test_a_log_that_ends_early_is_pointed_out_but_not_a_user_who_does(log):
+    path, period = log(*[{}] * 30), ("--since", START + DAY, "--until", START + 2 * DAY)
+    [warning] = report(path, *period)["warnings"]
+    assert "so this period may be incomplete" in warning
+    assert report(path, *period, "--user=ann")["warnings"] == []
+
+
+def test_the_text_says_what_it_compares_with(log):
+    text = invoke(log({}), "--since", START, "--until", START + DAY).stdout
+    assert f"The period before is as long, from {local_date(START - DAY)}, and has no jobs" in text
+
+
+def test_use_that_became_unknown_is_no_fall_in_idle_hours(log):
+    bob = {"user": "bob"}
+    path = log({}, bob, {"cpu_time": None}, bob | {"cpu_time": 8 * HOUR, "memory": 16 * GIB})
+    rows = invoke(path, "--since", START + 2 * HOUR, "--until", START + 4 * HOUR).stdout.splitlines()[-2:]
+    assert [row.split()[-1] for row in rows] == ["-", "-100%"]
 
 
 def test_periods_and_rows_add_up_to_the_whole(log):

@@ -129,7 +129,7 @@ def command(
         _warn_of(skipped)
         if not found:
             raise InputError(_nothing_found(from_sacct, user if others or from_sacct else None))
-        report = summarise(ledger, grouping, period)
+        report = summarise(ledger, grouping, period, whole_log=not (user or from_sacct))
         if user:
             report.note = write_note(user, report, ledger, period, history.in_order(), settings)
         if html:
@@ -155,8 +155,9 @@ def _period(since: float | None, until: float | None) -> "Period":
     now = math.ceil(time.time())
     end = now if until is None else until if until > 0 else now + until
     start = -math.inf if since is None else since if since > 0 else end + since
+    end = min(end, now)  # a month that has just begun must not be compared with a whole one
     if start >= end:
-        raise click.UsageError("--since must be before --until, which is now by default")
+        raise click.UsageError("--since must be before --until, and before now")
     if end < _EARLIEST or -math.inf < start < _EARLIEST:
         raise click.UsageError("the period reaches back before 1973: give a shorter one")
     return Period(start, end)

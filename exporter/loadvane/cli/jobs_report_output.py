@@ -26,9 +26,12 @@ def print_report(report: UsageReport, top: int) -> None:
     total, before = report.total, report.total.previous
     units = [unit for unit in UNITS if total.hours(unit)]
     dates = f", from {local_date(report.since)} to {local_date(report.until)}" if report.since and report.until else ""
-    click.echo(
-        f"{total.jobs:,} {'job' if total.jobs == 1 else 'jobs'}{dates}. Killed at a limit: {total.killed_jobs:,}.\n"
-    )
+    jobs = f"{total.jobs:,} {'job' if total.jobs == 1 else 'jobs'}"
+    click.echo(f"{jobs}{dates}. Killed at a limit: {total.killed_jobs:,}.")
+    if report.previous_since is not None:
+        found = "" if before else ", and has no jobs to compare with"
+        click.echo(f"The period before is as long, from {local_date(report.previous_since)}{found}.")
+    click.echo()
     head = ["", "held", "used", "idle", "unknown", "lost to kills", *(["held before", "idle before"] if before else [])]
     sums = []
     for unit in units:
@@ -58,6 +61,9 @@ def _idle(row: UsageRow, unit: str) -> str | None:
 def _change(row: UsageRow) -> str | None:
     if not row.previous:
         return "new"
+    for one, other in (row, row.previous), (row.previous, row):
+        if any(one.hours(unit) and one.idle_share(unit) is None and other.hours(unit, "idle_") for unit in UNITS):
+            return None  # what was idle in one period is unknown in the other
     before = row.previous.worth("idle_")
     return f"{row.worth('idle_') / before - 1:+z,.0%}" if before else None
 

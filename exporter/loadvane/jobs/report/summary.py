@@ -13,7 +13,7 @@ from loadvane.jobs.report.ledger import COLUMNS, Ledger, Period
 
 UNKNOWN = "(unknown)"
 CORES_WORTH = {"core": 1, "gib": 0.25, "gpu": 16}  # to rank waste of different kinds, as on a usual node
-_LATE_START = 0.1  # of a period
+_GAP = 0.1  # of a period, without jobs
 
 
 class UsageRow(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -63,7 +63,8 @@ class UsageReport(msgspec.Struct, kw_only=True):
     note: str | None = None  # for one user
 
 
-def summarise(ledger: Ledger, by: str, period: Period) -> UsageReport:
+def summarise(ledger: Ledger, by: str, period: Period, *, whole_log: bool) -> UsageReport:
+    """`whole_log` says that the first and the last job show how far the log reaches."""
     span = ledger.span()
     if not (sums := ledger.sums(by, period)):
         dates = f"they ran from {local_date(span.since)} to {local_date(span.until)}" if span else "they have no dates"
@@ -79,7 +80,7 @@ def summarise(ledger: Ledger, by: str, period: Period) -> UsageReport:
         previous_since=before and before.since,
         total=total,
         rows=_rows(sums, earlier),
-        warnings=_warnings(ledger, total, period, span if earlier else None),
+        warnings=_warnings(ledger, total, period, span if earlier and whole_log else None),
     )
 
 
@@ -111,10 +112,13 @@ def _warnings(ledger: Ledger, total: UsageRow, period: Period, span: Period | No
     if uncounted := ledger.count(lambda rows: rows["held"][:, 0] == 0):
         found.append(f"the log lacks the CPUs of {counted(uncounted, 'job')}, which add no core-hours")
     if total.gib_hours and total.idle_share("gib") is None:
-        found.append("the log has no memory use: in Slurm, that is MaxRSS on the steps, which sacct -X leaves out")
+        found.append("memory use is unknown for these jobs: Slurm has it as the steps' MaxRSS, which sacct -X omits")
     if total.gpu_hours and total.idle_share("gpu") is None:
-        found.append("the log has no GPU use: only Slurm records it, as gres/gpuutil in TRESUsageInTot")
-    before = period_before(period)
-    if span and before and span.since > before.since + _LATE_START * (before.until - before.since):
-        found.append(f"the first job started on {local_date(span.since)}, so the period before may be incomplete")
+        found.append("GPU use is unknown for these jobs: only Slurm records it, as gres/gpuutil in TRESUsageInTot")
+    if span and (before := period_before(period)):
+        gap = _GAP * (period.until - period.since)
+        if span.since > before.since + gap:
+            found.append(f"the first job started on {local_date(span.since)}, so the period before may be incomplete")
+        if span.until < period.until - gap:
+            found.append(f"the last job ended on {local_date(span.until)}, so this period may be incomplete")
     return found

@@ -206,6 +206,18 @@ def test_names_stay_text_in_the_csv_and_on_the_terminal(log):
         assert "\\x1b[2J" in invoke(path, *flags).stdout
 
 
+def test_a_long_name_is_shortened_only_in_the_text(log):
+    path = log({"user": (name := "first" + "x" * 200 + "last")})
+    shown = invoke(path).stdout.splitlines()[-1].split()[0]
+    assert (len(shown), shown[:5], shown[-4:]) == (60, "first", "last")
+    assert name in invoke(path, "--format=csv").stdout
+
+
+def test_the_note_names_the_last_day_of_its_period(log):
+    text = report(log({}), "--user=ann", "--since=2023-11-01", "--until=2023-12-01")["note"]
+    assert "your 1 job from 2023-11-01 to 2023-11-30. It held 8 core-hours" in text
+
+
 def note(path):
     return report(path, "--user=ann")["note"]
 

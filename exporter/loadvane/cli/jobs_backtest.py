@@ -9,6 +9,7 @@ from loadvane.cli.cluster_options import logs_or_cluster
 from loadvane.cli.options import FILE, NAMES, config_option, json_option, miss_rate_option
 from loadvane.cli.output import check_outputs, print_json, print_table, progress
 from loadvane.common.errors import InputError
+from loadvane.common.text import counted
 
 if TYPE_CHECKING:
     from loadvane.jobs.backtest import JobBacktestReport
@@ -107,7 +108,7 @@ def _print_savings(report: "JobBacktestReport") -> None:
         "hours of time limits": "hours",
         "core-hours of time limits": "limit_core_hours",
     }
-    click.echo(f"\nCutting requests to ours, and running the {total('killed'):,.0f} jobs that this kills again:")
+    click.echo(f"\nCutting requests to ours, and running again the {counted(total('killed'), 'job')} that this kills:")
     rows = [
         (title, f"{asked:,.0f}", f"{total(f'saved_{field}'):,.0f}", f"{total(f'saved_{field}') / asked:.1%}")
         for title, field in kinds.items()

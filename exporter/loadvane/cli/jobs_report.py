@@ -129,7 +129,7 @@ def command(
         _warn_of(skipped)
         if not found:
             raise InputError(_nothing_found(from_sacct, user if others or from_sacct else None))
-        report = summarise(ledger, grouping, period, whole_log=not (user or from_sacct))
+        report = summarise(ledger, grouping, period, whole_log=not user)
         if user:
             report.note = write_note(user, report, ledger, period, history.in_order(), settings)
         if html:

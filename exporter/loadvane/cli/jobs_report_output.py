@@ -18,7 +18,7 @@ from loadvane.jobs.report.one_job import JobEfficiency, RunEfficiency
 from loadvane.jobs.report.summary import UsageReport, UsageRow
 from loadvane.jobs.resources import RESOURCES
 
-_MAIL_WIDTH = 76
+_MAIL_WIDTH, _NAME_WIDTH = 76, 60
 _TITLES = {"run_time": "time", "cpu": "CPU", "memory": "memory", "gpu": "GPU", "gpu_memory": "GPU memory"}
 
 
@@ -45,12 +45,25 @@ def print_report(report: UsageReport, top: int) -> None:
     def cells(row: UsageRow) -> list[str | None]:
         hours = [cell for unit in units for cell in (write_hours(row.hours(unit)), _idle(row, unit))]
         change = [_change(row)] if before else []
-        return [row.name, f"{row.jobs:,}", *hours, f"{row.killed_jobs:,}", write_hours(row.lost_core_hours), *change]
+        return [
+            _shortened(row.name),
+            f"{row.jobs:,}",
+            *hours,
+            f"{row.killed_jobs:,}",
+            write_hours(row.lost_core_hours),
+            *change,
+        ]
 
     head = [report.by.replace("_", " "), "jobs", *(title for unit in units for title in (HOURS[unit], "idle"))]
     print_table([*head, "killed", "lost core-h", *(["idle change"] if before else [])], map(cells, report.rows[:top]))
     if len(report.rows) > top:
         click.echo(f"\n{len(report.rows) - top:,} more have less idle. --top, --format csv and --html show them.")
+
+
+def _shortened(name: str) -> str:
+    """One long name would widen every row. Names often differ only at one end, so both ends stay."""
+    half = _NAME_WIDTH // 2
+    return name if len(name) <= _NAME_WIDTH else f"{name[: half - 3]}...{name[-half:]}"
 
 
 def _idle(row: UsageRow, unit: str) -> str | None:

@@ -69,12 +69,14 @@ def write_note(
 
 def _overview(report: UsageReport) -> str:
     total = report.total
-    dates = [f"{datetime.fromtimestamp(date):%Y-%m-%d}" for date in (report.since, report.until) if date]
-    when = f" from {dates[0]} to {dates[1]}" if len(dates) == 2 else ""
+    when = ""
+    if report.since and report.until:  # a period that ends at midnight has nothing of the new day
+        first, last = map(datetime.fromtimestamp, (report.since, max(report.until - 1, report.since)))
+        when = f" from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
     sentences = [f"Here is a summary of your {counted(total.jobs, 'job')}{when}."]
     for unit in UNITS:
         if hours := total.hours(unit):
-            sentence = f"They held {write_hours(hours)} {HOURS[unit]}"
+            sentence = f"{'It' if total.jobs == 1 else 'They'} held {write_hours(hours)} {HOURS[unit]}"
             if (idle := total.idle_share(unit)) is not None:
                 partly = total.hours(unit, "unknown_") > 0.01 * hours
                 sentence += f", and used {1 - idle:.0%} of {'those that were measured' if partly else 'them'}"

@@ -73,8 +73,9 @@ def _of(metric: str, resource: str) -> str:
 def _applications(title: str, resource: str, look: Look, extra: dict[str, tuple[str, Look]]) -> Panel:
     return listing(
         title,
-        "The estimate and the safe request; then, over the last 100 runs, how often that request was too small, "
-        "and what it and the users' own left unused, over what was used. Of several sidecars, the highest figure.",
+        "The estimate and the safe request; then, over the completed runs among the last 100, how often that "
+        "request was too small, and what it and the users' own left unused, over what was used. "
+        "Of several sidecars, the highest figure.",
         {"application": "Application", "cluster": "Cluster"},
         {
             **extra,

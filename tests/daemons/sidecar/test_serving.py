@@ -42,6 +42,17 @@ def test_the_metrics_are_sound_documented_and_name_no_user(rig):
     assert check.returncode == 0, check.stderr
 
 
+def test_the_recent_miss_ratio_is_of_completed_runs_and_the_page_gets_kills_apart(rig):
+    killed = (line(n, status="timeout", run_time=5, requested_time=5) for n in range(41, 51))
+    append(rig.log, *RUNS, line(40, run_time=55), *killed)
+    ratio = rig.metrics()['loadvane_job_recent_miss_ratio{application="align",resource="run_time"}']
+    [align] = json.loads(rig.get("/api/v1/applications").body)["applications"]
+    run_time = align["resources"]["run_time"]
+    assert (align["killed"], run_time["bounded"] <= 41, run_time["missed"] > 0) == ({"run_time": 10}, True, True)
+    assert ratio == pytest.approx(run_time["missed"] / run_time["bounded"])
+    assert b"Killed runs do not count" in rig.get("/metrics").body
+
+
 def test_extreme_figures_stop_nothing(rig):
     chance, amounts = random.Random(1), [None, 0, 1e-300, 1, 1e18]
     fields = ("run_time", "memory", "cpu_time", "requested_time", "requested_memory", "input_size", "submit_time")

@@ -18,7 +18,10 @@ _UNITS = "in seconds, bytes, cores or GPUs"
 _PER_APPLICATION: MetricTable = {
     "loadvane_job_estimate": ("estimate", f"What the application's next run will most likely use, {_UNITS}."),
     "loadvane_job_upper": ("upper", f"An upper bound for the application's next run, {_UNITS}."),
-    "loadvane_job_recent_miss_ratio": ("miss_ratio", "The share of its last 100 runs that exceeded the upper bound."),
+    "loadvane_job_recent_miss_ratio": (
+        "miss_ratio",
+        "Of the completed runs among its last 100, the share that exceeded the upper bound. Killed runs do not count.",
+    ),
     "loadvane_job_recent_upper_waste_ratio": (
         "upper_waste",
         "The upper bound's excess over use, in its last 100 runs.",

@@ -5,18 +5,21 @@ import tempfile
 
 from benchmarks import scaling
 from benchmarks.cost import Cost, cost
-from benchmarks.scaling import fleet, hosts, jobs, programs
+from benchmarks.scaling import fleet, hosts, jobs, programs, series
 from benchmarks.scaling.rows import Rows
 from harness.processes import LOADVANE
 
 SCALES = 0.1, 1, 10
-EVERY = [*hosts.ROWS, *jobs.ROWS, *programs.ROWS, *fleet.ROWS]
+EVERY = [*hosts.ROWS, *series.ROWS, *jobs.ROWS, *programs.ROWS, *fleet.ROWS]
 
 
 def measure(rows: Rows, names: list[str], scale: float) -> list[Cost]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), rows.prepare(scale) as prepared:
-        os.environ["XDG_CACHE_HOME"] = f"{folder}/.cache"  # so that each command's call is its first
-        return [rows.measures[name](prepared) for name in names]
+        costs = []
+        for name in names:
+            os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=folder)  # so that each command's call is its first
+            costs.append(rows.measures[name](prepared))
+        return costs
 
 
 def cell(one: Cost) -> str:

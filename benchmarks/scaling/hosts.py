@@ -7,14 +7,13 @@ from pathlib import Path
 
 from benchmarks.backtest_speed import samples, write_trace
 from benchmarks.cost import at_rest, so_far
-from benchmarks.forecast_speed import write_series
 from benchmarks.scaling.rows import Rows, command, endpoints
 from harness.processes import Server, daemon, eventually
 from harness.prometheus import Prometheus
 from loadvane.host.signals import SIGNALS
 
 DAY, INTERVAL = 86_400, 60
-DAYS, HOSTS, NODE_DAYS, WORKLOADS = 7, 10, 3, 100
+DAYS, HOSTS, NODE_DAYS = 7, 10, 3
 
 
 @contextmanager
@@ -29,13 +28,6 @@ def traces(scale: float) -> Iterator[list[str]]:
     for host in range(round(HOSTS * scale)):
         write_trace(Path(f"traces/{host}.csv"), DAY, INTERVAL)
     yield ["traces"]
-
-
-@contextmanager
-def workloads(scale: float) -> Iterator[list[str]]:
-    count = round(WORKLOADS * scale)
-    write_series(Path("usage.csv"), 2 * count, [f"app{n}.{kind}" for n in range(count) for kind in ("cpu", "memory")])
-    yield ["usage.csv"]
 
 
 def prometheus_of(hosts: int, days: float) -> Prometheus:
@@ -86,7 +78,6 @@ ROWS = [
     ),
     Rows(f"{HOSTS} hosts, a day each", traces, {"backtest FOLDER": command("backtest")}),
     Rows(f"{HOSTS} hosts, a day each", scraped_hosts, {"backtest --prometheus.url": command("backtest")}),
-    Rows(f"{WORKLOADS} workloads, 28 days", workloads, {"rightsize --html": command("rightsize --html out.html")}),
     Rows(
         f"{NODE_DAYS} days",
         restarted_node,

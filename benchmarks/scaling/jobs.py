@@ -20,6 +20,7 @@ def write_log(scale: float) -> Path:
 
 @contextmanager
 def log(scale: float) -> Iterator[list[Path]]:
+    Path("job.sh").write_text("#!/bin/sh\n#SBATCH --job-name=app1 --time=60 --mem=4G\n")
     yield [write_log(scale)]
 
 
@@ -46,6 +47,8 @@ ROWS = [
             "jobs read": command("jobs read"),
             "jobs estimate": command("jobs estimate"),
             "jobs backtest --html": command("jobs backtest --html out.html"),
+            "jobs report --html": command("jobs report --html out.html"),
+            "jobs advise": command("jobs advise job.sh"),
         },
     ),
     Rows(

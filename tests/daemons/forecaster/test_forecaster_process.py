@@ -134,6 +134,15 @@ def test_the_page_says_what_runs_out_first_and_leads_to_each_path(forecaster, pa
     page.get_by_role("heading", name="Every series").wait_for()
 
 
+def test_the_page_claims_no_checks_before_a_forecast_has_fallen_due(forecaster, page):
+    fresh = forecaster.get("/api/v1/forecasts").json()
+    fresh["entries"] = [entry | {"accuracy": []} for entry in fresh["entries"]]
+    page.route("**/api/v1/forecasts", lambda route: route.fulfill(json=fresh))
+    page.goto(forecaster.url)
+    trust = page.locator(".card", has_text="Can I trust it?").inner_text()
+    assert ("too early to say" in trust, "were checked" in trust) == (True, False)
+
+
 def test_the_page_reaches_the_series_beyond_the_most_urgent(forecaster, page):
     whole = forecaster.get("/api/v1/forecasts?limit=all").json()
     assert len(whole["series"]) == sum(entry["series"] for entry in whole["entries"])

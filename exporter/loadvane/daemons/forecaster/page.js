@@ -59,14 +59,14 @@ function accuracy(entries) {
   const rows = entries.flatMap((entry) => entry.accuracy.filter((score) => score.count).map((score) => ({ ...score, name: entry.name })));
   const empty = entries.filter((entry) => entry.ready && !entry.series && !entry.error);
   return card("Can I trust it?",
-    note("These forecasts fell due in the last week, and were checked against what happened."),
+    rows.length > 0 && note("These forecasts fell due in the last week, and were checked against what happened."),
     table([
       { title: "Entry", value: "name" },
       { title: "Ahead", value: "horizon", format: format.duration },
       { title: "Checked", value: "count", format: format.count },
       { title: "Error", value: "error_ratio", format: verdict, help: "over that of repeating the last day. Below 1 is better." },
       { title: "Held", value: "coverage", format: format.share, help: "how often the value lay within the 80% range." },
-    ], rows, { empty: "None has fallen due yet.", key: (row) => `${row.name} ${row.horizon}` }),
+    ], rows, { empty: "It is too early to say. Each forecast is checked when its time comes, and none has come yet.", key: (row) => `${row.name} ${row.horizon}` }),
     empty.length > 0 && note(`Prometheus has no series for: ${names(empty)}.`));
 }
 

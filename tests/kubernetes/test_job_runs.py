@@ -6,6 +6,7 @@ import time
 import pytest
 import yaml
 
+from harness.browser import flaws, lead
 from harness.cluster_history import MIB, ClusterHistory, Container
 from harness.processes import eventually, free_port, loadvane
 from harness.prometheus import Prometheus, VictoriaMetrics
@@ -307,6 +308,20 @@ def test_the_sidecar_serves_the_runs_and_counts_none_twice_after_a_restart(serve
             assert metrics['loadvane_job_runs{application="eu/preview-*/seed"}'] == 2
             answer = daemon.get("/api/v1/estimate", params={"application": "eu/shop/hungry"}).json()
             assert answer["needs"]["memory"]["safe"] == 512 * MIB
+
+
+def test_the_sidecar_page_gives_a_cluster_no_slurm_flags(server, jobs, tmp_path, page):
+    with sidecar(tmp_path, f"--prometheus.url={server.url}", "--history=2d", "--interval=1h") as daemon:
+        holds(daemon, len(jobs))
+        page.goto(daemon.url)
+        page.get_by_role("link", name="eu/shop/backup", exact=True).last.wait_for()
+        overview = page.inner_text("main")
+        page.get_by_role("link", name="eu/shop/backup", exact=True).last.click()
+        page.get_by_role("heading", name="For eu/shop/backup, ask for").wait_for()
+        assert lead(page)[1].endswith("MiB of memory.")
+        assert "--format kubernetes" in page.inner_text(".answer")
+        assert not [word for word in ("sbatch", "--mem", "--time") if word in overview + page.inner_text("main")]
+        assert flaws(page) == []
 
 
 def test_the_sidecar_starts_without_its_prometheus(tmp_path):

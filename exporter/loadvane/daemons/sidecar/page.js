@@ -1,7 +1,24 @@
 const GIB = 2 ** 30;
 const over = (part, whole) => (whole ? part / whole : null);
 const nameLink = ({ application }) => link({ application }, application);
-const request = (one) => [one.sbatch.length > 0 && snippet(one.sbatch.join(" ")), one.warnings.map((words) => warning(words))];
+
+// How a request is written. Of sbatch's flags, only the memory holds for Kubernetes: a deadline must cover waits too.
+const FOR_SLURM = {
+  flags: (one) => one.sbatch, brief: (flags) => inlineCode(flags.join(" ")),
+  how: "Give these flags to sbatch", snippet: (flags) => flags.join(" "), warning: (words) => words,
+};
+const FOR_KUBERNETES = {
+  flags: (one) => one.sbatch.filter((flag) => flag.startsWith("--mem=")), brief: inWords,
+  how: "This command prints the fields for its manifest",
+  snippet: () => "loadvane jobs estimate --prometheus.url URL --format kubernetes",
+  warning: (words) => words.replace("no --mem,", "no advice on memory,").replace("no --time,", "no advice on time,"),
+};
+const wording = ({ logs }) => (logs.length === 1 && logs[0].name === "kubernetes" ? FOR_KUBERNETES : FOR_SLURM);
+
+function request(one, style) {
+  const flags = style.flags(one);
+  return [flags.length > 0 && snippet(style.snippet(flags)), one.warnings.map((words) => warning(style.warning(words)))];
+}
 
 // The same amounts as the flags, which are rounded up.
 function inWords(flags) {
@@ -13,7 +30,7 @@ function inWords(flags) {
   return new Intl.ListFormat("en").format(flags.map((flag) => flag.split("=")).map(([name, value]) => writers[name]?.(Number.parseInt(value)) ?? `${name}=${value}`));
 }
 
-function list({ applications, dropped }) {
+function list({ applications, dropped }, style) {
   const some = (measure) => applications.some((one) => measure(one) != null);
   const waste = (title, resource, size, what) => some((one) => unused(one, resource)) && {
     title, value: (one) => (unused(one, resource) == null ? null : unused(one, resource) / size), format: format.number,
@@ -23,7 +40,7 @@ function list({ applications, dropped }) {
     table([
       { title: "Application", value: "application", cell: nameLink },
       { title: "Runs", value: "runs", format: format.count },
-      { title: "Ask for", value: (one) => one.sbatch.join(" "), searched: false, cell: (one) => (one.sbatch.length ? inlineCode(one.sbatch.join(" ")) : "no advice") },
+      { title: "Ask for", value: (one) => style.flags(one).join(" "), searched: false, cell: (one) => (style.flags(one).length ? style.brief(style.flags(one)) : "no advice") },
       {
         title: "Killed", value: (one) => kills(one) / one.recent_runs, help: "recent runs that ran out of time or memory.",
         cell: (one) => toned(kills(one) > 0 && "trouble", `${format.count(kills(one))} of ${format.count(one.recent_runs)}`),
@@ -79,13 +96,13 @@ function detail(application, overview) {
   const one = overview.applications.find((other) => other.application === application);
   const runs = live(`api/v1/runs?${new URLSearchParams({ application })}`, 15);
   if (!one && !runs?.times.length) return runs === undefined ? note("Loading…") : answer("warning", `There are no runs of ${application} to show.`);
-  const trouble = one && inTrouble(one, overview.miss_rate);
+  const trouble = one && inTrouble(one, overview.miss_rate), style = wording(overview), flags = one && style.flags(one);
   return [
     !one ? answer("neutral", `${application} is not among the published applications.`)
-      : answer(trouble ? "trouble" : one.sbatch.length ? "neutral" : "warning",
-        trouble ? killSentence(one) : one.sbatch.length ? `For ${application}, ask for ${inWords(one.sbatch)}.` : `For ${application}, keep your own request.`,
-        one.sbatch.length > 0 && text(`Give these flags to sbatch. At most about ${format.share(overview.miss_rate)} of jobs need more.`),
-        request(one), !trouble && kills(one) > 0 && warning(killSentence(one))),
+      : answer(trouble ? "trouble" : flags.length ? "neutral" : "warning",
+        trouble ? killSentence(one) : flags.length ? `For ${application}, ask for ${inWords(flags)}.` : `For ${application}, keep your own request.`,
+        flags.length > 0 && text(`${style.how}. At most about ${format.share(overview.miss_rate)} of jobs need more.`),
+        request(one, style), !trouble && kills(one) > 0 && warning(killSentence(one))),
     runs && [
       note(`Its latest ${plural(Math.min(runs.times.length, DRAWN_RUNS), "run")}, each against what we said at its submission.`),
       columns(Object.keys(runs.resources).map((resource) => resourceCard(resource, runs, one))),
@@ -97,9 +114,9 @@ page(() => {
   const overview = live("api/v1/applications", 15, (data) => data.expires);
   if (!overview) return overview === null ? answer("warning", "These jobs are not shown to you.", text(el("a", { href: "api/v1/applications" }, "See why"))) : note("Loading…");
   if (chosen("application") != null) return [back("All applications"), detail(chosen("application"), overview)];
-  const { tone, sentence, about } = jobsAnswer(overview);
+  const { tone, sentence, about } = jobsAnswer(overview), style = wording(overview), flags = about && style.flags(about);
   return [
-    answer(tone, sentence, about && [text("For ", nameLink(about), about.sbatch.length ? ", give these flags to sbatch:" : " there is no advice."), request(about)]),
-    overview.applications.length > 0 && list(overview), accuracy(overview), logs(overview),
+    answer(tone, sentence, about && [text("For ", nameLink(about), flags.length ? `, ask for ${inWords(flags)}. ${style.how}:` : " there is no advice."), request(about, style)]),
+    overview.applications.length > 0 && list(overview, style), accuracy(overview), logs(overview),
   ];
 });

@@ -321,9 +321,11 @@ def test_the_page_leads_with_the_answer_and_opens_a_container(report, folder, pa
     )
     assert not flaws(page)
     page.get_by_label("Filter").fill("Deployment/killed/main")
-    [found] = cells(page.locator("data-table").last)
+    [found] = cells(page.locator("data-table").first)
     assert "200\xa0MiB → 300\xa0MiB" in found
     page.get_by_role("link", name="killed/main").click()
+    assert lead(page)[1].endswith("killed/main, request 0.5 cores and 200 MiB, with a memory limit of 300 MiB.")
+    assert "It has used up to 120 MiB, and the limit is 2.5 times that." in page.inner_text(".answer")
     assert "memory: 300Mi" in page.locator("pre").inner_text()
     assert page.locator("line-chart").count() == 2
     assert not flaws(page)

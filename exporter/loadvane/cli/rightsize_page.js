@@ -15,8 +15,10 @@ const change = (row, field, write) =>
   (row.kind && row[field] !== row.present[field] ? `${whole(row.present[field], write)} → ${whole(row[field], write)}` : write(row[field]));
 
 function replayed() {
-  return card("On your own past",
+  return card("Can I trust it?",
     text(`Each rule's advice at ${plural(backtest.origins, "earlier time")}, against the ${format.roughly(backtest.ahead_seconds)} that followed: ${plural(backtest.trials, "trial")}.`),
+    note("KRR and the VPA (Vertical Pod Autoscaler) are other tools for this. Their rows replay their default rules.",
+      inCluster && " “present” is today's requests and limits."),
     table([
       { title: "Rule", value: "rule" },
       { title: "Over memory limit", value: "memory_exceeded", format: format.share, help: "the share of containers. Loadvane aims at 3% or less." },
@@ -32,10 +34,10 @@ function overview() {
   const rest = report.summary.split(/(?<=\.) /), [lead] = rest.splice(totals.at_risk ? 1 : 0, 1); // a risk comes first
   return [
     answer(workloads.length ? tone : "neutral", lead, rest.length > 0 && text(rest.join(" "))),
-    backtest && replayed(),
     card(inCluster ? "Containers: those at risk first, then the largest changes" : "Workloads", table([
       { title: "Workload", value: "name", cell: (row) => link({ workload: row.name }, row.name) },
       FIELDS.map(([title, field, write]) => ({ title, value: field, format: write, cell: (row) => change(row, field, write) })),
+      { title: "Memory peak", value: "memory_peak", format: format.bytes, help: "the most that one pod has used." },
       inCluster && [
         { title: "Cores freed", value: "cpu_freed", format: cores, help: "of requests, over all pods. A negative figure is a shortfall." },
         { title: "Memory freed", value: "memory_freed", format: format.bytes },
@@ -47,6 +49,7 @@ function overview() {
     ], workloads, { empty: "There are no workloads." })),
     Object.keys(findings).length > 0 && card("What the findings mean",
       Object.entries(findings).map(([finding, meaning]) => text(el("b", {}, `${words(finding)}: `), meaning))),
+    backtest && replayed(),
   ];
 }
 
@@ -67,12 +70,22 @@ function plot(title, row, resource, usage, yFormat) {
   }));
 }
 
+function advised(row) {
+  if (!changes(row)) return row.kind ? `${row.name} is left as it is.` : `There is no advice for ${row.name}.`;
+  const requests = [[row.cpu_request, format.cores], [row.memory_request, format.bytes]].flatMap(([amount, write]) => (amount == null ? [] : write(amount)));
+  const limit = row.memory_limit == null ? "" : `, with a memory limit of ${format.bytes(row.memory_limit)}`;
+  return `For ${row.name}, request ${requests.join(" and ")}${limit}.`;
+}
+
+const margin = ({ memory_peak: peak, memory_limit: limit }) => peak > 0 && limit != null
+  && text(`It has used up to ${format.bytes(peak)}, and the limit is ${format.number(+(limit / peak).toFixed(2))} times that. `,
+    "Only the request reserves memory on a node. The limit is where it is killed.");
+
 function detail(row, { cpu, memory, patch: file }) {
-  const sentence = changes(row) ? `${row.name} should change.` : `${row.name} is left as it is.`;
   return [
     back("All workloads"),
-    answer(row.at_risk ? "trouble" : "neutral", row.kind ? sentence : `Advice for ${row.name}.`,
-      row.findings.map((finding) => text(findings[finding])),
+    answer(row.at_risk ? "trouble" : "neutral", advised(row),
+      row.findings.map((finding) => text(findings[finding])), margin(row),
       note(`From ${format.roughly(row.history_seconds)} of history.`)),
     stats(FIELDS.map(([title, field, write]) => stat(title, write(row[field]), row.kind && `now ${row.present[field] == null ? "not set" : write(row.present[field])}`))),
     columns(plot("Memory", row, "memory", memory, format.bytes), plot("CPU, in cores", row, "cpu", cpu, cores)),

@@ -16,6 +16,10 @@ from harness.browser import flaws, lead
 from harness.panels import DASHBOARDS, RULES, fill, metrics_in, run
 from harness.processes import daemon, eventually, free_port, loadvane
 from harness.programs import need
+from loadvane.demo.workloads import container_usage
+from loadvane.rightsize.advice import advise
+from loadvane.rightsize.containers import ContainerRecord
+from loadvane.rightsize.usage import Samples, Usage
 
 pytestmark = pytest.mark.xdist_group("demo")
 # The demo has no Kubernetes cluster. tests/rightsize fills that dashboard.
@@ -186,6 +190,14 @@ def test_the_index_is_served_at_once_and_fills_as_the_hosts_are_simulated(tmp_pa
     finally:
         status = server.stop()
     assert (status, list(tmp_path.iterdir())) == (0, []), server.log
+
+
+def test_the_containers_show_a_leak_and_a_noisy_worker_beside_steady_ones():
+    _, columns = container_usage(1_700_000_000)
+    hourly = {name: Samples(values, 60).peaks(3600) for name, values in columns.items()}
+    names = "storefront", "orders-db", "search", "thumbnails"
+    records = [ContainerRecord(name, Usage(hourly[f"{name}.cpu"], hourly[f"{name}.memory"])) for name in names]
+    assert [advice.findings for advice in advise(records, 86_400)] == [[], [], ["growing"], ["noisy"]]
 
 
 def test_a_port_in_use_is_refused():

@@ -16,12 +16,10 @@ from loadvane.common.arrays import Floats
 from loadvane.daemons.web.replies import Query, Reply, Route, html_reply
 from loadvane.demo.capacity import disk_shares
 from loadvane.demo.fleet import JOB_LOG, SimulatedFleet
-from loadvane.demo.workloads import DAY, INTERVAL, LEAKING_HOST, workloads
+from loadvane.demo.workloads import LEAKING_HOST, container_usage
 from loadvane.pages import render_page
 
 _PROGRAMS = "bzip2 cat cmp cp diff find grep gzip head ln ls md5sum mv sed sha1sum sort tail tar uniq xargs xz"
-_CONTAINERS = {"web-1": "storefront", "batch-1": "thumbnails", "db-1": "orders-db", "web-2": "search"}  # by host
-_CONTAINER_DAYS, _CONTAINER_SHARE = 14, 1 / 16  # of history, and of a host's size
 
 
 class DemoReport(NamedTuple):
@@ -82,23 +80,13 @@ class DemoReports:
             (self._folder / name).mkdir(parents=True)
         shutil.copy(self._folder.with_name(JOB_LOG), self._folder)
         _write_trace(self._folder / "disks.csv", *disk_shares(self._fleet.now))
-        _write_trace(self._folder / "containers.csv", *_containers(self._fleet.now))
+        _write_trace(self._folder / "containers.csv", *container_usage(self._fleet.now))
         for trace in (host.trace() for host in self._fleet.hosts):
             columns = dict(zip(trace.signals, trace.values.T, strict=True))
             _write_trace(self._folder / "hosts" / f"{trace.name}.csv", trace.times, columns)
         for name in _PROGRAMS.split():
             if program := shutil.which(name, path=os.defpath):
                 shutil.copy(program, self._folder / "programs")
-
-
-def _containers(now: float) -> tuple[Floats, dict[str, Floats]]:
-    """Each is a small copy of a host."""
-    times, columns = now + INTERVAL * np.arange(-_CONTAINER_DAYS * DAY, 1.0), {}
-    for host in workloads(5, times, now=len(times)):
-        if name := _CONTAINERS.get(host.name):
-            columns[f"{name}.cpu"] = (1 - host.signals["cpu_idle"]) * host.cpus * _CONTAINER_SHARE
-            columns[f"{name}.memory"] = (host.total_mem - host.signals["free_mem"]) * _CONTAINER_SHARE
-    return times, columns
 
 
 def _write_trace(path: Path, times: Floats, columns: Mapping[str, Floats]) -> None:

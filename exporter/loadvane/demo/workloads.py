@@ -1,4 +1,4 @@
-"""Made-up signals for a few kinds of machine, one row a minute."""
+"""Made-up signals for a few kinds of machine and container, one row a minute."""
 
 import itertools
 import zlib
@@ -118,3 +118,21 @@ def _workload(name: str, kind: HostKind, patterns: Patterns) -> HostLoad:
         "cpu_idle": (1 - work).clip(0, 1).round(4),
     }
     return HostLoad(name, kind.cpus, total, signals)
+
+
+def container_usage(now: float) -> tuple[Floats, dict[str, Floats]]:
+    """Two weeks of a daily cycle, a steady database, a slow leak, and a worker whose memory follows its inputs."""
+    times = now + INTERVAL * np.arange(-14 * DAY, 1.0)
+    patterns = Patterns("containers", times, len(times))
+    daily, wander = patterns.daily(), patterns.wander
+    cores_and_mebibytes = {
+        "storefront": (0.1 + 0.4 * daily, 400 + 200 * daily + wander(3, 20)),
+        "orders-db": (0.5 + 0.3 * daily + 0.4 * patterns.every(HOUR, 6), 6000 + wander(40, 4 * HOUR)),
+        "search": (0.2 + 0.2 * daily, 700 + 60 * patterns.rows / DAY + wander(3, 20)),
+        "thumbnails": (0.05 + 0.3 * patterns.bursts(HOUR, 20), 150 + 30 * np.exp(wander(0.6, 10))),
+    }
+    columns = {}
+    for name, (cores, mebibytes) in cores_and_mebibytes.items():
+        columns[f"{name}.cpu"] = cores * patterns.random.lognormal(0, 0.07, len(times))
+        columns[f"{name}.memory"] = mebibytes * 2**20
+    return times, columns

@@ -41,6 +41,12 @@ def shop(now):
     deploy("fits", [app(requests={"cpu": 0.52, "memory": 210 * MIB}, limits={"memory": 240 * MIB})], start)
     deploy("rolled", [app(memory=500 * MIB, requests={"cpu": 8})], start, now - HOUR)
     deploy("rolled", [app(memory=500 * MIB)], now - HOUR)
+    deploy("enlarged", [app(requests={"cpu": 2, "memory": 300 * MIB}, limits={"memory": 300 * MIB})], start, now - 600)
+    deploy("enlarged", [app()], now - 600)
+    deploy("uncapped", [app()], start, now - 600)
+    deploy("uncapped", [app(requests={"cpu": 3, "memory": GIB}, limits={})], now - 600)
+    deploy("settled", [app(**TIGHT)], start, middle)
+    deploy("settled", [app()], middle)
     deploy("undone", [app()], start)
     deploy("undone", [app(requests={"cpu": 7})], now - 2 * HOUR, now - HOUR)
     deploy("deleted", [app()], start, now - HOUR)
@@ -170,6 +176,15 @@ def test_history_follows_a_rollout_and_the_present_is_the_newest_pod_that_exists
     assert row("rolled")["history_seconds"] >= SPAN
     assert row("rolled")["memory_limit"] == 575 * MIB
     assert row("rolled")["present"]["cpu_request"] == row("undone")["present"]["cpu_request"] == 2
+
+
+def test_a_recent_raise_is_not_undone_from_the_history_of_older_pods(row):
+    enlarged, uncapped, settled = row("enlarged"), row("uncapped"), row("settled")
+    assert (enlarged["memory_request"], enlarged["memory_limit"]) == (GIB, 2 * GIB)
+    assert enlarged["cpu_request"] == pytest.approx(0.5, abs=0.01)
+    assert advised(uncapped) == uncapped["present"]
+    assert enlarged["findings"] == uncapped["findings"] == ["just_raised"]
+    assert (settled["memory_limit"], settled["findings"]) == (230 * MIB, [])
 
 
 def test_the_busiest_pod_decides(row):

@@ -72,6 +72,30 @@ def test_a_week_of_growth_fits_in_the_advice():
     assert 3.6 < advice()["a"]["cpu_request"] < 4.3
 
 
+@pytest.mark.parametrize("limit", [2 * GIB, None])
+@pytest.mark.parametrize(("restarted_every", "finding"), [(24, "possible_leak"), (1000, "growing")])
+def test_a_leak_gets_no_lower_limit_and_no_new_one_even_if_restarts_hide_it(restarted_every, finding, limit):
+    hours = np.arange(8 * 24)
+    memory = (200 + 3 * (hours % restarted_every)) * noisy(MIB, 0.002)(hours)
+    [found] = advise([record(memory, present=Resources(0.5, None, GIB, limit))], DAY)
+    assert (found.findings, found.advised.memory_limit) == ([finding], limit)
+
+
+def test_a_daily_cycle_noise_and_runs_that_fill_up_are_no_leak():
+    hours = np.arange(8 * 24)
+    runs = np.where(hours % 24 < 4, 1 + hours % 24, np.nan)
+    shapes = 2 + np.sin(2 * np.pi * hours / 24), noisy(1, 0.1)(hours), runs, 1 + hours * 1e-5
+    found = advise([record(GIB * shape) for shape in shapes], DAY)
+    assert not any("possible_leak" in one.findings for one in found)
+
+
+def test_a_trace_of_memory_alone_lacks_no_history_and_the_table_shows_its_peak():
+    write({"a.memory": GIB})
+    lines = run("t.csv").stdout.splitlines()
+    assert lines[0] == "Request 1 GiB for 1 workload."
+    assert (lines[2].endswith("Memory peak  Findings"), lines[3].split()) == (True, ["a", "1Gi", "1178Mi", "1Gi"])
+
+
 def test_the_cpu_request_is_exceeded_about_a_twentieth_of_the_time():
     write({"a.cpu": noisy(2, 0.2)})
     assert 0.02 < np.mean(noisy(2, 0.2)(range(100_000)) > advice()["a"]["cpu_request"]) < 0.06
@@ -179,7 +203,7 @@ def test_names_stay_text(page):
         (["other.csv"], "other.csv:1: no column is named like NAME.cpu"),
         (["millicores.csv"], "a.cpu is in the millions"),
         (["t.csv", "--patches", "out"], "need --prometheus.url"),
-        (["t.csv", "--history", "1d"], "no longer than the history"),
+        (["t.csv", "--history", "1d"], "--min-history"),
         (["t.csv", "--history", "1000d"], "from 1m to 90d"),
         (["t.csv", "--backtest"], "--backtest needs 4d of history"),
         (["t.csv", "--html", "t.csv"], "is also an input"),

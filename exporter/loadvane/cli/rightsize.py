@@ -79,6 +79,7 @@ def command(
                 ClusterQueries(settings.match, settings.cluster_label),
                 time.time() // 1,
                 settings.history,
+                settings.min_history,
                 warn_once,
                 lambda share: advance(share * _READING),
             )

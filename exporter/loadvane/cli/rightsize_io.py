@@ -51,9 +51,12 @@ def print_report(report: RightsizeReport, patches: Path | None, written: int) ->
         click.echo()
         fields = [field for field in _HEADINGS if any(getattr(row, field) is not None for row in rows)]
         print_table(
-            ["Workload", *(_HEADINGS[field] for field in fields), "Findings"],
-            ([row.name, *(_change(row, field) for field in fields), ", ".join(row.findings)] for row in rows),
-            "<" + ">" * len(fields) + "<",
+            ["Workload", *(_HEADINGS[field] for field in fields), "Memory peak", "Findings"],
+            (
+                [row.name, *(_change(row, field) for field in fields), _peak(row), ", ".join(row.findings)]
+                for row in rows
+            ),
+            "<" + ">" * len(fields) + "><",
         )
     if fitting := len(report.workloads) - len(rows):
         click.echo(f"Not listed: {counted(fitting, 'container')} with nothing to change.")
@@ -66,6 +69,10 @@ def print_report(report: RightsizeReport, patches: Path | None, written: int) ->
         files = printable(shlex.quote(str(patches))) + ("/cluster-NAME" if several else "")
         click.echo(f"\nWrote {written} {'patch' if written == 1 else 'patches'}. Applying one restarts its pods:")
         click.echo(f'  for f in {files}/*.yaml; do kubectl patch -f "$f" --patch-file "$f"; done')
+
+
+def _peak(row: WorkloadRow) -> str | None:
+    return None if row.memory_peak is None else memory_quantity(row.memory_peak)
 
 
 def _change(row: WorkloadRow, field: str) -> str:

@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from loadvane.common.units import MIB, round_up
 from loadvane.rightsize.containers import ContainerRecord, Resources
 from loadvane.rightsize.demand import LEAST_MARGIN, Demand, cpu_demands, memory_demands
-from loadvane.rightsize.usage import Samples
+from loadvane.rightsize.usage import WEEK, Samples
 
 _LEAST_CPU, _LEAST_REQUEST, _LEAST_LIMIT = 0.01, 16 * MIB, 64 * MIB
 _RAISE = 1.5  # after a kill or under throttling, the true need is unknown, and a small step would only fail again
 _SOME_THROTTLING, _HIGH_THROTTLING = 0.05, 0.25  # the second is that of the mixin's alert CPUThrottlingHigh
 _KEPT = 0.97, 1.1  # a present amount this near the advice is not worth a rollout
 _GROWTH = 1.1
+_MOSTLY = 0.75  # noise and a daily cycle rise in about half of the hours
 _BATCH = 256
 # Admission webhooks add these to pods. They are not in the workload's template, so a patch could not name them.
 _INJECTED = {
@@ -30,6 +32,8 @@ class Finding(StrEnum):
     LIMIT_TOO_LOW = "limit_too_low"
     THROTTLED = "throttled"
     GROWING = "growing"
+    POSSIBLE_LEAK = "possible_leak"
+    JUST_RAISED = "just_raised"
     NOISY = "noisy"
     HIDDEN_PEAK = "hidden_peak"
     START_UNSEEN = "start_unseen"
@@ -48,7 +52,9 @@ MEANINGS = {
     Finding.LIMIT_TOO_LOW: "Its past or forecast peak is within 15% of its present memory limit, or above it.",
     Finding.THROTTLED: "It reaches its CPU limit in over a quarter of the periods, so it may need more than it uses.",
     Finding.GROWING: "Its memory peak is forecast to rise by over 10% within a week. Its limit is not lowered.",
-    Finding.NOISY: "Its memory peaks vary much, so its limit is over twice the highest.",
+    Finding.POSSIBLE_LEAK: "Its memory rises in most hours, and restarts may hide a leak. Its limit is not lowered.",
+    Finding.JUST_RAISED: "Its CPU or memory was raised lately, perhaps for a need still to come. That is not lowered.",
+    Finding.NOISY: "Its memory peaks vary much, and such workloads tend to jump. Its limit is over twice the highest.",
     Finding.HIDDEN_PEAK: "The kernel saw a higher peak than the scrapes did, as at a start. The limit covers it.",
     Finding.START_UNSEEN: "No pod started within the history, so a peak at the start would not be known.",
     Finding.LITTLE_HISTORY: "There is too little history of its CPU or memory. That is left as it is, but for a kill.",
@@ -111,10 +117,12 @@ def _findings(record: ContainerRecord, cpu: Demand | None, memory: Demand | None
         Finding.LIMIT_TOO_LOW: limit < _KEPT[0] * LEAST_MARGIN * peak,
         Finding.THROTTLED: record.throttling > _HIGH_THROTTLING,
         Finding.GROWING: memory and _grows(memory),
+        Finding.POSSIBLE_LEAK: memory and not _grows(memory) and _may_leak(record.usage.memory, memory),
+        Finding.JUST_RAISED: record.raised,
         Finding.NOISY: memory and memory.memory_limit() > 2 * peak,
         Finding.HIDDEN_PEAK: memory and LEAST_MARGIN * record.high_water_mark > _KEPT[1] * memory.memory_limit(),
         Finding.START_UNSEEN: memory and record.start_unseen and not record.high_water_mark,
-        Finding.LITTLE_HISTORY: not (cpu and memory) and not record.short_runs,
+        Finding.LITTLE_HISTORY: _lacks_history(record, cpu, memory) and not record.short_runs,
         Finding.SHORT_RUNS: record.short_runs,
         Finding.HPA_CPU: "cpu" in record.autoscaled,
         Finding.HPA_MEMORY: "memory" in record.autoscaled,
@@ -125,8 +133,22 @@ def _findings(record: ContainerRecord, cpu: Demand | None, memory: Demand | None
     return [finding for finding, true in holds.items() if true]
 
 
+def _lacks_history(record: ContainerRecord, cpu: Demand | None, memory: Demand | None) -> bool:
+    """A trace may leave out a resource."""
+    pairs = zip((cpu, memory), record.usage, strict=True)
+    return not (cpu or memory) or any(not demand and (record.workload or usage.span) for demand, usage in pairs)
+
+
 def _grows(memory: Demand) -> bool:
     return memory.forecast > _GROWTH * memory.peak
+
+
+def _may_leak(usage: Samples, memory: Demand) -> bool:
+    """Whether a week without a restart would pass the limit. The forecast expects the restarts to go on."""
+    changes = np.diff(usage.since_start().values)
+    if np.mean(changes > 0) < _MOSTLY:  # the pauses of a CronJob count as no rise
+        return False
+    return bool(usage.known[-1] + np.nanmedian(changes) * WEEK / usage.step > memory.memory_limit())
 
 
 def _killed_at(record: ContainerRecord) -> float:
@@ -140,7 +162,7 @@ def _cpu(record: ContainerRecord, demand: Demand | None) -> tuple[float | None, 
     if not demand or "cpu" in record.autoscaled:
         return request, limit
     wanted = max(demand.cpu_request(), _LEAST_CPU)
-    if record.short_runs or record.throttling > _SOME_THROTTLING:
+    if record.short_runs or "cpu" in record.raised or record.throttling > _SOME_THROTTLING:
         wanted = max(wanted, request or 0)
     if limit is None:
         return _settled(wanted, request, 0.001), None
@@ -166,11 +188,12 @@ def _memory(record: ContainerRecord, demand: Demand | None) -> tuple[float | Non
         unseen = min(LEAST_MARGIN * record.high_water_mark, limit or math.inf)
         wanted_request = max(wanted_request, demand.forecast, _LEAST_REQUEST)
         wanted_limit = max(wanted_limit, demand.memory_limit(), unseen, min(_LEAST_LIMIT, limit or math.inf))
-        if _grows(demand):  # the forecast ends after a week, and the growth may not
-            wanted_limit = max(wanted_limit, limit or 0)
+        # The forecast ends after a week, and the growth may not.
+        if _grows(demand) or _may_leak(record.usage.memory, demand):
+            wanted_limit = max(wanted_limit, limit or math.inf)
     elif not killed_at:
         return request, limit
-    if not demand or scaled or record.short_runs:
+    if not demand or scaled or record.short_runs or "memory" in record.raised:
         wanted_request, wanted_limit = max(wanted_request, request or 0), max(wanted_limit, limit or math.inf)
     new_limit = None if wanted_limit == math.inf else _settled(wanted_limit, limit, MIB)
     if equal or scaled:

@@ -103,10 +103,10 @@ def _trials(
 
 
 def _as_of(record: ContainerRecord, ago: float) -> ContainerRecord:
-    """Throttling and the high-water mark have no dates, so they are left out."""
+    """Throttling, raises and the high-water mark have no dates, so they are left out."""
     kills = [kill._replace(ago=kill.ago - ago) for kill in record.kills if kill.ago >= ago]
     past = record.usage.between(record.usage.memory.step * len(record.usage.memory.values) + DAY, ago)
-    return replace(record, usage=past, kills=kills, throttling=0, high_water_mark=0)
+    return replace(record, usage=past, kills=kills, throttling=0, high_water_mark=0, raised=frozenset())
 
 
 def _outcome(resources: Resources, pods: float, cpu: Samples, peak: float) -> tuple[float, ...]:

@@ -42,6 +42,7 @@ def read_cluster(
     queries: ClusterQueries,
     now: float,
     history: float,
+    min_history: float,
     warn: Warn,
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[ContainerRecord]:
@@ -51,6 +52,7 @@ def read_cluster(
     for ago in range(0, math.ceil(history), DAY):
         reader.read_day(ago, window := min(DAY, history - ago))
         advance(window / history)
+    reader.read_raises(min_history)
     return reader.finished()
 
 
@@ -114,6 +116,15 @@ class _ClusterReader:
         if jobs := {key for key in seen if key[0].kind == "CronJob"} - self._scrapes.keys():
             self._read_runs(jobs, owners, at, window)
 
+    def read_raises(self, ago: float) -> None:
+        """Compares with the newest pod of that time. The day before it has most CronJobs' pods too."""
+        at = self._now - ago
+        owners = pod_workloads(self._prometheus, self._queries, at, DAY)
+        for workload, newest in _newest(self._specs(owners, at, DAY), owners).items():
+            for name, earlier in newest.containers.items():
+                if record := self._records.get((workload, name)):
+                    record.raised = record.present.raised_since(earlier)
+
     def finished(self) -> list[ContainerRecord]:
         if self._records and not self._has_usage:
             raise InputError(
@@ -130,11 +141,8 @@ class _ClusterReader:
 
     def _describe(self, owners: Owners, at: float, window: float) -> dict[Pod, _PodSpec]:
         """Adds a record for each container of each workload's newest pod, which has the present template."""
-        specs, pods_of = self._specs(owners, at, window), defaultdict(list)
-        for pod, spec in specs.items():
-            pods_of[owners[pod]].append(spec)
-        for workload, pods in pods_of.items():
-            newest = max(pods, key=lambda spec: spec.created)
+        specs = self._specs(owners, at, window)
+        for workload, newest in _newest(specs, owners).items():
             self._described.add(workload)
             for name, present in newest.containers.items():
                 usage = Usage(
@@ -240,6 +248,10 @@ class _ClusterReader:
     def _workload(self, labels: Labels, kind: str, name_label: str) -> Workload:
         cluster, namespace, _ = self._queries.pod(labels)
         return Workload(cluster, namespace, kind, labels.get(name_label, ""))
+
+
+def _newest(specs: dict[Pod, _PodSpec], owners: Owners) -> dict[Workload, _PodSpec]:
+    return {owners[pod]: specs[pod] for pod in sorted(specs, key=lambda pod: specs[pod].created)}
 
 
 def _key(record: ContainerRecord) -> Key:

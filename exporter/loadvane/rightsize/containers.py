@@ -1,5 +1,6 @@
 """What is known of a container of a workload, over all its pods."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,6 +24,15 @@ class Resources(msgspec.Struct, frozen=True):
         equal = self.cpu_request == self.cpu_limit and self.memory_request == self.memory_limit
         return bool(equal and self.cpu_limit and self.memory_limit)
 
+    def raised_since(self, earlier: "Resources") -> frozenset[str]:
+        """Of `cpu` and `memory`. To take a limit away is to raise it, and to set a first request is not."""
+        return frozenset(
+            resource
+            for resource in ("cpu", "memory")
+            for field in (f"{resource}_request", f"{resource}_limit")
+            if (getattr(self, field) or math.inf) > (getattr(earlier, field) or math.inf)
+        )
+
 
 class OomKill(NamedTuple):
     ago: float  # it was at least this many seconds before now, and at most a day more
@@ -41,6 +51,7 @@ class ContainerRecord:
     init: bool = False  # it stands under `initContainers`
     kills: list[OomKill] = field(default_factory=list)
     autoscaled: frozenset[str] = frozenset()  # the resources that an HPA scales on
+    raised: frozenset[str] = frozenset()  # those whose request or limit was raised less than the least history ago
     throttling: float = 0  # the share of CPU periods, under the present limit
     high_water_mark: float = 0  # the kernel's peak less the page cache, in bytes. It also sees between scrapes
     start_unseen: bool = False  # every pod is older than the history

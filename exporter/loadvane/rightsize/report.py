@@ -98,17 +98,22 @@ def _row(advice: ContainerAdvice) -> WorkloadRow:
     )
 
 
+def _amounts(cores: float, size: float) -> str:
+    parts = [human_cores(cores) if round(cores, 2) else "", human_size(size) if size else ""]
+    return " and ".join(filter(None, parts)) or "nothing"
+
+
 def _summary(rows: list[WorkloadRow], totals: RightsizeTotals) -> str:
     if not rows:
         return "There is no Deployment, StatefulSet, DaemonSet or CronJob with a pod."
     short = sum(Finding.LITTLE_HISTORY in row.findings for row in rows)
-    lacking = f"{human_cores(totals.cpu_shortfall)} and {human_size(totals.memory_shortfall)}"
+    lacking = _amounts(totals.cpu_shortfall, totals.memory_shortfall)
     if short == len(rows) and not any(row.changes for row in rows):
         return "There is too little history for any advice."
     if not rows[0].kind:
         sentences = [f"Request {lacking} for {counted(len(rows), 'workload')}."]
     else:
-        freed = f"{human_cores(totals.cpu_savings)} and {human_size(totals.memory_savings)}"
+        freed = _amounts(totals.cpu_savings, totals.memory_savings)
         risk = f"{totals.at_risk or 'None'} of {counted(len(rows), 'container')}"
         sentences = [
             f"Requests have {freed} to spare, and are short of {lacking}.",

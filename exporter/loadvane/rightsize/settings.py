@@ -16,7 +16,9 @@ class RightsizeSettings(Section, frozen=True):
         if not MINUTE <= self.history <= 90 * DAY:
             raise ValueError("the history must be from 1m to 90d")
         if not 0 < self.min_history <= self.history:
-            raise ValueError("the least history, 3d by default, must be above 0 and no longer than the history")
+            raise ValueError(
+                "--min-history (`min_history`, 3d by default) must be above 0 and no longer than the history"
+            )
         if not MINUTE <= self.interval <= 7 * DAY:
             raise ValueError("`interval` must be from 1m to 7d")
         if not self.cluster_label:

@@ -52,7 +52,9 @@ class RightsizeThread(threading.Thread):
         settings, now = self.settings, time.time() // 1
         queries = ClusterQueries(settings.match, settings.cluster_label)
         try:
-            records = read_cluster(self._prometheus, queries, now, settings.history, log.info, self._check_retired)
+            records = read_cluster(
+                self._prometheus, queries, now, settings.history, settings.min_history, log.info, self._check_retired
+            )
             report = rightsize_report(advise(records, settings.min_history))
             text = Fragment.of(Exposition().render(_workload_families(report.workloads), None))
             self._published, self._up = _PublishedAdvice(report, text, now), 1

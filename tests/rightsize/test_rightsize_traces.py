@@ -81,6 +81,14 @@ def test_a_leak_gets_no_lower_limit_and_no_new_one_even_if_restarts_hide_it(rest
     assert (found.findings, found.advised.memory_limit) == ([finding], limit)
 
 
+@pytest.mark.parametrize(("rise", "findings"), [(100, ["growing"]), (2, [])])
+def test_a_few_nightly_runs_that_grow_fast_keep_their_limit(rise, findings):
+    hours = np.arange(4 * 24)
+    memory = np.where(hours % 24 == 2, 1000 + rise * (hours // 24), np.nan) * MIB
+    [found] = advise([record(memory, present=Resources(0.5, None, GIB, 4 * GIB))], 3 * DAY)
+    assert (found.findings, found.advised.memory_limit == 4 * GIB) == (findings, bool(findings))
+
+
 def test_a_daily_cycle_noise_and_runs_that_fill_up_are_no_leak():
     hours = np.arange(8 * 24)
     runs = np.where(hours % 24 < 4, 1 + hours % 24, np.nan)

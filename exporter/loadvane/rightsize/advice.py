@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from loadvane.common.units import MIB, round_up
+from loadvane.common.units import DAY, MIB, round_up
 from loadvane.rightsize.containers import ContainerRecord, Resources
 from loadvane.rightsize.demand import LEAST_MARGIN, Demand, cpu_demands, memory_demands
 from loadvane.rightsize.usage import WEEK, Samples
@@ -18,7 +18,7 @@ _RAISE = 1.5  # after a kill or under throttling, the true need is unknown, and 
 _SOME_THROTTLING, _HIGH_THROTTLING = 0.05, 0.25  # the second is that of the mixin's alert CPUThrottlingHigh
 _KEPT = 0.97, 1.1  # a present amount this near the advice is not worth a rollout
 _GROWTH = 1.1
-_MOSTLY = 0.75  # noise and a daily cycle rise in about half of the hours
+_MOSTLY, _LEAST_CHANGES = 0.75, 3  # noise and a cycle rise in about half of the steps
 _BATCH = 256
 # Admission webhooks add these to pods. They are not in the workload's template, so a patch could not name them.
 _INJECTED = {
@@ -51,7 +51,7 @@ MEANINGS = {
     Finding.OOM_KILLED: "It was killed for memory, at a limit that is not far below the present one.",
     Finding.LIMIT_TOO_LOW: "Its past or forecast peak is within 15% of its present memory limit, or above it.",
     Finding.THROTTLED: "It reaches its CPU limit in over a quarter of the periods, so it may need more than it uses.",
-    Finding.GROWING: "Its memory peak is forecast to rise by over 10% within a week. Its limit is not lowered.",
+    Finding.GROWING: "Its memory peak rises on most days, or is forecast to rise by 10%. Its limit is not lowered.",
     Finding.POSSIBLE_LEAK: "Its memory rises in most hours, and restarts may hide a leak. Its limit is not lowered.",
     Finding.JUST_RAISED: "Its CPU or memory was raised lately, perhaps for a need still to come. That is not lowered.",
     Finding.NOISY: "Its memory peaks vary much, and such workloads tend to jump. Its limit is over twice the highest.",
@@ -116,8 +116,8 @@ def _findings(record: ContainerRecord, cpu: Demand | None, memory: Demand | None
         Finding.OOM_KILLED: record.kills and (limit == math.inf or limit < _KEPT[0] * _RAISE * _killed_at(record)),
         Finding.LIMIT_TOO_LOW: limit < _KEPT[0] * LEAST_MARGIN * peak,
         Finding.THROTTLED: record.throttling > _HIGH_THROTTLING,
-        Finding.GROWING: memory and _grows(memory),
-        Finding.POSSIBLE_LEAK: memory and not _grows(memory) and _may_leak(record.usage.memory, memory),
+        Finding.GROWING: memory and _grows(record, memory),
+        Finding.POSSIBLE_LEAK: memory and not _grows(record, memory) and _rises(record.usage.memory, memory),
         Finding.JUST_RAISED: record.raised,
         Finding.NOISY: memory and memory.memory_limit() > 2 * peak,
         Finding.HIDDEN_PEAK: memory and LEAST_MARGIN * record.high_water_mark > _KEPT[1] * memory.memory_limit(),
@@ -139,14 +139,15 @@ def _lacks_history(record: ContainerRecord, cpu: Demand | None, memory: Demand |
     return not (cpu or memory) or any(not demand and (record.workload or usage.span) for demand, usage in pairs)
 
 
-def _grows(memory: Demand) -> bool:
-    return memory.forecast > _GROWTH * memory.peak
+def _grows(record: ContainerRecord, memory: Demand) -> bool:
+    """The forecast sees no growth in a few nightly runs, so the daily peaks are looked at too."""
+    return memory.forecast > _GROWTH * memory.peak or _rises(record.usage.memory.peaks(DAY), memory)
 
 
-def _may_leak(usage: Samples, memory: Demand) -> bool:
-    """Whether a week without a restart would pass the limit. The forecast expects the restarts to go on."""
+def _rises(usage: Samples, memory: Demand) -> bool:
+    """Whether most steps are rises, and a week of them would pass the limit. A forecast expects the drops to go on."""
     changes = np.diff(usage.since_start().values)
-    if np.mean(changes > 0) < _MOSTLY:  # the pauses of a CronJob count as no rise
+    if len(changes) < _LEAST_CHANGES or np.mean(changes > 0) < _MOSTLY:  # a pause counts as no rise
         return False
     return bool(usage.known[-1] + np.nanmedian(changes) * WEEK / usage.step > memory.memory_limit())
 
@@ -189,7 +190,7 @@ def _memory(record: ContainerRecord, demand: Demand | None) -> tuple[float | Non
         wanted_request = max(wanted_request, demand.forecast, _LEAST_REQUEST)
         wanted_limit = max(wanted_limit, demand.memory_limit(), unseen, min(_LEAST_LIMIT, limit or math.inf))
         # The forecast ends after a week, and the growth may not.
-        if _grows(demand) or _may_leak(record.usage.memory, demand):
+        if _grows(record, demand) or _rises(record.usage.memory, demand):
             wanted_limit = max(wanted_limit, limit or math.inf)
     elif not killed_at:
         return request, limit

@@ -229,3 +229,17 @@ def test_a_jump_just_now_is_covered_but_is_no_leak(samples):
     values = np.concatenate([np.full(4000, 200.0), np.full(samples, 800.0)])
     [demand] = memory_demands([Samples(values, 300)])
     assert demand.memory_limit() == pytest.approx(1.15 * 800, rel=0.16)
+
+
+def test_todays_limit_does_not_reach_the_advice_of_earlier_times():
+    days = np.arange(14 * 288) / 288
+    usage = Usage(Samples(np.ones(len(days)), 300), Samples((100 + 20 * days) * MIB, 300))
+
+    def scores(limit):
+        present = Resources(memory_request=100 * MIB, memory_limit=limit)
+        record = ContainerRecord("main", usage, Workload("", "shop", "Deployment", "web"), present)
+        return {score.rule: score for score in backtest([record], 3 * DAY).rules}
+
+    tight, roomy = scores(200 * MIB), scores(64 * GIB)
+    assert tight["Loadvane"] == roomy["Loadvane"]
+    assert (tight["present"].memory_exceeded, roomy["present"].memory_exceeded) == (1, 0)

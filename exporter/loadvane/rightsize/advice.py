@@ -102,7 +102,8 @@ def _advice(record: ContainerRecord, cpu: Demand | None, memory: Demand | None) 
     if not record.workload:  # a trace's units may be any, so nothing is rounded
         advised = Resources(cpu_request=cpu.cpu_request() if cpu else None)
         if memory:
-            advised = replace(advised, memory_request=memory.forecast, memory_limit=memory.memory_limit())
+            limit = max(memory.memory_limit(), _RAISE * _killed_at(record))
+            advised = replace(advised, memory_request=memory.forecast, memory_limit=limit)
         return ContainerAdvice(record, advised, findings)
     advised = Resources(*_cpu(record, cpu), *_memory(record, memory))
     if advised.guaranteed and not record.present.guaranteed:

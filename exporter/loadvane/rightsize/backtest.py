@@ -99,14 +99,18 @@ def _trials(
         killed = [kill.limit + 1 for kill in record.kills if kill.limit and ago - ahead <= kill.ago < ago]
         peaks = [*memory.known.tolist(), *killed]
         if peaks and advice.record.usage.memory.covers(min_history) and not record.short_runs:
-            yield advice, cpu, max(peaks)
+            yield (
+                advice._replace(record=replace(record, usage=advice.record.usage, kills=advice.record.kills)),
+                cpu,
+                max(peaks),
+            )
 
 
 def _as_of(record: ContainerRecord, ago: float) -> ContainerRecord:
-    """Throttling, raises and the high-water mark have no dates, so they are left out."""
+    """Only the usage and the kills have dates. Today's settings would tell how the story went on."""
     kills = [kill._replace(ago=kill.ago - ago) for kill in record.kills if kill.ago >= ago]
     past = record.usage.between(record.usage.memory.step * len(record.usage.memory.values) + DAY, ago)
-    return replace(record, usage=past, kills=kills, throttling=0, high_water_mark=0, raised=frozenset())
+    return ContainerRecord(record.container, past, kills=kills)
 
 
 def _outcome(resources: Resources, pods: float, cpu: Samples, peak: float) -> tuple[float, ...]:

@@ -15,11 +15,12 @@ import numpy as np
 
 from benchmarks.weights import use_weights
 from loadvane.backtest.files import read_traces
+from loadvane.common.units import DAY
 from loadvane.rightsize.backtest import krr_rule, vpa_rule
 from loadvane.rightsize.containers import ContainerRecord
 from loadvane.rightsize.demand import CALIBRATION, LEAST_MARGIN, Calibration, cpu_demands, memory_demands
 from loadvane.rightsize.settings import RightsizeSettings
-from loadvane.rightsize.usage import DAY, trace_usage
+from loadvane.rightsize.usage import trace_usage
 
 SETS = {"vms-5m": (7, 7), "borg-5m": (4, 2), "hosts-5m": (7, 7)}  # the days before the first advice, and those scored
 # The Borg jobs and the hosts are too calm to say what a noisy series needs. These stand in for memory in the choice.

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadvane.common.units import DAY
 from loadvane.forecast.paths.features import KNOTS, Features, joined, names
-from loadvane.forecast.paths.window import DAY, Window, history_steps
+from loadvane.forecast.paths.window import Window, history_steps
 
 from .made_up import Maker
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from loadvane.forecast.paths.window import DAY, HOUR, WEEK
+from loadvane.common.units import DAY, HOUR, WEEK
 
 SCHEDULES = (60, 300, 600, 900, 1200, 1800, HOUR, HOUR, HOUR, 2 * HOUR, 3 * HOUR, 4 * HOUR, 6 * HOUR, 12 * HOUR)
 SCHEDULES += (DAY, DAY, DAY, DAY, WEEK, WEEK, 30 * DAY)

@@ -5,7 +5,7 @@ Both are too rare among the other examples for the network to learn that such a 
 
 import numpy as np
 
-from loadvane.forecast.paths.window import DAY
+from loadvane.common.units import DAY
 
 from .made_up import Maker
 

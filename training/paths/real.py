@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from loadvane.forecast.paths.window import DAY
+from loadvane.common.units import DAY
 
 from .clusters import cluster_series
 from .made_up import Maker

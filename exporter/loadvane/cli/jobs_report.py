@@ -15,7 +15,7 @@ from loadvane.cli.cluster_options import cluster_options
 from loadvane.cli.options import FILE, config_option, json_option, parsed
 from loadvane.cli.output import check_outputs, print_json, warn
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_duration
+from loadvane.common.units import DAY, parse_duration
 
 if TYPE_CHECKING:
     from loadvane.jobs.formats import Skipped
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from loadvane.jobs.settings import EstimateSettings
     from loadvane.jobs.sources.kubernetes import ClusterSettings
 
-_DAY = 86_400
 _SACCT_DAYS, _MOST_DAYS = 30, 3660
 _EARLIEST, _LATEST = 10**8, 10**11  # Unix seconds, in 1973 and 5138
 _LOOKED_AT = 1000  # jobs, to see whether the log has users
@@ -111,7 +110,7 @@ def command(
         return
 
     user = user and as_logged(user)
-    period = _period(-_SACCT_DAYS * _DAY if since is None and from_sacct else since, until)
+    period = _period(-_SACCT_DAYS * DAY if since is None and from_sacct else since, until)
     jobs = _from_sacct(user, period, skipped) if from_sacct else _from_logs(logs, cluster, period, skipped)
     first = list(islice(jobs, _LOOKED_AT))
     grouping = by or ("family" if user else usual_grouping(first))
@@ -174,7 +173,7 @@ def _from_logs(
         from loadvane.jobs.sources.kubernetes import read_cluster
 
         now, before = time.time(), period and period_before(period)
-        history = min(now - before.since, _MOST_DAYS * _DAY) if before else cluster.history
+        history = min(now - before.since, _MOST_DAYS * DAY) if before else cluster.history
         yield from read_cluster(dataclasses.replace(cluster, history=history), now, warn)
 
 
@@ -183,7 +182,7 @@ def _from_sacct(user: str | None, period: "Period", skipped: "Skipped") -> Itera
     from loadvane.jobs.report.summary import period_before
     from loadvane.jobs.sources.sacct import jobs_during
 
-    if period.until - period.since > _MOST_DAYS * _DAY:
+    if period.until - period.since > _MOST_DAYS * DAY:
         raise click.UsageError("sacct is asked a day at a time, so give a period of ten years at most")
     if slurm_site.hides_other_users_jobs():
         warn("Slurm shows you only your own jobs (PrivateData=jobs): for everyone's, you need AdminLevel=Operator")

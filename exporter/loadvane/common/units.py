@@ -11,8 +11,8 @@ from enum import IntEnum
 from functools import lru_cache
 
 MIB, GIB = 2**20, 2**30
-MINUTE, HOUR, DAY = 60, 3600, 86_400
-_SECONDS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1, "ms": 0.001}
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+_SECONDS = {"y": 365 * DAY, "w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(r"([\d.,]++)\s*(ms|[ywdhms]|(?:year|week|day|hour|hr|minute|min|second|sec)s?)(?![a-z])\s*")
 _CLOCK = re.compile(r"(?:(\d{1,15})-)?(?:(\d{1,15}):)?(\d{1,15}):(\d{1,15}(?:\.\d*)?)")
 _PLAIN_NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?|\.\d+")

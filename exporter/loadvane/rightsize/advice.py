@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from loadvane.common.units import DAY, MIB, round_up
+from loadvane.common.units import DAY, MIB, WEEK, round_up
 from loadvane.rightsize.containers import ContainerRecord, Resources
 from loadvane.rightsize.demand import LEAST_MARGIN, Demand, cpu_demands, memory_demands
-from loadvane.rightsize.usage import WEEK, Samples
+from loadvane.rightsize.usage import Samples
 
 _LEAST_CPU, _LEAST_REQUEST, _LEAST_LIMIT = 0.01, 16 * MIB, 64 * MIB
 _RAISE = 1.5  # after a kill or under throttling, the true need is unknown, and a small step would only fail again

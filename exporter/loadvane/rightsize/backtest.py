@@ -8,10 +8,10 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
-from loadvane.common.units import DAY, human_duration
+from loadvane.common.units import DAY, WEEK, human_duration
 from loadvane.rightsize.advice import ContainerAdvice, advise
 from loadvane.rightsize.containers import ContainerRecord, Resources
-from loadvane.rightsize.usage import WEEK, Samples
+from loadvane.rightsize.usage import Samples
 
 _MARGIN = 1.15  # of both KRR and the VPA
 

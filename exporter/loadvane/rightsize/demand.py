@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.common.units import DAY, HOUR
+from loadvane.common.units import DAY, HOUR, WEEK
 from loadvane.forecast.paths import forecast_paths, forecast_with_peaks
-from loadvane.rightsize.usage import WEEK, Samples
+from loadvane.rightsize.usage import Samples
 
 LEAST_MARGIN = 1.15
 _CPU_FORECAST_LEVEL, _CPU_PAST_LEVEL, _MOST_CPU_NOISE = 0.8, 0.95, 0.5

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats
-from loadvane.common.units import DAY, HOUR
+from loadvane.common.units import HOUR
 from loadvane.forecast.trace import Trace
 
-WEEK = 7 * DAY
 CPU_STEP, MEMORY_STEP = 300, HOUR
 _LEAST_KNOWN = 3  # steps with a value; for a CronJob, that is runs
 _LEAST_STEPS = 24  # a history of less than a day gets shorter steps

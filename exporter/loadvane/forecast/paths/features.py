@@ -3,13 +3,14 @@
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY
 from loadvane.forecast.paths.arrays import FIVE, Named, otherwise, quantiles, squash
 from loadvane.forecast.paths.moves import find_analogues, past_moves
 from loadvane.forecast.paths.periods import find_periods
 from loadvane.forecast.paths.repeats import Repeats
 from loadvane.forecast.paths.seasons import SeasonalCandidates
 from loadvane.forecast.paths.trends import LevelCandidates, LineCandidates
-from loadvane.forecast.paths.window import DAY, Window
+from loadvane.forecast.paths.window import Window
 
 # The steps ahead at which the network chooses its weights. 12, 48 and 288 are among them.
 KNOTS = np.array([1, 2, 3, 4, 6, *(base << power for power in range(22) for base in (9, 12))])

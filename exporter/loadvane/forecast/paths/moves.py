@@ -3,8 +3,9 @@
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY, WEEK
 from loadvane.forecast.paths.arrays import FIVE, THREE, Named, otherwise, quantiles, spread
-from loadvane.forecast.paths.window import DAY, WEEK, Window
+from loadvane.forecast.paths.window import Window
 
 _ANALOGUES = 16
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY, HOUR, WEEK
 from loadvane.forecast.paths.arrays import Named, mean, otherwise, quantiles, spread
-from loadvane.forecast.paths.window import DAY, HOUR, WEEK, Window
+from loadvane.forecast.paths.window import Window
 
 _BLOCKS = 1024
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY, WEEK
 from loadvane.forecast.paths.arrays import (
     FIVE,
     THREE,
@@ -18,7 +19,7 @@ from loadvane.forecast.paths.arrays import (
     squash,
 )
 from loadvane.forecast.paths.similar_days import SimilarDays
-from loadvane.forecast.paths.window import DAY, WEEK, Window
+from loadvane.forecast.paths.window import Window
 
 
 class Profile(NamedTuple):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY, HOUR
 from loadvane.forecast.paths.arrays import Named, log_ratio, mean, otherwise
-from loadvane.forecast.paths.window import DAY, HOUR, Window
+from loadvane.forecast.paths.window import Window
 
 _DAYS, _POINTS, _CHOSEN = 28, 12, 5
 _TARGETS = np.arange(-6, 8)  # days ahead: 1 is the next 24 hours, and 0 the last. Those up to 0 are for checks

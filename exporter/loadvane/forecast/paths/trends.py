@@ -3,8 +3,9 @@
 import numpy as np
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY, WEEK
 from loadvane.forecast.paths.arrays import FIVE, THREE, log_ratio, mean, median, otherwise, quantiles, spread, squash
-from loadvane.forecast.paths.window import DAY, WEEK, Window
+from loadvane.forecast.paths.window import Window
 
 _FURTHEST = 100  # a line levels off at this many times the span that it was fitted to
 

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import WEEK
 from loadvane.forecast.paths.arrays import mean, median
-
-HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 
 
 def history_steps(step_seconds: float) -> int:

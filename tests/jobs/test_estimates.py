@@ -151,6 +151,16 @@ def test_on_runs_that_are_nearly_alike_the_bound_wastes_less_than_the_peak_and_1
     assert np.mean(used[3:] > upper[3:]) <= 0.055
 
 
+def test_other_applications_do_not_pull_memory_below_a_few_short_runs_that_are_alike():
+    def task(name, sample, memory):
+        stock = {"cpus": 6, "requested_time": 21_600, "requested_memory": 36 * GIB}
+        return Job(application=name, arguments=(f"s{sample}",), run_time=6.0, memory=memory, **stock)
+
+    others = [task(name, n, GIB / 4 + n * 2**20) for n in range(12) for name in ("trim", "sort", "count")]
+    estimator = taught(others + [task("dedup", n, (12 + n / 10) * GIB) for n in range(3)])
+    assert estimator.estimate(task("dedup", 5, None)).needs["memory"].estimate >= 11.99 * GIB
+
+
 def test_runs_that_are_alike_do_not_cap_a_job_that_is_plainly_another():
     alike = runs(3, memory=GIB, requested_memory=2 * GIB, input_size=GIB, arguments=("small",))
     estimator = taught(alike)

@@ -36,15 +36,19 @@ def near_repeats(features: NeighbourFeatures, inputs: ModelInputs, estimates: Ar
     return np.where(repeats.any(axis=1) & others.any(axis=1), estimates.clip(least - _NEAR, most + _NEAR), estimates)
 
 
-def median_and_ceiling(features: NeighbourFeatures, inputs: ModelInputs, resource: int) -> Array:
-    """Two levels for each job: its estimate, and the most that its usual bounds may be. NaN leaves the model's."""
+def median_and_limits(features: NeighbourFeatures, inputs: ModelInputs, resource: int) -> Array:
+    """Three levels for each job: its estimate, the least that may be, and the most that its usual bounds may be.
+
+    NaN leaves the model's.
+    """
     own = features.own[inputs.rows] & inputs.usable
     peak, least = np.where(own, inputs.levels, 0).max(axis=1), np.where(own, inputs.levels, np.inf).min(axis=1)
-    enough = own.sum(axis=1) >= _RUNS
+    enough = enough_for_floor = own.sum(axis=1) >= _RUNS
     if RESOURCE_AT[resource].prior == "memory":  # a very short run may have ended before its peak was sampled
-        enough |= (own & ~is_short(features.past)[inputs.rows]).sum(axis=1) >= _RUNS_FOR_MEMORY
-    figures = np.full((2, len(own)), np.nan)
-    if not len(rows := np.flatnonzero(enough & (peak - least < _ALIKE))):
+        enough = enough | ((own & ~is_short(features.past)[inputs.rows]).sum(axis=1) >= _RUNS_FOR_MEMORY)
+        enough_for_floor = own.sum(axis=1) >= _RUNS_FOR_MEMORY  # but it needed at least what was sampled
+    figures = np.full((3, len(own)), np.nan)
+    if not len(rows := np.flatnonzero(enough_for_floor & (peak - least < _ALIKE))):
         return figures
     jobs, own, levels, scalings = inputs.rows[rows], own[rows], inputs.levels[rows], inputs.scalings[rows]
     # Runs that all had the same arguments say nothing of other arguments.
@@ -52,7 +56,10 @@ def median_and_ceiling(features: NeighbourFeatures, inputs: ModelInputs, resourc
     first = np.take_along_axis(theirs, own.argmax(axis=1)[:, None], axis=1)
     covered = (own & ((asked == 0) | (theirs == asked) | (theirs != first))).any(axis=1)
     as_large, same_size = ((own & (by <= _LARGER).all(axis=1)).any(axis=1) for by in (scalings, np.abs(scalings)))
-    figures[1, rows] = np.where(covered & as_large, peak[rows] + _MARGIN, np.nan)
+    if RESOURCE_AT[resource].prior == "memory":
+        figures[1, rows] = np.where(covered & same_size, least[rows], np.nan)
+    covered &= enough[rows]
+    figures[2, rows] = np.where(covered & as_large, peak[rows] + _MARGIN, np.nan)
 
     ordered, count, each = np.sort(np.where(own, levels, np.inf)), own.sum(axis=1), np.arange(len(rows))
     median = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2

@@ -4,7 +4,7 @@ from zlib import crc32
 
 import numpy as np
 
-from loadvane.jobs.estimator.alike_runs import median_and_ceiling, near_repeats, without_idle_cuts
+from loadvane.jobs.estimator.alike_runs import median_and_limits, near_repeats, without_idle_cuts
 from loadvane.jobs.estimator.features import RESOLUTIONS, NeighbourFeatures
 from loadvane.jobs.estimator.learning import FIRST_STRETCH, STRETCHES, OnlineLearner, calibration_weights, targets
 from loadvane.jobs.estimator.model import WEIGHTS, QuantilePrediction, bound_for
@@ -73,10 +73,11 @@ class AutoEstimator:
             rows = inputs.rows
             many = ((counted[rows] & inputs.usable).sum(axis=1) >= _MANY_RUNS).astype(np.intp)
             weights = all_weights[version[rows], resource] if len(distinct) > 1 else all_weights[:, resource]
-            median, ceiling = median_and_ceiling(features, inputs, resource)
+            median, floor, ceiling = median_and_limits(features, inputs, resource)
             prediction = QuantilePrediction(weights, without_idle_cuts(features, inputs))
             quantiles = prediction.calibrated(all_stretches[version[rows], resource, many], many == 0, ceiling)
-            quantiles[:, 0] = np.where(np.isnan(median), near_repeats(features, inputs, quantiles[:, 0]), median)
+            estimates = np.fmax(near_repeats(features, inputs, quantiles[:, 0]), floor)
+            quantiles[:, 0] = np.where(np.isnan(median), estimates, median)
             quantiles = np.maximum.accumulate(quantiles, axis=1)
             if finished:
                 actual, importance = targets(features, inputs, resource)

@@ -243,3 +243,9 @@ def test_todays_limit_does_not_reach_the_advice_of_earlier_times():
     tight, roomy = scores(200 * MIB), scores(64 * GIB)
     assert tight["Loadvane"] == roomy["Loadvane"]
     assert (tight["present"].memory_exceeded, roomy["present"].memory_exceeded) == (1, 0)
+
+
+@pytest.mark.parametrize("samples", [7, 8, 9, 10])
+def test_a_leak_shows_in_a_short_history(samples):
+    [demand] = memory_demands([Samples(200 + 5.0 * np.arange(samples), 1800)])
+    assert demand.forecast > demand.peak + 5 * 2 * samples

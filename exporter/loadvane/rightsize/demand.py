@@ -72,7 +72,8 @@ def _median_peak(history: Floats, step: float, ahead: int) -> Floats:
 
     peaks, past = median_peak(history), np.nanmax(history, axis=1)
     rising = peaks > LEAST_MARGIN * past
-    peaks[rising] = np.fmin(peaks[rising], np.maximum(median_peak(history[rising, :-_JUST_NOW]), past[rising]))
+    before = history[rising, : history.shape[1] - min(_JUST_NOW, history.shape[1] // 3)]
+    peaks[rising] = np.fmin(peaks[rising], np.maximum(median_peak(before), past[rising]))
     return peaks
 
 

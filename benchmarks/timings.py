@@ -5,6 +5,7 @@ In that page, `<!-- NAME ARGUMENT... -->` stands for `python -m benchmarks.NAME 
 """
 
 import argparse
+import compileall
 import datetime
 import os
 import platform
@@ -37,6 +38,9 @@ def main() -> None:
     names = tuple(parser.parse_args().names or [""])
     if not (commands := [command for command in _RESULT.findall(PAGE.read_text()) if command.startswith(names)]):
         parser.error(f"choose from {', '.join(_RESULT.findall(PAGE.read_text()))}")
+    compileall.compile_dir(
+        PAGE.parents[1] / "exporter", quiet=1
+    )  # as pip does, or each command may compile its modules
     for command in commands:
         if "$" in os.path.expandvars(command):
             print(f"left out, for want of its input: {command}", flush=True)

@@ -11,6 +11,7 @@ import click
 from loadvane.cli.options import DURATION, FILE, SIZE, config_option, json_option, miss_rate_option
 from loadvane.cli.output import print_json, print_table, warn
 from loadvane.common.text import printable
+from loadvane.common.units import DAY
 
 if TYPE_CHECKING:
     from loadvane.jobs.advice.script import Script
@@ -73,12 +74,12 @@ def command(
 
         ask = partial(ask_sidecar, url, miss_rate=miss_rate, sampling_interval=sampling_interval(script))
     else:
-        from loadvane.cli.jobs_replay import learn_jobs, read_jobs
+        from loadvane.cli.jobs_replay import learn_jobs, packed_in_order, read_jobs
         from loadvane.jobs.advice.advisor import Advisor
         from loadvane.jobs.sources.sacct import recent_jobs
 
-        estimator = learn_jobs(read_jobs(logs) if logs else recent_jobs(user, since / 86_400), config_file, miss_rate)
-        ask = Advisor(estimator, sampling_interval(script)).advise
+        jobs = read_jobs(logs) if logs else packed_in_order(recent_jobs(user, since / DAY))
+        ask = Advisor(learn_jobs(jobs, config_file, miss_rate), sampling_interval(script)).advise
     advice = advise_script(script, job, ask)
     for warning in advice.warnings:
         warn(warning)

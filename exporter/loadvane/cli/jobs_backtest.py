@@ -46,7 +46,7 @@ def command(
         raise InputError(f"unknown method `{unknown[0]}`: choose from {', '.join(METHODS)}")
     check_outputs((predictions, html), (*logs, config_file))
     chosen = [method for method in METHODS if not methods or method in methods]
-    jobs = read_jobs(logs, cluster)
+    jobs = [job.unpack() for job in read_jobs(logs, cluster)]
     for place, job in enumerate(jobs, 1):
         job.job_id = job.job_id or str(place)
     estimator = new_estimator(config_file, miss_rate)

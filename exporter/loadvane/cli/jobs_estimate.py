@@ -130,9 +130,9 @@ def command(
     elif workflow:
         click.echo(workflow(answers))
     elif form == "kubernetes":
-        click.echo(kubernetes_fields(answers, jobs), nl=False)
+        click.echo(kubernetes_fields(answers, steps.runs_of(asked, jobs)), nl=False)
     elif form == "sbatch":
-        flags = sbatch.flags(answers[0], asked_jobs[0], steps.memory_flag(answers[0], asked_jobs[0], jobs))
+        flags = sbatch.flags(answers[0], asked_jobs[0], steps.memory_flag(answers[0], asked_jobs[0], jobs, known))
         steps.print_flags(answers[0], flags, own_cpus=bool(details["cpus"]))
     elif application is None:
         steps.print_all(answers)

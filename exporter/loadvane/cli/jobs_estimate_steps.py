@@ -1,8 +1,9 @@
 """What `loadvane jobs estimate` works out from its flags and the log, and what it prints for people."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -16,6 +17,7 @@ from loadvane.jobs.advice.sbatch import left_out
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.families import family_of
 from loadvane.jobs.measure.invocation import KEY_FILE, as_logged, hashed
+from loadvane.jobs.packed import PackedJob
 from loadvane.jobs.record import Job, MemoryFlag
 from loadvane.jobs.resources import RESOURCES
 
@@ -28,24 +30,27 @@ def families(names: list[str]) -> list[str]:
     return [family if others else first for family, (first, *others) in members.items()]
 
 
-def memory_flag(answer: Answer, asked: Job, jobs: list[Job]) -> MemoryFlag | None:
-    """That of the latest run, since sbatch refuses a job whose script has the other."""
+def runs_of(names: Iterable[str], jobs: Iterable[PackedJob]) -> Iterator[Job]:
+    wanted = set(names)
+    return (job.unpack() for job in jobs if job.application in wanted)
 
-    def closeness(job: Job) -> tuple[bool, bool, float]:
-        return job.application == asked.application, job.user == asked.user, job.end_time or 0
 
+def memory_flag(answer: Answer, asked: Job, jobs: list[PackedJob], known: list[str]) -> MemoryFlag | None:
+    """That of the latest run, the user's own if there is one, since sbatch refuses a job whose script has the other."""
     family = family_of(asked.application)
-    latest = max((job for job in jobs if family_of(job.application) == family), key=closeness, default=None)
+    names = [asked.application] if asked.application in known else [one for one in known if family_of(one) == family]
+    own = (job for job in runs_of(names, reversed(jobs)) if job.user == asked.user) if asked.user else ()
+    latest = next(chain(own, runs_of(names, reversed(jobs))), None)
     if latest is None or latest.memory_scope != "node" or "memory" not in answer.needs:
         return None
     return latest.requested_memory_scope or slurm_site.memory_request_scope(latest)
 
 
-def as_in_log(arguments: tuple[str, ...], jobs: list[Job], names: list[str], state_dir: Path | None) -> tuple[str, ...]:
+def as_in_log(
+    arguments: tuple[str, ...], jobs: list[PackedJob], names: list[str], state_dir: Path | None
+) -> tuple[str, ...]:
     """`loadvane run` logs hashes, so only hashes can match them."""
-    asked = set(names)
-    latest = next((job for job in reversed(jobs) if job.application in asked), jobs[-1])
-    if not arguments or latest.user_time is None:
+    if not arguments or next(runs_of(names, reversed(jobs)), jobs[-1].unpack()).user_time is None:
         return tuple(map(as_logged, arguments))
     state_dir = state_dir or default_state_dir()
     if not (state_dir / KEY_FILE).exists():

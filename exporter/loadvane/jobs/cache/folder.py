@@ -22,9 +22,6 @@ from loadvane.common.units import DAY, MIB
 MAX_BYTES, MAX_AGE = 256 * MIB, 7 * DAY  # of one kind of entry, and since an entry's last use
 WORTH_SAVING = 0.02  # an entry is written again once this share of its work had to be done anew
 
-# What msgspec raises for a job that it cannot hold, such as one with a number of 30 digits. Its log is not cached.
-UNSTORABLE = OverflowError, UnicodeEncodeError, msgspec.ValidationError
-
 Entry = TypeVar("Entry")
 
 

@@ -2,22 +2,20 @@
 
 import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 
-from loadvane.jobs.cache.folder import UNSTORABLE, WORTH_SAVING, CacheFolder, digest
+from loadvane.jobs.cache.folder import WORTH_SAVING, CacheFolder, digest
 from loadvane.jobs.estimator.estimator import Advance, Estimator
 from loadvane.jobs.estimator.neighbours import index_keys
-from loadvane.jobs.estimator.runs import in_order_of_ending
 from loadvane.jobs.estimator.sqlite_store import SqliteRunStore
 from loadvane.jobs.estimator.store import MemoryRunStore
-from loadvane.jobs.record import Job
+from loadvane.jobs.packed import PackedJob
 from loadvane.jobs.settings import EstimateSettings
 
 BLOCK = 256  # jobs. The estimator works in such blocks too, so the results are the same to the last bit
 FEWEST_JOBS, MOST_JOBS = 1024, 500_000  # fewer take no time, and more would need too much memory to save
-_MOST_ENTRIES = 4
+_MOST_ENTRIES, _UNPACKED_AT_ONCE = 4, 8 * BLOCK
 _REWOUND_SHARE = 0.1  # of the jobs. The others are learned in a MemoryRunStore, which is quicker but cannot rewind
 
 
@@ -26,25 +24,20 @@ class _SavedEstimator(msgspec.Struct):
     database: memoryview
 
 
-def learn_cached(jobs: Sequence[Job], settings: EstimateSettings, advance: Advance) -> Estimator:
-    """An estimator that has learned these jobs, and no others."""
+def learn_cached(jobs: Sequence[PackedJob], settings: EstimateSettings, advance: Advance) -> Estimator:
+    """An estimator that has learned these jobs, and no others. They are in the order that they ended."""
     folder = CacheFolder("estimators", _MOST_ENTRIES)
-    ordered, blocks = in_order_of_ending(jobs), []
     if folder.usable and FEWEST_JOBS <= len(jobs) <= MOST_JOBS:
-        with suppress(*UNSTORABLE):
-            ends = range(BLOCK, len(jobs) + 1, BLOCK)
-            blocks = [digest(msgspec.msgpack.encode(ordered[end - BLOCK : end])) for end in ends]
-    if blocks:
-        estimator = _learn(folder, ordered, blocks, settings, advance)
+        estimator = _learn(folder, jobs, settings, advance)
     else:
-        (estimator := Estimator(settings)).learn_unscored(ordered, advance)
+        _teach(estimator := Estimator(settings), jobs, advance)
     folder.prune()
     return estimator
 
 
-def _learn(
-    folder: CacheFolder, jobs: list[Job], blocks: list[bytes], settings: EstimateSettings, advance: Advance
-) -> Estimator:
+def _learn(folder: CacheFolder, jobs: Sequence[PackedJob], settings: EstimateSettings, advance: Advance) -> Estimator:
+    records = [job.record for job in jobs]
+    blocks = [digest(b"".join(records[end - BLOCK : end])) for end in range(BLOCK, len(jobs) + 1, BLOCK)]
     whole = len(blocks) * BLOCK
     key = blocks[0], settings.learned_with()  # by content, so that a renamed, rotated or piped log is found too
     database = sqlite3.connect(":memory:")
@@ -57,11 +50,11 @@ def _learn(
     for start in range(estimator.learned, whole, BLOCK):
         # Few jobs come very late, so checkpoints far from the end may be far apart.
         store.checkpoint(start, _label(start), max(BLOCK, (whole - start) // 2))
-        estimator.learn_unscored(jobs[start : start + BLOCK], advance)
+        _teach(estimator, jobs[start : start + BLOCK], advance)
     database.commit()
     if whole - reused > WORTH_SAVING * whole:
         folder.save(key, _SavedEstimator(blocks, memoryview(database.serialize())))
-    estimator.learn_unscored(jobs[whole:], advance)
+    _teach(estimator, jobs[whole:], advance)
     return estimator
 
 
@@ -82,9 +75,14 @@ def _restore(database: sqlite3.Connection, saved: _SavedEstimator | None, blocks
     return checkpoint
 
 
-def _fill(store: SqliteRunStore, jobs: list[Job], settings: EstimateSettings, advance: Advance) -> None:
-    Estimator(settings, memory := MemoryRunStore()).learn_unscored(jobs, advance)
+def _fill(store: SqliteRunStore, jobs: Sequence[PackedJob], settings: EstimateSettings, advance: Advance) -> None:
+    _teach(Estimator(settings, memory := MemoryRunStore()), jobs, advance)
     memory.copy_to(store, index_keys)
+
+
+def _teach(estimator: Estimator, jobs: Sequence[PackedJob], advance: Advance) -> None:
+    for start in range(0, len(jobs), _UNPACKED_AT_ONCE):
+        estimator.learn_unscored((job.unpack() for job in jobs[start : start + _UNPACKED_AT_ONCE]), advance)
 
 
 def _label(learned: int) -> bytes:

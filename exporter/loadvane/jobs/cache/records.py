@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 
 from loadvane.common.files import open_bytes
-from loadvane.jobs.cache.folder import UNSTORABLE, WORTH_SAVING, CacheFolder, digest
+from loadvane.jobs.cache.folder import WORTH_SAVING, CacheFolder, digest
 from loadvane.jobs.formats import Skipped
 from loadvane.jobs.formats.ordered import PlacedJob, placed, read_in_order
 from loadvane.jobs.formats.reader import HEAD_BYTES, LogReader, ReadPosition
-from loadvane.jobs.record import Job
+from loadvane.jobs.packed import PackedJob
 
 BLOCK = HEAD_BYTES  # a format is told from so many bytes, so reading may resume only after them
 _FEWEST_JOBS, _MOST_FILES = 50, 10_000
@@ -74,7 +74,7 @@ class _HashingStream(RawIOBase):
         return count
 
 
-def read_cached(paths: Iterable[Path], skipped: Skipped) -> list[Job]:
+def read_cached(paths: Iterable[Path], skipped: Skipped) -> list[PackedJob]:
     """What `read_in_order` gives."""
     folder = CacheFolder("records", _MOST_FILES)
     jobs = (
@@ -96,17 +96,12 @@ def _read_file(folder: CacheFolder, path: Path, skipped: Skipped) -> list[Placed
             kept = list(takewhile(lambda one: one.depends_on and one.depends_on < alike * BLOCK, saved.segments))
             new = list(_segments(BufferedReader(content, BLOCK), path, kept[-1].end if kept else ReadPosition()))
     jobs = [job for segment in kept for job in _decode_jobs(segment.jobs)]
-    segments, reused, storable = list(kept), len(jobs), True
+    segments, reused = list(kept), len(jobs)
     for segment, its_jobs in new:
-        try:
-            # Decoding makes 600 into 600.0. So a job has one digest, whether it was read now or earlier.
-            segment.jobs = memoryview(msgspec.msgpack.encode(its_jobs))
-            its_jobs[:] = _decode_jobs(segment.jobs)
-        except UNSTORABLE:
-            storable = False
+        segment.jobs = memoryview(msgspec.msgpack.encode(its_jobs))
         segments.append(segment)
         jobs += its_jobs
-    if len(jobs) < _FEWEST_JOBS or not storable:
+    if len(jobs) < _FEWEST_JOBS:
         folder.delete(key)
     elif len(content.digests) < len(saved.blocks) or len(jobs) - reused > WORTH_SAVING * len(jobs):
         folder.save(key, _SavedFile(content.digests, segments))

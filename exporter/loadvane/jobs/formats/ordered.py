@@ -5,23 +5,30 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import repeat
+from operator import itemgetter
 from pathlib import Path
 
 from loadvane.common.files import open_bytes
 from loadvane.common.hashing import key_of
 from loadvane.jobs import order
-from loadvane.jobs.estimator.runs import ending
 from loadvane.jobs.formats import FileReader, Skipped, read_files
 from loadvane.jobs.formats.reader import LogReader, ReadPosition
+from loadvane.jobs.packed import PackedJob, encode
 from loadvane.jobs.record import Job, fuller
 
-# The line on which a job's record ends, the job, the key of its identity or 0, and its place if it has a date.
-PlacedJob = tuple[int, Job, int, bytes | None]
+
+class PlacedJob(PackedJob):
+    line: int  # on which its record ends
+    key: int  # of its identity, or 0
+    place: bytes  # empty if it has no date
+
+
+_Run = tuple[bytes, PlacedJob, Path]
 
 
 def placed(job: Job, line: int) -> PlacedJob:
     key = key_of(identity) if (identity := job.identity()) else 0
-    return line, job, key, order.dated_place(job, key)
+    return PlacedJob(encode(job), job.application, job.memory, line, key, order.dated_place(job, key) or b"")
 
 
 def read_placed(path: Path, skipped: Skipped) -> Iterator[PlacedJob]:
@@ -30,34 +37,44 @@ def read_placed(path: Path, skipped: Skipped) -> Iterator[PlacedJob]:
             yield placed(job, position.line)
 
 
-def read_in_order(paths: Iterable[Path], skipped: Skipped, read: FileReader[PlacedJob] = read_placed) -> list[Job]:
+def read_in_order(
+    paths: Iterable[Path], skipped: Skipped, read: FileReader[PlacedJob] = read_placed
+) -> list[PackedJob]:
     """Each run once, in an order that does not depend on that of `paths`. Jobs with an implausible date are skipped."""
-    now, modified = time.time(), cache(lambda path: 0 if str(path) == "-" else path.stat().st_mtime_ns)
-    runs: dict[int | tuple[Path, int, int], tuple[bytes, Job, Path, int]] = {}
-    resolved = cache(Path.resolve)
-    last_path, last_line, index, after = None, 0, 0, None
-    for path, (line, job, key, place) in read_files(paths, skipped, lambda path, to: zip(repeat(path), read(path, to))):
-        if path is not last_path or line < last_line:
-            last_path, last_line, after = path, 0, None
-        index, last_line, after = index + 1 if line == last_line else 0, line, order.last_usual_end(after, job, now)
-        name = key or (resolved(path), line, index)
-        if known := runs.get(name):
-            job = fuller(known[1], job)
-            place = order.dated_place(job, key)
-        if place is None:
-            place = order.undated_place(job, after, modified(path), path.name, line, index)
-            place = min(place, known[0]) if known else place
-        runs[name] = place, job, path, line
-
-    ordered = sorted(runs.values(), key=lambda run: run[0])
-    dated = [place for place, job, _, _ in ordered if ending(job) is not None]
+    now = time.time()
+    records = read_files(paths, skipped, lambda path, to: zip(repeat(path), read(path, to)))
+    runs = sorted(_distinct_runs(records, now), key=itemgetter(0))
+    dated = [job.place for _, job, _ in runs if job.place]
     first, last = (bisect_left(dated, bound) for bound in order.usual_span(now))
     start, stop = order.trusted_span(first, last - first, len(dated) - last, now)
-    jobs = []
-    for place, job, path, line in ordered:
+    jobs: list[PackedJob] = []
+    for place, job, path in runs:
         if place < order.DATED or start <= place < stop:
             jobs.append(job)
         else:
             side = "before 1980" if place < start else "over a year from now"
-            skipped.add(f"{path}:{line}: the job ends {side}, unlike the others")
+            skipped.add(f"{path}:{job.line}: the job ends {side}, unlike the others")
     return jobs
+
+
+def _distinct_runs(records: Iterable[tuple[Path, PlacedJob]], now: float) -> Iterable[_Run]:
+    """The fullest record of each run, with its place in the order and its file."""
+    modified = cache(lambda path: 0 if str(path) == "-" else path.stat().st_mtime_ns)
+    resolved, (earliest, latest) = cache(Path.resolve), order.usual_span(now)
+    runs: dict[int | tuple[Path, int, int], _Run] = {}
+    last_path, last_line, index, last_usual = None, 0, 0, b""
+    for path, job in records:
+        if path is not last_path or job.line < last_line:
+            last_path, last_line, last_usual = path, 0, b""
+        index, last_line = index + 1 if job.line == last_line else 0, job.line
+        if earliest <= job.place < latest:
+            last_usual = job.place
+        name = job.key or (resolved(path), job.line, index)
+        if (known := runs.get(name)) and known[1].record != job.record:
+            job = placed(fuller(known[1].unpack(), job.unpack()), job.line)
+        if not (place := job.place):
+            after = order.time_at(last_usual) or None
+            place = order.undated_place(job.unpack(), after, modified(path), path.name, job.line, index)
+            place = min(place, known[0]) if known else place
+        runs[name] = place, job, path
+    return runs.values()

@@ -2,21 +2,20 @@
 
 import sqlite3
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from loadvane.common.errors import DamagedStateError
 from loadvane.jobs.families import family_of
 from loadvane.jobs.history.summaries import SummaryCache
 from loadvane.jobs.order import time_at
+from loadvane.jobs.packed import decode, encode
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES
 
 OUTCOME = np.dtype([(name, "<f4", len(RESOURCES)) for name in ("used", "requested", "estimate", "upper")])
 _NO_OUTCOME = np.full(1, np.nan, OUTCOME).tobytes()  # of the full size, so that a row does not grow when it is learned
-_DEFAULTS = msgspec.structs.asdict(Job(application=""))
 
 
 class StoredJob(NamedTuple):
@@ -26,22 +25,6 @@ class StoredJob(NamedTuple):
     seen: float  # when it was first read
     learned: bool = False  # at least once
     migrated: bool = False  # an earlier release read it, and it has not been read since
-
-
-def encode(job: Job) -> bytes:
-    fields = msgspec.structs.asdict(job).items()
-    return msgspec.json.encode({name: value for name, value in fields if value != _DEFAULTS[name]})
-
-
-def decode(record: bytes) -> Job:
-    """Does not validate: a value that a log reader accepted must not make the database look damaged."""
-    try:
-        fields: dict[str, Any] = {"application": ""} | msgspec.json.decode(record, type=dict[str, Any])
-        job = Job(**{name: value for name, value in fields.items() if name in _DEFAULTS})
-        job.arguments = None if job.arguments is None else tuple(job.arguments)
-    except TypeError as error:
-        raise DamagedStateError(f"a job's record is damaged: {error}") from error
-    return job
 
 
 class JobTable:

@@ -17,8 +17,9 @@ from loadvane.jobs.estimator.store import PROGRESS_KEY
 from loadvane.jobs.formats.normalise import normalise
 from loadvane.jobs.history.database import create_tables, transaction
 from loadvane.jobs.history.file_rows import FileRowIndex
-from loadvane.jobs.history.job_table import JobTable, StoredJob, decode
+from loadvane.jobs.history.job_table import JobTable, StoredJob
 from loadvane.jobs.history.learning import first_state
+from loadvane.jobs.packed import decode
 from loadvane.jobs.record import Job, Status, fuller
 
 _AT_ONCE = 2000

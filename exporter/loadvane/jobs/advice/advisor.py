@@ -13,6 +13,7 @@ from loadvane.jobs.advice.precedents import RECENT, precedents_for
 from loadvane.jobs.advice.rules import AdviceCase, Recommendation
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.estimator.estimator import Estimator
+from loadvane.jobs.estimator.neighbours import keys_of
 from loadvane.jobs.estimator.runs import CPU, GPU, MEMORY, RESOURCE_AT, RUN_TIME, SCOPES, Array, as_runs, killed
 from loadvane.jobs.record import Job
 from loadvane.jobs.resources import RESOURCES
@@ -38,13 +39,13 @@ class Advisor:
         both = self._estimator.estimate_each(jobs if general == list(jobs) else [*jobs, *general], miss_rate)
         answers, bounds = both[: len(jobs)], both[-len(jobs) :]
         rows = as_runs(jobs, self._estimator.settings, 0, 0)
-        for job, row, answer, bound in zip(jobs, rows, answers, bounds, strict=True):
-            self._add_requests(job, np.array(row), answer, bound)
+        for job, row, keys, answer, bound in zip(jobs, rows, keys_of(rows).tolist(), answers, bounds, strict=True):
+            self._add_requests(job, np.array(row), keys, answer, bound)
         return answers
 
-    def _add_requests(self, job: Job, row: Array, answer: Answer, general: Answer) -> None:
+    def _add_requests(self, job: Job, row: Array, keys: list[int], answer: Answer, general: Answer) -> None:
         row["scope"], speed = SCOPES.index(answer.memory_scope), float(row["speed"])
-        case = self._inputs(row, answer.miss_rate)
+        case = self._inputs(row, keys, answer.miss_rate)
         bounds = {name: need.upper for name, need in general.needs.items()}
         time_bound = (bound := bounds.get("run_time")) and bound * speed
         if case.past.doubt:
@@ -52,7 +53,7 @@ class Advisor:
         else:
             cpu = rules.recommend_cpus(case, answer.cpus)
             if cpu.safe:
-                fewer = self._on_cpus(case, cpu.safe)
+                fewer = self._on_cpus(case, keys, cpu.safe)
                 if risk := _risk_of_fewer_cpus(case.past.runs, fewer, time_bound, bounds.get("memory")):
                     cpu.safe, cpu.reason = None, f"{cpu.reason}, but {risk}"
                 elif not job.cpus:
@@ -73,17 +74,17 @@ class Advisor:
             answer.warnings.append("the recent runs were in another queue, whose nodes may be faster")
         answer.sbatch = sbatch.flags(answer, job)
 
-    def _inputs(self, row: Array, miss_rate: float) -> AdviceCase:
+    def _inputs(self, row: Array, keys: list[int], miss_rate: float) -> AdviceCase:
         recent = WHOLE_WORKFLOW if self._every_run else max(math.ceil(1 / miss_rate), RECENT)
-        past = precedents_for(self._estimator.store, row, recent)
+        past = precedents_for(self._estimator.store, row, keys, recent)
         return AdviceCase(
             row, past, min(miss_rate, 1 / recent) if self._every_run else miss_rate, self._sampling_interval
         )
 
-    def _on_cpus(self, case: AdviceCase, cpus: float) -> AdviceCase:
+    def _on_cpus(self, case: AdviceCase, keys: list[int], cpus: float) -> AdviceCase:
         row = case.job.copy()
         row["cpus"] = cpus
-        return self._inputs(row, case.miss_rate)
+        return self._inputs(row, keys, case.miss_rate)
 
     def _sampling_interval(self) -> float:
         self._interval = self._interval or slurm_site.sampling_interval() or _SLURM_INTERVAL

@@ -59,9 +59,11 @@ def sufficient_limit(runs: Array, resource: int) -> float:
 
 def checkpoints(runs: Array) -> bool:
     """Whether most runs end at one and the same time limit, which the latest still had."""
+    if np.count_nonzero(timed_out := runs["status"] == TIMEOUT) < ENOUGH:
+        return False
     limits = runs["requested"][:, RUN_TIME] / runs["speed"]
     same_limit = abs(limits - limits[:1]) <= 1e-5 * limits[:1]  # as np.isclose, which is slow
-    at_limit = np.count_nonzero((runs["status"] == TIMEOUT) & same_limit)
+    at_limit = np.count_nonzero(timed_out & same_limit)
     return bool(at_limit >= ENOUGH and at_limit > len(runs) / 2)
 
 

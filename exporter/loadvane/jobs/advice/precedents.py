@@ -1,5 +1,6 @@
 """The past runs that a request rests on."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +29,8 @@ class Precedents:
     doubt: str  # why they may say nothing of the job
 
 
-def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
-    """`job` is one row of runs. Looks at ever less similar runs, until enough of them have completed."""
-    keys = neighbours.keys_of(job.reshape(1))[0].tolist()
+def precedents_for(store: RunStore, job: Array, keys: list[int], recent: int) -> Precedents:
+    """`job` is one row of runs, with its `keys_of`. Looks at ever less similar runs, until enough have completed."""
     runs, closer = np.zeros(0, job.dtype), 0
     for kind in neighbours.OF_ITS_NAME:
         if kind in (neighbours.OWN, neighbours.OWN_FAMILY) and not job["user"]:
@@ -40,7 +40,7 @@ def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
         ):
             break
         found, closer = _latest(store, keys[kind], recent), len(runs)
-        runs = np.concatenate([runs, found[~np.isin(found["number"], runs["number"])]])
+        runs = np.concatenate([runs, found[~np.isin(found["number"], runs["number"])]]) if closer else found
         if _completed(runs) >= ENOUGH:
             break
     doubt = _doubt(job, runs)
@@ -59,9 +59,7 @@ def precedents_for(store: RunStore, job: Array, recent: int) -> Precedents:
     older, runs = runs[~is_recent], runs[is_recent]
     runs = runs[np.argsort(-runs["end"], kind="stable")]
     alike = runs[runs["cpus"] == job["cpus"]]
-    failed = neighbours.latest_runs(
-        store, keys[neighbours.OWN_FAILED if job["user"] else neighbours.APPLICATION_FAILED], RECENT
-    )
+    failed = store.latest(keys[neighbours.OWN_FAILED if job["user"] else neighbours.APPLICATION_FAILED], RECENT)
     failed = failed[failed["end"] >= runs["end"].min(initial=np.inf)]
     alike = alike if _completed(alike) >= ENOUGH else runs
     return Precedents(runs, older, alike, failed, untried_cpus, _whose(job, runs), doubt)
@@ -77,7 +75,7 @@ def with_their_arrays(runs: Array, count: int) -> Array:
 def _latest(store: RunStore, key: int, recent: int) -> Array:
     count = max(2 * recent, _LOOKED_AT)
     while True:
-        runs = neighbours.latest_runs(store, key, count)
+        runs = store.latest(key, count)
         if len(runs) < count or count >= _LARGEST_ARRAY or not with_their_arrays(runs, recent).all():
             return runs
         count *= 10
@@ -129,10 +127,11 @@ def _on_similar_cpus(job: Array, runs: Array) -> tuple[Array, bool]:
 
     So fewer CPUs rest on the same runs or more, and never get less. A job that does not say takes all but the odd runs.
     """
-    counts, runs_on = np.unique(runs["cpus"][runs["status"] == COMPLETED], return_counts=True)
+    runs_on = Counter(runs["cpus"][runs["status"] == COMPLETED].tolist())
+    usual = [cpus for cpus, count in runs_on.items() if count >= ENOUGH]
     if not job["cpus"]:
-        odd = counts[runs_on == 1] if runs_on.max(initial=0) >= ENOUGH else []
-        return runs[~np.isin(runs["cpus"], odd)], False
-    if len(tried := counts[(runs_on >= ENOUGH) & (counts <= job["cpus"])]):
-        return runs[runs["cpus"] >= tried[-1]], False
+        odd = [cpus for cpus, count in runs_on.items() if count == 1]
+        return runs[~np.isin(runs["cpus"], odd)] if usual and odd else runs, False
+    if tried := [cpus for cpus in usual if cpus <= job["cpus"]]:
+        return runs[runs["cpus"] >= max(tried)], False
     return runs, bool((runs["cpus"] > job["cpus"]).any())

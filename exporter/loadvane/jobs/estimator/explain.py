@@ -70,7 +70,7 @@ def _blank_answer(store: RunStore, job: Job, keys: list[int], miss_rate: float) 
     """The CPUs, tasks and nodes that the job does not give are the usual ones of the most similar runs."""
     closest = *neighbours.OF_ITS_NAME, neighbours.STEM
     kind = next((kind for kind in closest if store.count(keys[kind])), neighbours.SITE)
-    runs = neighbours.latest_runs(store, keys[kind], _RECENT)
+    runs = store.latest(keys[kind], _RECENT)
     runs = _preferring(runs, ~np.isnan(runs["used"][:, MEMORY]))
     runs = _preferring(runs, runs["cpus"] == job.cpus)
     [(scope, _)] = Counter(runs["scope"].tolist() or [0]).most_common(1)

@@ -110,11 +110,6 @@ def index_keys(runs: Array) -> Array:
     return keys
 
 
-def latest_runs(store: RunStore, key: int, count: int) -> Array:
-    """The runs that are indexed under a key, newest first."""
-    return store.runs(np.array(store.recent(key, (np.inf, 0), count), np.int64))
-
-
 def find_neighbours(store: RunStore, jobs: Array) -> Array:
     """For each job, the numbers of runs that had ended at its submission: newest first, then zeros."""
     rows = np.zeros((len(jobs), NEIGHBOURS), np.int64)

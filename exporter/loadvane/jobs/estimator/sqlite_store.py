@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import msgspec
 import numpy as np
@@ -59,14 +59,21 @@ class SqliteRunStore:
         rows = self._db.execute(f"SELECT number FROM estimator_filed {_LATEST} ?", (key, *before, count))
         return [number for (number,) in rows]
 
+    def latest(self, key: int, count: int) -> Array:
+        rows = self._db.execute(
+            "SELECT run FROM estimator_filed AS filed JOIN estimator_runs USING (number)"
+            " WHERE key = ? ORDER BY filed.time DESC, filed.number DESC LIMIT ?",
+            (key, count),
+        )
+        return _as_runs(rows)
+
     def runs(self, numbers: Array) -> Array:
         wanted, places = np.unique(numbers, return_inverse=True)
         rows = self._db.execute(
-            "SELECT run FROM json_each(?) LEFT JOIN estimator_runs ON number = value ORDER BY key",
-            (msgspec.json.encode(wanted.tolist()).decode(),),
+            "SELECT ifnull(run, zeroblob(?)) FROM json_each(?) LEFT JOIN estimator_runs ON number = value ORDER BY key",
+            (RUN.itemsize, msgspec.json.encode(wanted.tolist()).decode()),
         )
-        blank = bytes(RUN.itemsize)
-        return np.frombuffer(b"".join(run or blank for (run,) in rows), RUN).take(places.reshape(numbers.shape))
+        return _as_runs(rows).take(places.reshape(numbers.shape))
 
     def count(self, key: int) -> int:
         row = self._db.execute("SELECT runs FROM estimator_counts WHERE key = ?", (key,)).fetchone()
@@ -144,8 +151,7 @@ class SqliteRunStore:
         self._db.execute("DELETE FROM estimator_undo WHERE checkpoint BETWEEN ? AND ?", (first, last))
 
     def _select(self, condition: str, *parameters: float) -> Array:
-        rows = self._db.execute(f"SELECT run FROM estimator_runs WHERE {condition}", parameters)
-        return np.frombuffer(b"".join(run for (run,) in rows), RUN)
+        return _as_runs(self._db.execute(f"SELECT run FROM estimator_runs WHERE {condition}", parameters))
 
     def _unfile(self, runs: Array) -> list[int]:
         """Returns the keys that are left with no run."""
@@ -174,6 +180,10 @@ class SqliteRunStore:
             " WHERE key = old.key AND (time, number) > (old.time, old.number) AND time < ?1)",
             (before,),
         )
+
+
+def _as_runs(rows: sqlite3.Cursor) -> Array:
+    return np.frombuffer(b"".join(chain.from_iterable(rows)), RUN)
 
 
 def _entries(runs: Array, keys: Array) -> list[tuple[int, float, int]]:

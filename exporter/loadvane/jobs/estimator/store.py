@@ -23,6 +23,9 @@ class RunStore(Protocol):
     def recent(self, key: int, before: Moment, count: int) -> list[int]:
         """The numbers of the latest runs under a key, newest first."""
 
+    def latest(self, key: int, count: int) -> Array:
+        """The latest runs themselves, whenever they ended, newest first."""
+
     def runs(self, numbers: Array) -> Array:
         """Runs in the shape of `numbers`, with zeros for a number that has none."""
 
@@ -69,6 +72,9 @@ class MemoryRunStore:
             return []
         stop = bisect_left(filed, before, key=self._ends.__getitem__)
         return filed[stop - 1 : stop - count - 1 if stop > count else None : -1] if stop else []
+
+    def latest(self, key: int, count: int) -> Array:
+        return self.runs(np.array(self.recent(key, (np.inf, 0), count), np.int64))
 
     def runs(self, numbers: Array) -> Array:
         return self._runs.take(numbers)

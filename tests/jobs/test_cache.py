@@ -26,6 +26,7 @@ from loadvane.jobs.cache.records import read_cached
 from loadvane.jobs.estimator.estimator import Estimator
 from loadvane.jobs.formats import Skipped
 from loadvane.jobs.formats.ordered import placed, read_in_order
+from loadvane.jobs.packed import PackedJob, pack
 from loadvane.jobs.record import Job
 from loadvane.jobs.settings import EstimateSettings
 
@@ -47,7 +48,7 @@ def dump(tmp_path_factory):
 @pytest.fixture(scope="module")
 def jobs(dump, tmp_path_factory):
     (log := tmp_path_factory.mktemp("log") / "sacct.txt").write_text("".join(dump))
-    return read_in_order([log], Skipped())
+    return [job.unpack() for job in read_in_order([log], Skipped())]
 
 
 @pytest.fixture
@@ -143,12 +144,11 @@ def test_standard_input_is_cached_too(log, dump, monkeypatch):
     assert min(lines) > 2 * JOBS
 
 
-def test_a_number_that_the_cache_cannot_hold_is_read_all_the_same(tmp_path, read, cache):
+def test_a_number_of_any_size_is_cached(tmp_path, read):
     line = json.dumps({"application": "align", "run_time": 60, "read_bytes": 10**30})
     (log := tmp_path / "jobs.jsonl").write_text(f"{line}\n" * JOBS)
-    assert read(log) == JOBS
-    assert learn(read_cached([log], Skipped()))[1] == JOBS
-    assert not entries(cache)
+    assert (read(log), read(log)) == (JOBS, 0)
+    assert read_cached([log], Skipped())[0].unpack().read_bytes == 10**30
 
 
 def advice(estimator):
@@ -163,9 +163,9 @@ def learn(jobs, settings=SETTINGS):
         patch.setattr(
             Estimator,
             "learn_unscored",
-            lambda self, some, *rest: counts.append(len(some)) or learn_unscored(self, some),
+            lambda self, some, *rest: counts.append(len(some := list(some))) or learn_unscored(self, some),
         )
-        return advice(learn_cached(jobs, settings, lambda _: None)), sum(counts)
+        return advice(learn_cached(list(map(pack, jobs)), settings, lambda _: None)), sum(counts)
 
 
 def from_scratch(jobs, settings=SETTINGS):
@@ -186,6 +186,15 @@ def test_only_the_jobs_after_the_first_change_are_learned_again(jobs):
     ]
     for some, to_learn in steps:
         assert learn(some) == (from_scratch(some), to_learn)
+
+
+def test_a_second_call_decodes_only_the_jobs_that_it_learns(log, dump, monkeypatch):
+    learn_cached(read_cached([log], Skipped()), SETTINGS, lambda _: None)
+    log.write_text("".join(dump[: 1 + 3 * (JOBS + 10)]))
+    decoded, unpack = [], PackedJob.unpack
+    monkeypatch.setattr(PackedJob, "unpack", lambda job: decoded.append(job) or unpack(job))
+    learn_cached(read_cached([log], Skipped()), SETTINGS, lambda _: None)
+    assert 10 <= len(decoded) <= 2 * BLOCK
 
 
 def test_only_settings_that_change_what_is_learned_start_afresh(jobs):

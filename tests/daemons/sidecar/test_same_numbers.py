@@ -42,9 +42,13 @@ def numbers(estimator):
     return [figure for need in needs for figure in need] + estimator.scores.totals.ravel().tolist()
 
 
+def in_order(logs, skipped=None):
+    return [job.unpack() for job in read_in_order(logs, skipped or Skipped())]
+
+
 def of_the_command(*logs, settings=None):
     estimator = Estimator(settings)
-    estimator.learn(read_in_order(logs, Skipped()))
+    estimator.learn(in_order(logs))
     return pytest.approx(numbers(estimator), rel=1e-4)
 
 
@@ -70,7 +74,7 @@ def test_the_order_of_the_files_does_not_matter(rig, order, dated):
     rig.age(5)
     append(logs[1], *lines[451:])
     rig.start(*map(FileSource, logs[::order]))
-    assert read_in_order(logs, Skipped()) == read_in_order(logs[::-1], Skipped())
+    assert in_order(logs) == in_order(logs[::-1])
     assert of_the_sidecar(rig) == of_the_command(*logs)
 
 
@@ -160,7 +164,7 @@ def test_a_wild_date_affects_no_other_job(rig, dates, caplog):
         rig.jobs()
     assert of_the_sidecar(rig) == of_the_command(tame)
     assert "over a year from now: 1" in caplog.text
-    assert read_in_order([rig.log], skipped := Skipped()) == read_in_order([tame], Skipped())
+    assert in_order([rig.log], skipped := Skipped()) == in_order([tame])
     assert (skipped.count, skipped.causes[0].startswith(f"{rig.log}:1: the job ends")) == (len(dates), True)
 
 

@@ -20,7 +20,6 @@ import loadvane
 from loadvane.common.units import DAY, MIB
 
 MAX_BYTES, MAX_AGE = 256 * MIB, 7 * DAY  # of one kind of entry, and since an entry's last use
-WORTH_SAVING = 0.02  # an entry is written again once this share of its work had to be done anew
 
 Entry = TypeVar("Entry")
 

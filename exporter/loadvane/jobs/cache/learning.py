@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from loadvane.jobs.cache.folder import WORTH_SAVING, CacheFolder, digest
+from loadvane.jobs.cache.folder import CacheFolder, digest
 from loadvane.jobs.estimator.estimator import Advance, Estimator
 from loadvane.jobs.estimator.neighbours import index_keys
 from loadvane.jobs.estimator.sqlite_store import SqliteRunStore
@@ -16,6 +16,7 @@ from loadvane.jobs.settings import EstimateSettings
 BLOCK = 256  # jobs. The estimator works in such blocks too, so the results are the same to the last bit
 FEWEST_JOBS, MOST_JOBS = 1024, 500_000  # fewer take no time, and more would need too much memory to save
 _MOST_ENTRIES, _UNPACKED_AT_ONCE = 4, 8 * BLOCK
+_WORTH_SAVING = 0.005  # of the jobs: to learn so many again, twice, takes about as long as to save them all
 _REWOUND_SHARE = 0.1  # of the jobs. The others are learned in a MemoryRunStore, which is quicker but cannot rewind
 
 
@@ -52,7 +53,7 @@ def _learn(folder: CacheFolder, jobs: Sequence[PackedJob], settings: EstimateSet
         store.checkpoint(start, _label(start), max(BLOCK, (whole - start) // 2))
         _teach(estimator, jobs[start : start + BLOCK], advance)
     database.commit()
-    if whole - reused > WORTH_SAVING * whole:
+    if whole - reused > _WORTH_SAVING * whole:
         folder.save(key, _SavedEstimator(blocks, memoryview(database.serialize())))
     _teach(estimator, jobs[whole:], advance)
     return estimator

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from loadvane.common.files import open_bytes
-from loadvane.jobs.cache.folder import WORTH_SAVING, CacheFolder, digest
+from loadvane.jobs.cache.folder import CacheFolder, digest
 from loadvane.jobs.formats import Skipped
 from loadvane.jobs.formats.ordered import PlacedJob, placed, read_in_order
 from loadvane.jobs.formats.reader import HEAD_BYTES, LogReader, ReadPosition
@@ -18,6 +18,7 @@ from loadvane.jobs.packed import PackedJob
 
 BLOCK = HEAD_BYTES  # a format is told from so many bytes, so reading may resume only after them
 _FEWEST_JOBS, _MOST_FILES = 50, 10_000
+_WORTH_SAVING = 0.02  # of the jobs: to parse so many again takes about as long as to save them all
 _decode_jobs = msgspec.msgpack.Decoder(list[PlacedJob]).decode
 
 
@@ -103,7 +104,7 @@ def _read_file(folder: CacheFolder, path: Path, skipped: Skipped) -> list[Placed
         jobs += its_jobs
     if len(jobs) < _FEWEST_JOBS:
         folder.delete(key)
-    elif len(content.digests) < len(saved.blocks) or len(jobs) - reused > WORTH_SAVING * len(jobs):
+    elif len(content.digests) < len(saved.blocks) or len(jobs) - reused > _WORTH_SAVING * len(jobs):
         folder.save(key, _SavedFile(content.digests, segments))
     for segment in segments:
         skipped.extend(segment.skipped)

@@ -12,6 +12,7 @@ import numpy as np
 from loadvane.backtest.columns import are_serial_days, cell_value
 from loadvane.common.dates import date_readings, unix_seconds
 from loadvane.common.tables import column_name, headers, is_blank, is_numeric, separators
+from loadvane.common.units import DAY
 
 _TIME_COLUMN = re.compile(
     r"[#_@]*(?:(?P<whole>time_?stamp|date[_/]?time|ts|epoch|unix_?time)|(?P<day>date)|(?P<time>time))"
@@ -89,7 +90,7 @@ def _numeric_times(columns: Sequence[Sequence[str]]) -> list[int]:
 
 
 def _are_times(rising: list[float]) -> bool:
-    return (rising[0] > _EARLIEST and rising[-1] < time.time() + 86_400) or are_serial_days(np.array(rising))
+    return (rising[0] > _EARLIEST and rising[-1] < time.time() + DAY) or are_serial_days(np.array(rising))
 
 
 def _cells(line: str, separator: str) -> list[str]:

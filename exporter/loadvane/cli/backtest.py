@@ -14,6 +14,7 @@ from loadvane.cli.options import DURATION, DURATIONS, FILE, TRACE, json_option, 
 from loadvane.cli.output import check_outputs, print_json, print_table, progress, warn
 from loadvane.cli.prometheus_options import prometheus_options
 from loadvane.common.errors import InputError, Warn
+from loadvane.common.units import DAY
 
 if TYPE_CHECKING:
     from loadvane.backtest.alert_pages import AlertReplay
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from loadvane.forecast.trace import Trace, TraceLoader
     from loadvane.prometheus.settings import PrometheusSettings
 
-_USUAL_SINCE, _USUAL_STEP = 14 * 86_400, 60
+_USUAL_SINCE, _USUAL_STEP = 14 * DAY, 60
 
 
 def _methods(text: str) -> tuple[str, ...]:

@@ -10,12 +10,12 @@ from loadvane.backtest.alert_rules import OUR_RULES
 from loadvane.cli.output import print_table, progress, warn
 from loadvane.common.errors import InputError
 from loadvane.common.text import counted
-from loadvane.common.units import human_duration
+from loadvane.common.units import DAY, human_duration
 from loadvane.daemons.forecaster.alert_replay import fetch_preset, replay_preset
 from loadvane.prometheus.client import Prometheus
 from loadvane.prometheus.settings import PrometheusSettings
 
-_LONGEST_SINCE = 366 * 86_400
+_LONGEST_SINCE = 366 * DAY
 _MOST_PAGES = 20  # printed for each preset
 
 

@@ -8,11 +8,12 @@ import click
 
 from loadvane.cli.options import DURATION, Command
 from loadvane.cli.prometheus_options import prometheus_options
+from loadvane.common.units import DAY
 
 if TYPE_CHECKING:
     from loadvane.prometheus.settings import PrometheusSettings
 
-_HISTORY, _LONGEST_HISTORY = 30 * 86_400, 3650 * 86_400
+_HISTORY, _LONGEST_HISTORY = 30 * DAY, 3650 * DAY
 
 
 def cluster_options(command: Command) -> Command:

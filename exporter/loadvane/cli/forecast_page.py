@@ -7,6 +7,7 @@ import numpy as np
 from loadvane.backtest.report import rounded
 from loadvane.cli.forecast_output import ForecastReport
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY
 from loadvane.forecast.answers import SeriesPath
 from loadvane.pages import render_page
 
@@ -33,7 +34,7 @@ def _plot(path: SeriesPath) -> dict[str, object]:
     # Far beyond its limit, a path would dwarf the part that matters.
     if answer.seconds_to_limit and (likely := answer.seconds_to_limit["0.5"]) is not None:
         band = band[: max(round(2 * likely / step), _LEAST_STEPS)]
-    past = past[np.isnan(past).argmin() :][-max(_PAST * len(band), round(86_400 / step), _LEAST_STEPS) :]
+    past = past[np.isnan(past).argmin() :][-max(_PAST * len(band), round(DAY / step), _LEAST_STEPS) :]
     back, ahead = _extremes(past), np.unique(np.concatenate([_extremes(line) for line in band.T]))
     low, median, high = map(rounded, band[ahead].T)
     return {

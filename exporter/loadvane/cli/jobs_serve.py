@@ -8,6 +8,7 @@ import click
 
 from loadvane.cli.cluster_options import cluster_options
 from loadvane.cli.options import DURATION, FILE, USER, check_option, config_option, daemon_options, state_option
+from loadvane.common.units import DAY
 
 if TYPE_CHECKING:
     from loadvane.daemons.web.server import WebServer
@@ -77,7 +78,7 @@ def command(
         return
     if interval is None:
         interval = 60 if cluster else 15
-    if not 0.01 <= interval <= 86_400:
+    if not 0.01 <= interval <= DAY:
         raise click.BadParameter("must be from 10ms to 1d", param_hint="--interval")
     access = AccessPolicy(LogPermissions(), allowed_users, allow_anyone)
     files = [PermissionTrackingSource(log, access.permissions) for log in dict.fromkeys(logs)]

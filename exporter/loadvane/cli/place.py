@@ -9,7 +9,7 @@ from loadvane.cli.options import DURATION, FILE, NAMES, RUN_TIME, json_option, p
 from loadvane.cli.output import warn
 from loadvane.cli.prometheus_options import match_option, node_label_option, prometheus_options
 from loadvane.common.errors import InputError
-from loadvane.common.units import parse_cores, parse_memory
+from loadvane.common.units import DAY, parse_cores, parse_memory
 
 if TYPE_CHECKING:
     from loadvane.placement.client import DaemonClient
@@ -82,7 +82,7 @@ def command(
         (application and not (logs or sidecar or prometheus), "--application needs --log, --sidecar or Prometheus"),
         (logs and sidecar, "give either --log or --sidecar"),
         (config_file and not logs, "--config.file needs --log"),
-        (run_time and run_time > 366 * 86_400, "--run-time must be at most a year"),
+        (run_time and run_time > 366 * DAY, "--run-time must be at most a year"),
         (best and as_json, "give either --best or --json"),
         (not 0 < timeout <= 3600, "--client.timeout must be above 0, and at most 1h"),
     ):

@@ -11,12 +11,13 @@ from zlib import crc32
 
 import msgspec
 
+from loadvane.common.units import DAY
 from loadvane.jobs.estimator.runs import ending
 from loadvane.jobs.record import Job
 
 FIRST, DATED, LAST = b"", b"\1", b"\2"  # before all places, before those with a date, and after all
 EARLIEST_USUAL = 315_532_800  # 1980. Earlier dates are from a clock that was never set, or count from a log's start
-_YEAR = 365 * 86_400
+_YEAR = 365 * DAY
 _TIME, _TIES, _LINE = Struct(">d"), Struct(">ddq"), Struct(">QIL")
 
 Span = tuple[bytes, bytes]  # the places from the first up to the second

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 import msgspec
 
 from loadvane.common.config import Duration, Section, load_config
+from loadvane.common.units import DAY
 from loadvane.jobs.resources import RESOURCES
 
 Method = Literal["auto", "mean", "median", "max", "decayed_max", "confidence"]
@@ -65,7 +66,7 @@ class HistorySettings(Section, frozen=True):
 class PublishSettings(Section, frozen=True):
     applications: frozenset[str] | None = None
     max_applications: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 500
-    expiry: Duration = Duration(30 * 86_400)
+    expiry: Duration = Duration(30 * DAY)
 
     def __post_init__(self) -> None:
         if self.expiry <= 0:

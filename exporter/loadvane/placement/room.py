@@ -6,10 +6,12 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
+from loadvane.common.units import DAY, HOUR
+
 CHANCES = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
-SHORTEST, LONGEST = 60, 2 * 86_400  # seconds
+SHORTEST, LONGEST = 60, 2 * DAY  # seconds
 WORST = CHANCES.index(0.9)  # as in the engine's windows
-WINDOWS = (3600, 4 * 3600, 12 * 3600, 86_400)  # seconds: those of the gauge loadvane_window_free
+WINDOWS = (HOUR, 4 * HOUR, 12 * HOUR, DAY)  # seconds: those of the gauge loadvane_window_free
 GAUGED_CHANCES = (0.5, 0.9)  # and its chances
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e18)]

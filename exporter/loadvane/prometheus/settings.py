@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from loadvane.common.units import DAY
+
 REPLICA_LABELS = ("prometheus_replica", "replica", "__replica__")
 _HEADER = re.compile(r"([\w.-]+) *[:=] *(\S.*?) *", re.ASCII)
 _OWN_HEADERS = {"content-length", "content-type", "transfer-encoding"}
@@ -47,7 +49,7 @@ class PrometheusSettings(msgspec.Struct, frozen=True):
             raise ValueError("--prometheus.username and --prometheus.password-file go together")
         if self.username and self.bearer_token_file:
             raise ValueError("give either --prometheus.bearer-token-file or --prometheus.username")
-        if not 0 < self.timeout <= 86_400:
+        if not 0 < self.timeout <= DAY:
             raise ValueError("--prometheus.timeout must be above 0, and at most 1d")
         if self.key_file and not self.cert_file:
             raise ValueError("--prometheus.key-file needs --prometheus.cert-file")

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from loadvane.common.config import Duration, Section, load_config
-from loadvane.common.units import duration_label
+from loadvane.common.units import DAY, HOUR, WEEK, duration_label
 from loadvane.daemons.forecaster.forecasts import FARTHEST, STEP
 from loadvane.daemons.forecaster.presets import GROUPS, PRESETS
 from loadvane.rightsize.settings import RightsizeSettings
@@ -25,7 +25,7 @@ class EntrySpec(NamedTuple):
     query: str
     limit: float | str = math.nan  # a number or a query
     above: bool = True
-    horizons: tuple[float, ...] = (3600, 86_400, 604_800)
+    horizons: tuple[float, ...] = (HOUR, DAY, WEEK)
     max_series: int = 10_000
     ceiling: float = math.inf
 

@@ -16,13 +16,14 @@ import numpy as np
 
 from loadvane.common.arrays import Floats
 from loadvane.common.errors import InputError
+from loadvane.common.units import DAY
 from loadvane.daemons.node.history import CAPACITY, SampleHistory
 from loadvane.host.signals import SIGNALS
 from loadvane.prometheus.settings import PrometheusSettings
 
 log = logging.getLogger(__name__)
 
-SPAN = 14 * 86400
+SPAN = 14 * DAY
 SECONDS_PER_HOST = 2.0  # a fleet that starts together spreads its fetches over this long for each host
 RETRY_PAUSES = (15, 60, 240, 900, 3600)
 _FIRST_PAUSE = 2.0

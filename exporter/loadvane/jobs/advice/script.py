@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from loadvane.common.errors import InputError
 from loadvane.common.state import replacing
+from loadvane.common.units import DAY
 from loadvane.jobs.record import MemoryFlag
 
 T = TypeVar("T")
@@ -155,7 +156,7 @@ def parse_time(text: str) -> float:
         raise ValueError(f"{text[:40]!r} is not a time, such as 90, 1:30:00 or 2-12")
     parts = list(map(int, match[2].split(":")))
     units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
-    seconds = int(match[1] or 0) * 86_400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+    seconds = int(match[1] or 0) * DAY + sum(part * unit for part, unit in zip(parts, units, strict=False))
     return seconds or float("inf")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from loadvane.common.arrays import Floats
+from loadvane.common.units import DAY
 from loadvane.forecast.live.block import Block, Shape
 from loadvane.forecast.live.buffers import DelayLine
 from loadvane.forecast.live.methods.auto.cycles import Cycles
@@ -60,7 +61,7 @@ class CandidatePool:
 
         age = np.arange(block.tick + 1.0, block.tick + len(block) + 1)
         features["log_age"] = np.log(np.minimum(age, 8000)) / 4 - 1.5
-        features["days_seen"] = np.minimum(age * (block.interval / (4 * 86400)), 1)  # 1 from four days on
+        features["days_seen"] = np.minimum(age * (block.interval / (4 * DAY)), 1)  # 1 from four days on
         features.update(self._targets)
         return features
 

@@ -11,6 +11,7 @@ The median ignores a step, and the mean ignores the teeth of a sawtooth.
 import numpy as np
 
 from loadvane.common.arrays import Floats, clamp
+from loadvane.common.units import DAY
 from loadvane.forecast.live.block import Shape
 from loadvane.forecast.live.methods.auto.features import FeatureTable, SampleBuffer
 from loadvane.forecast.live.methods.auto.trend import trend_share
@@ -18,7 +19,7 @@ from loadvane.forecast.live.smoothing import ExponentialAverage
 
 _SECONDS, _PARTS, _EARLIER_PARTS = 3600, 8, 32
 _MOVES = _PARTS - 1
-_USUAL_SECONDS = 2 * 86400  # the memory of the usual pace
+_USUAL_SECONDS = 2 * DAY  # the memory of the usual pace
 _FURTHEST = 2 * _PARTS  # parts ahead; no move is extended for longer
 _ROUNDING = 1e-9
 

@@ -130,6 +130,12 @@ def jobs(tmp_path):
     return run
 
 
+def test_a_gpu_that_shows_only_its_memory_is_not_estimated_to_be_idle(jobs, tmp_path):
+    log = tmp_path / "jobs.jsonl"
+    log.write_text(log.read_text().replace('"gpu_time": 5400', '"gpu_time": 0'))
+    assert set(jobs("estimate", "--application=train")["needs"]) == {"run_time", "cpu", "gpu_memory"}
+
+
 def test_only_an_application_with_gpus_gets_their_estimates(jobs):
     train = jobs("estimate", "--application=train", "--user=ann")
     assert train["gpus"] == 4

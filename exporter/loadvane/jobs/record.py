@@ -83,10 +83,6 @@ class Job(msgspec.Struct, kw_only=True, gc=False, forbid_unknown_fields=True):
         """The mean over the run: the cores in use, for the CPU time."""
         return total / self.run_time if total is not None and self.run_time else None
 
-    def touched_gpus(self) -> bool:
-        """Whether its GPU figures are above zero. Slurm also writes zeros where it cannot measure."""
-        return bool(self.gpu_time or self.gpu_memory)
-
     def has_id_and_time(self) -> bool:
         return self.job_id is not None and self._moment() is not None
 

@@ -68,7 +68,7 @@ RESOURCES = {
     "gpu": Resource(
         title="GPUs busy",
         unit="GPUs",
-        used=lambda job: job.per_second(job.gpu_time) if job.touched_gpus() else None,
+        used=lambda job: job.per_second(job.gpu_time) or None,  # Slurm writes zero where it cannot measure
         requested=lambda job: job.gpus,
         resolution=0.05,
         prior="cpu",

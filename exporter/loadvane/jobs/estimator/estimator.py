@@ -23,7 +23,7 @@ from loadvane.jobs.resources import RESOURCES, resource_facts
 from loadvane.jobs.settings import HIGHEST_MISS_RATE, LOWEST_MISS_RATE, METHODS, EstimateSettings
 
 Advance = Callable[[int], None]
-_REVISION = 1  # raise it for a change in what is stored that `layout` cannot see
+_REVISION = 2  # raise it for a change in what is stored that `layout` cannot see
 _CHUNK, _ANSWERS_AT_ONCE = 2048, 128
 _AUTO, _MEDIAN, _MAX = map(METHODS.index, ("auto", "median", "max"))
 

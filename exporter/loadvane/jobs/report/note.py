@@ -128,7 +128,7 @@ def _for_gpus(row: UsageRow, runs: list[Job], gpus: float) -> Iterator[_Suggesti
     if not runs:
         return
     busiest = max(job.per_second(job.gpu_time) or 0 for job in runs)
-    if not any(job.touched_gpus() for job in runs):
+    if not any(job.gpu_time or job.gpu_memory for job in runs):
         text = f"It held {counted(gpus, 'GPU')} and used none. Check that it finds them, or run it without."
     elif (enough := max(math.ceil(busiest), 1)) < gpus:
         most = max(job.gpu_memory or 0 for job in runs)

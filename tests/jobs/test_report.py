@@ -163,6 +163,11 @@ def test_a_period_that_has_not_ended_is_compared_with_one_as_short(log):
     assert (total["jobs"], total["previous"]["jobs"]) == (3, 3)
 
 
+def test_a_period_may_end_now(log):
+    path = log(*({"start_time": time.time() - (day + 0.5) * DAY} for day in range(9)))
+    assert report(path, "--since=3d", "--until=now")["total"]["jobs"] == 3
+
+
 def test_a_log_that_ends_early_is_pointed_out_but_not_a_user_who_does(log):
     path, period = log(*[{}] * 30), ("--since", START + DAY, "--until", START + 2 * DAY)
     [warning] = report(path, *period)["warnings"]

@@ -33,11 +33,11 @@ _BY = "user", "account", "application", "family", "queue", "gpu_type"
 
 def _parse_moment(text: str) -> float:
     """Unix seconds, or minus the seconds of a duration."""
-    from loadvane.common.dates import parse_date
+    from loadvane.jobs.formats.values import moment_or_now
 
-    if text.rstrip()[-1:].isalpha() and not {"-", ":", "/"} & set(text):
+    if text != "now" and text.rstrip()[-1:].isalpha() and not {"-", ":", "/"} & set(text):
         return -parse_duration(text)
-    moment = float(text) if text.isdecimal() else parse_date(text)
+    moment = moment_or_now(text) or 0
     if not _EARLIEST < moment < _LATEST:
         raise ValueError(f"{text[:40]!r} is neither a date like 2024-01-31 nor a duration like 30d")
     return moment

@@ -225,14 +225,14 @@ def test_commands_at_once_and_with_no_room_or_no_folder_all_give_one_answer(log,
 
 
 def test_a_damaged_entry_is_a_miss(cache):
-    (kept := CacheFolder("records", 1)).save("key", numbers := list(range(100)))
+    (kept := CacheFolder("records", 1)).save("key", content := bytes(range(100)))
     (path,) = entries(cache)
     whole = path.read_bytes()
-    assert kept.load("key", list[int]) == numbers
+    assert kept.load("key") == content
     for at in range(len(whole)):
         for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]:
             path.write_bytes(damaged)
-            assert kept.load("key", list[int]) is None
+            assert kept.load("key") is None
 
 
 @pytest.mark.parametrize("change", ["version", "zone", "jobs/estimator/prior.npz", "jobs/formats/sacct.py"])
@@ -241,8 +241,8 @@ def test_another_version_model_or_time_zone_uses_no_entry(change, tmp_path, monk
         shutil.copytree(Path(package.__file__).with_name(part), tmp_path / part)
     monkeypatch.setattr(package, "__file__", str(tmp_path / "__init__.py"))
     monkeypatch.setattr(folder, "_environment", folder._environment.__wrapped__)
-    (kept := CacheFolder("records", 1)).save("key", 1)
-    assert kept.load("key", int) == 1
+    (kept := CacheFolder("records", 1)).save("key", b"1")
+    assert kept.load("key") == b"1"
     with monkeypatch.context() as patch:
         if change == "version":
             patch.setattr(package, "__version__", "99")
@@ -251,7 +251,7 @@ def test_another_version_model_or_time_zone_uses_no_entry(change, tmp_path, monk
             time.tzset()
         else:
             (tmp_path / change).write_bytes(b"other")
-        found = kept.load("key", int)
+        found = kept.load("key")
     time.tzset()
     assert found is None
 
@@ -264,7 +264,7 @@ def test_only_its_user_can_read_the_cache_and_no_other_users_is_used(log, cache,
         os.umask(mask)
     assert [path.stat().st_mode & 0o077 for path in (cache, *cache.rglob("*"))] == [0, 0, 0]
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-    (other := CacheFolder("records", 0)).save("key", 1)
+    (other := CacheFolder("records", 0)).save("key", b"1")
     other.prune()
     assert not other.usable
     assert len(entries(cache)) == 1
@@ -284,9 +284,9 @@ def test_the_cache_drops_what_was_used_longest_ago(cache, monkeypatch):
 
     kept = CacheFolder("records", 5)
     for key, days in enumerate([1, 2, 3, 4, 8]):
-        kept.save(key, key)
+        kept.save(key, b"1")
         os.utime(cache / "records" / folder._name(key), (time.time() - days * 86_400,) * 2)
-    kept.load(3, int)
+    kept.load(3)
     assert left(5) == [0, 1, 2, 3]
     assert left(3) == [0, 1, 3]
     monkeypatch.setattr(folder, "MAX_BYTES", entries(cache)[0].stat().st_size)

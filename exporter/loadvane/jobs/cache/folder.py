@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar
 from zlib import crc32
 
 import msgspec
@@ -20,8 +19,6 @@ import loadvane
 from loadvane.common.units import DAY, MIB
 
 MAX_BYTES, MAX_AGE = 256 * MIB, 7 * DAY  # of one kind of entry, and since an entry's last use
-
-Entry = TypeVar("Entry")
 
 
 def digest(content: bytes) -> bytes:
@@ -45,21 +42,21 @@ class CacheFolder:
     def usable(self) -> bool:
         return self._folder is not None
 
-    def load(self, key: object, kind: type[Entry]) -> Entry | None:
+    def load(self, key: object) -> memoryview | None:
         if self._folder is None:
             return None
-        with suppress(OSError, DecompressionError, msgspec.DecodeError), (self._folder / _name(key)).open("rb") as file:
+        with suppress(OSError, DecompressionError), (self._folder / _name(key)).open("rb") as file:
             if os.fstat(file.fileno()).st_uid == os.geteuid() and file.read(len(_environment())) == _environment():
                 with suppress(OSError):
                     os.utime(file.fileno())
-                return msgspec.msgpack.decode(_unpacked(np.fromfile(file, np.uint8).data), type=kind)
+                return _unpacked(np.fromfile(file, np.uint8).data)
         return None
 
-    def save(self, key: object, entry: object) -> None:
+    def save(self, key: object, content: bytes) -> None:
         if self._folder is None:
             return
         with suppress(OSError), _draft(self._folder) as draft:
-            packed = snappy.compress_raw(msgspec.msgpack.encode(entry))
+            packed = _packed(content)
             with draft.open("wb") as file:
                 file.writelines([_environment(), crc32(packed).to_bytes(4), packed])
             draft.replace(self._folder / _name(key))
@@ -93,11 +90,20 @@ def _draft(folder: Path) -> Iterator[Path]:
         Path(name).unlink(missing_ok=True)
 
 
+def _buffer(size: int) -> memoryview:
+    """A numpy array gets huge pages. To fill small ones would take as long as the packing or unpacking."""
+    return np.empty(size, np.uint8).data
+
+
+def _packed(content: bytes) -> memoryview:
+    room = _buffer(snappy.compress_raw_max_len(content))
+    return room[: snappy.compress_raw_into(content, room)]
+
+
 def _unpacked(content: memoryview) -> memoryview:
-    """Into a numpy array, which gets huge pages: filling small ones would take longer than the unpacking."""
     if crc32(packed := content[4:]).to_bytes(4) != content[:4]:
         raise DecompressionError
-    snappy.decompress_raw_into(packed, whole := np.empty(snappy.decompress_raw_len(packed), np.uint8).data)
+    snappy.decompress_raw_into(packed, whole := _buffer(snappy.decompress_raw_len(packed)))
     return whole
 
 

@@ -3,8 +3,6 @@
 import sqlite3
 from collections.abc import Sequence
 
-import msgspec
-
 from loadvane.jobs.cache.folder import CacheFolder, digest
 from loadvane.jobs.estimator.estimator import Advance, Estimator
 from loadvane.jobs.estimator.neighbours import index_keys
@@ -18,11 +16,6 @@ FEWEST_JOBS, MOST_JOBS = 1024, 500_000  # fewer take no time, and more would nee
 _MOST_ENTRIES, _UNPACKED_AT_ONCE = 4, 8 * BLOCK
 _WORTH_SAVING = 0.005  # of the jobs: to learn so many again, twice, takes about as long as to save them all
 _REWOUND_SHARE = 0.1  # of the jobs. The others are learned in a MemoryRunStore, which is quicker but cannot rewind
-
-
-class _SavedEstimator(msgspec.Struct):
-    blocks: list[bytes]  # the digest of each block of jobs that it has learned
-    database: memoryview
 
 
 def learn_cached(jobs: Sequence[PackedJob], settings: EstimateSettings, advance: Advance) -> Estimator:
@@ -41,8 +34,7 @@ def _learn(folder: CacheFolder, jobs: Sequence[PackedJob], settings: EstimateSet
     blocks = [digest(b"".join(records[end - BLOCK : end])) for end in range(BLOCK, len(jobs) + 1, BLOCK)]
     whole = len(blocks) * BLOCK
     key = blocks[0], settings.learned_with()  # by content, so that a renamed, rotated or piped log is found too
-    database = sqlite3.connect(":memory:")
-    reused = _restore(database, folder.load(key, _SavedEstimator), blocks)
+    database, reused = _restore(folder.load(key), blocks) or (_new_database(), 0)
     store = SqliteRunStore(database)
     advance(reused)
     if not reused:
@@ -52,28 +44,37 @@ def _learn(folder: CacheFolder, jobs: Sequence[PackedJob], settings: EstimateSet
         # Few jobs come very late, so checkpoints far from the end may be far apart.
         store.checkpoint(start, _label(start), max(BLOCK, (whole - start) // 2))
         _teach(estimator, jobs[start : start + BLOCK], advance)
-    database.commit()
     if whole - reused > _WORTH_SAVING * whole:
-        folder.save(key, _SavedEstimator(blocks, memoryview(database.serialize())))
+        with database:
+            database.execute("DELETE FROM blocks")
+            database.executemany("INSERT INTO blocks VALUES (?)", zip(blocks))
+        folder.save(key, database.serialize())
     _teach(estimator, jobs[whole:], advance)
     return estimator
 
 
-def _restore(database: sqlite3.Connection, saved: _SavedEstimator | None, blocks: list[bytes]) -> int:
-    """Returns how many of the jobs the database has learned. If none, it is empty."""
-    if saved is None:
-        return 0
-    pairs = enumerate(zip(saved.blocks, blocks, strict=False))
-    alike = next((index for index, (old, new) in pairs if old != new), min(len(saved.blocks), len(blocks)))
+def _new_database() -> sqlite3.Connection:
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE blocks (digest BLOB)")  # of each block of jobs that it has learned
+    return database
+
+
+def _restore(entry: memoryview | None, blocks: list[bytes]) -> tuple[sqlite3.Connection, int] | None:
+    """A database that has learned some of these blocks and nothing else, and the count of their jobs."""
+    if entry is None:
+        return None
+    (database := sqlite3.connect(":memory:")).deserialize(entry)
+    saved = [one for (one,) in database.execute("SELECT digest FROM blocks ORDER BY rowid")]
+    pairs = enumerate(zip(saved, blocks, strict=False))
+    alike = next((index for index, (old, new) in pairs if old != new), min(len(saved), len(blocks)))
     if alike < len(blocks) / 2:
-        return 0  # starting afresh is quicker
-    database.deserialize(saved.database)
-    if alike == len(saved.blocks):
-        return alike * BLOCK
+        return None  # starting afresh is quicker
+    if alike == len(saved):
+        return database, alike * BLOCK
     store = SqliteRunStore(database)
     checkpoint, _ = store.last_checkpoint(_label(alike * BLOCK + 1))
     store.rewind(checkpoint, MOST_JOBS + 1)
-    return checkpoint
+    return database, checkpoint
 
 
 def _fill(store: SqliteRunStore, jobs: Sequence[PackedJob], settings: EstimateSettings, advance: Advance) -> None:

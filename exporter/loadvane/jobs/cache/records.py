@@ -87,7 +87,7 @@ def read_cached(paths: Iterable[Path], skipped: Skipped) -> list[PackedJob]:
 
 def _read_file(folder: CacheFolder, path: Path, skipped: Skipped) -> list[PlacedJob]:
     key = str(path), str(path.absolute())  # messages and Snakemake's rules are named after the path as it is given
-    saved = folder.load(key, _SavedFile) or _SavedFile()
+    saved = msgspec.msgpack.decode(entry, type=_SavedFile) if (entry := folder.load(key)) else _SavedFile()
     with open_bytes(path) as stream:
         content = _HashingStream(stream)
         alike = content.read_ahead_while_like(saved.blocks)
@@ -105,7 +105,7 @@ def _read_file(folder: CacheFolder, path: Path, skipped: Skipped) -> list[Placed
     if len(jobs) < _FEWEST_JOBS:
         folder.delete(key)
     elif len(content.digests) < len(saved.blocks) or len(jobs) - reused > _WORTH_SAVING * len(jobs):
-        folder.save(key, _SavedFile(content.digests, segments))
+        folder.save(key, msgspec.msgpack.encode(_SavedFile(content.digests, segments)))
     for segment in segments:
         skipped.extend(segment.skipped)
     return jobs

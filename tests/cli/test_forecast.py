@@ -63,6 +63,13 @@ def test_the_text_says_when_each_is_full_and_the_worst_first():
     assert third.startswith("/ is unlikely to be full within 7 days ")
 
 
+def test_weeks_ahead_a_small_chance_is_told_only_of_a_series_that_heads_for_its_limit():
+    write({"rotated": lambda days: 0.3 + 0.6 * ((days + 0.9) % 1), "filling": line(0.7, 0.00985)}, days=14)
+    filling, rotated = forecasts("t.csv", "--above", "100%", "--ahead", "30d")
+    assert filling["text"].startswith("filling may be full in")
+    assert list(rotated["seconds_to_limit"].values()) == [None] * 3
+
+
 def test_without_a_limit_it_says_what_will_be_and_the_peak():
     write({"heap_bytes": lambda days: GIB * (10 + 2 * np.sin(2 * np.pi * days))})
     text = run("t.csv", "--ahead", "1d").stdout

@@ -11,6 +11,7 @@ import numpy as np
 from loadvane.common.arrays import Floats
 from loadvane.common.units import DAY
 from loadvane.forecast.baselines import BAND, TrackRecord
+from loadvane.forecast.far_chance import is_baseless
 from loadvane.forecast.history import EvenHistory
 from loadvane.forecast.paths import Limit, forecast_with_peaks
 from loadvane.forecast.quantities import COUNTER_NOTE, Threshold, Unit, is_counter
@@ -127,8 +128,11 @@ def answers(
             seconds_to_limit=None,
             notes=[],
         )
-        if not math.isnan(level):
+        if limit and not math.isnan(level):
             times = [seconds and seconds - (origin - history.end) for seconds in found.seconds_to_limit[place]]
+            room = (level - found.highest[place] if limit.above else found.lowest[place] - level)[:, band[1]]
+            if times[0] and is_baseless(times[0], room[steps // 2], room[-1]):
+                times[0] = None
             answer.limit, answer.seconds_to_limit = level, dict(zip(map(str, BAND), times, strict=True))
         answer.notes = list(_notes(answer, one.source, own.values[0], question))
         answer.text = _sentence(answer, one.source, bool(limit and limit.above))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from loadvane.common.arrays import Floats
 from loadvane.common.units import DAY
 from loadvane.forecast.baselines import BAND
+from loadvane.forecast.far_chance import is_baseless
 from loadvane.forecast.paths import Forecast, forecast_paths, forecast_with_peaks
 
 STEP = 300  # seconds between the samples of a history
@@ -105,16 +106,13 @@ def at_offsets(values: Floats, wanted: ArrayLike, offsets: Floats = OFFSETS) -> 
 
 
 def time_to_limit(peaks: Floats, limits: Floats, above: bool) -> Floats:
-    """[series, chance]: the seconds after the origin by which the limit is reached. NaN if beyond the last offset.
-
-    Weeks ahead, the band is so wide that its edge may reach the limit of a series that is going nowhere. So beyond a
-    week, the small chance counts only if the median reaches the limit too.
-    """
+    """[series, chance]: the seconds after the origin by which the limit is reached. NaN if beyond the last offset."""
     beyond = (peaks[..., ::-1] - limits[:, None, None]) if above else (limits[:, None, None] - peaks)
     after = (beyond >= 0).argmax(axis=1)
     before = np.maximum(after - 1, 0)
     short, over = (np.take_along_axis(beyond, place[:, None], axis=1)[:, 0] for place in (before, after))
     share = -short / np.where(over > short, over - short, 1)
     seconds = np.where(over >= 0, OFFSETS[before] + share * (OFFSETS[after] - OFFSETS[before]), np.nan)
-    seconds[np.isnan(seconds[:, 1]) & (seconds[:, 0] > 7 * DAY)] = np.nan
+    halfway, end = at_offsets(-beyond, [FARTHEST / 2, FARTHEST])[..., 1].T
+    seconds[is_baseless(seconds[:, 0], halfway, end), 0] = np.nan
     return seconds

@@ -80,3 +80,9 @@ def test_one_query_gives_a_user_s_jobs_by_rule_and_checked_as_a_log_s_are(rig, c
     (rig.folder / "down").touch()
     with pytest.raises(InputError, match="database"):
         recent_jobs(None, 1)
+
+
+def test_a_wrapper_that_prints_a_format_of_its_own_is_refused_at_its_first_line(rig, calls):
+    (rig.folder / "sacct").write_text("#!/bin/sh\nyes '7|ann|lab|main|COMPLETED' | head -n 300000\n")
+    with pytest.raises(InputError, match="not in the format"):
+        recent_jobs("ann", 1)

@@ -174,13 +174,17 @@ def _run(flags: list[str], output: IO[bytes]) -> Generator[None, None, list[str]
 
 
 def _rows(output: IO[bytes], delimiter: str, columns: int) -> Iterator[list[str]]:
-    pending = ""
-    for line in output:
-        pending += line.decode(errors="backslashreplace")
-        if len(cells := pending.split(delimiter)) > columns:
-            yield cells
-            pending = ""
-    if pending.strip():
+    """A name may hold line breaks, so a row goes on until it has all its cells. The id, which is first, holds none."""
+    lines, cells = list[str](), 0
+    for line in (raw.decode(errors="backslashreplace") for raw in output):
+        if lines or line.strip():
+            lines.append(line)
+            if not (cells := cells + line.count(delimiter)):
+                break
+            if cells >= columns:
+                yield "".join(lines).split(delimiter)
+                lines, cells = [], 0
+    if lines:
         raise InputError("sacct's output is not in the format that was asked for")
 
 

@@ -235,6 +235,14 @@ def test_a_timeout_raises_the_time():
     assert need(taught(runs(20) + runs(1, run_time=900.0, requested_time=900.0, status="timeout"))).upper > 1200
 
 
+def test_the_latest_timeout_raises_the_estimate_only_if_timeouts_have_not_come_and_gone_before():
+    timeout = runs(1, run_time=900.0, requested_time=900.0, status="timeout")
+    assert need(taught(runs(20) + timeout)).estimate > 900
+    routine = need(taught(runs(10) + timeout + runs(10) + timeout))
+    assert routine.estimate == pytest.approx(600, rel=0.05)
+    assert routine.upper > 1200
+
+
 def test_failures_neither_teach_nor_hide_what_came_before():
     estimator = taught(runs(3) + runs(200, run_time=20.0, status="failed"))
     assert need(estimator).estimate == pytest.approx(600)

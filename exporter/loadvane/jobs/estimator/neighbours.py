@@ -172,4 +172,7 @@ def kill_floors(past: Array, own: Array, resource: int) -> tuple[Array, Array]:
     shown = np.nan_to_num(shown)
     latest = np.where(kills & (place == 1), shown, 0).max(axis=1)
     recent = np.where(kills & (place <= KILL_MEMORY_RUNS), shown, 0).max(axis=1)
-    return latest, recent * KILL_HEADROOM / KILLED_NEEDED
+    # Where a run has needed less again after an earlier kill, the latest is no sign of growth.
+    since_a_kill = np.cumsum(kills[:, ::-1], axis=1)[:, ::-1] > 0
+    recovered = (own & since_a_kill & ~kills & (shown > 0) & (shown * KILLED_NEEDED < latest[:, None])).any(axis=1)
+    return latest * ~recovered, recent * KILL_HEADROOM / KILLED_NEEDED

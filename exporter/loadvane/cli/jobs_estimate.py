@@ -135,8 +135,8 @@ def command(
         flags = sbatch.flags(answers[0], asked_jobs[0], steps.memory_flag(answers[0], asked_jobs[0], jobs, known))
         steps.print_flags(answers[0], flags, own_cpus=bool(details["cpus"]))
     elif application is None:
-        steps.print_all(answers)
+        steps.print_all(answers, details["user"])
     else:
-        steps.print_one(answers[0])
+        steps.print_one(answers[0], details["user"])
     if not as_json:
         steps.print_warnings(answers)

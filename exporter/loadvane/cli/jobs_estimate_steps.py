@@ -50,6 +50,8 @@ def as_in_log(
     arguments: tuple[str, ...], jobs: list[PackedJob], names: list[str], state_dir: Path | None
 ) -> tuple[str, ...]:
     """`loadvane run` logs hashes, so only hashes can match them."""
+    if arguments and not any(job.unpack().arguments for job in reversed(jobs)):
+        warn("no job in the log has arguments, so --argument only makes this job seem unlike them")
     if not arguments or next(runs_of(names, reversed(jobs)), jobs[-1].unpack()).user_time is None:
         return tuple(map(as_logged, arguments))
     state_dir = state_dir or default_state_dir()
@@ -106,8 +108,10 @@ def print_flags(answer: Answer, flags: list[str], own_cpus: bool) -> None:
     click.echo(" ".join(flags))
 
 
-def print_one(answer: Answer) -> None:
-    click.echo(f"{printable(answer.application)}: {answer.runs:,} {'run' if answer.runs == 1 else 'runs'} in the log\n")
+def print_one(answer: Answer, user: str | None) -> None:
+    own = f", {answer.user_runs:,} of them by {user}" if user else ""
+    runs = "1 run" if answer.runs == 1 else f"{answer.runs:,} runs"
+    click.echo(printable(f"{answer.application}: {runs} in the log{own}") + "\n")
     rows = [
         (
             resource + _scope(answer, resource).replace("/", " per "),
@@ -139,7 +143,7 @@ def _scope(answer: Answer, resource: str) -> str:
     return answer.memory_unit if RESOURCES[resource].follows_memory_scope else ""
 
 
-def print_all(answers: list[Answer]) -> None:
+def print_all(answers: list[Answer], user: str | None) -> None:
     def cell(answer: Answer, resource: str, figure: str) -> str | None:
         written = _written(resource, getattr(answer.needs.get(resource, Need()), figure))
         return written and written + _scope(answer, resource)
@@ -150,11 +154,16 @@ def print_all(answers: list[Answer]) -> None:
             continue
         columns.append((name.replace("_", " "), name, "estimate"))
         if resource.kill_status:
-            columns.append(("safe", name, "safe"))
+            columns.append((f"safe {name.removeprefix('run_')}", name, "safe"))
+    counts = {"runs": "runs", "own runs": "user_runs"} if user else {"runs": "runs"}
     rows = [
-        (answer.application, answer.runs, *(cell(answer, name, figure) for _, name, figure in columns))
-        for answer in sorted(answers, key=lambda answer: -answer.runs)
+        (
+            answer.application,
+            *(getattr(answer, field) for field in counts.values()),
+            *(cell(answer, name, figure) for _, name, figure in columns),
+        )
+        for answer in sorted(answers, key=lambda answer: (-answer.user_runs, -answer.runs))
     ]
-    print_table(("application", "runs", *(heading for heading, _, _ in columns)), rows)
+    print_table(("application", *counts, *(heading for heading, _, _ in columns)), rows)
     if any(None in row for row in rows):
         click.echo("\nA dash means that the log cannot tell. To see why, name the job with --application.")

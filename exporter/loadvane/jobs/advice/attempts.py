@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from loadvane.common.text import counted
 from loadvane.common.units import GIB, HOUR, round_up
+from loadvane.jobs.advice.precedents import ENOUGH
 from loadvane.jobs.estimator.answer import Answer, Need
 from loadvane.jobs.resources import RESOURCES
 
@@ -41,7 +42,7 @@ def evidence(answer: Answer, resource: str) -> str:
     """The runs, peak and original request, as text for a comment."""
     need = answer.needs[resource]
     human = RESOURCES[resource].write
-    parts = [counted(answer.runs, "run")]
+    parts = [counted(answer.user_runs if need.own_runs >= ENOUGH else answer.runs, "run")]
     if need.peak is not None:
         parts.append(f"peak {human(need.peak)}")
     parts.append(f"was {human(need.limit)}" if need.limit else "original request unknown")

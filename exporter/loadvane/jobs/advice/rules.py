@@ -164,7 +164,7 @@ def recommend_cpus(case: AdviceCase, cpus: float | None) -> Recommendation:
     if several.any() or case.job["tasks"] > 1 or case.job["nodes"] > 1:
         return Recommendation(None, f"{used}, but its tasks or steps may count on all that it has", peak)
     if not case.job["tasks"]:
-        return Recommendation(None, f"{used}, but only the script, or --tasks 1, tells that they are one task's", peak)
+        return Recommendation(None, f"{used}, but it may have several tasks: if it has one, add --tasks 1", peak)
     return Recommendation(int(wanted), used, peak)
 
 

@@ -64,6 +64,19 @@ def test_the_way_back_keeps_the_filter_the_scroll_and_the_focus(visit, page, way
     assert before[0] > 0
 
 
+def test_back_undoes_a_choice_and_keeps_the_scroll(visit, page):
+    visit("""page(() => [el("p", { style: "height:3000px" }), card("Unit", choice("In", "unit", ["a", "b"]),
+        text(`Now ${chosen("unit") ?? "a"}`))])""")
+    page.get_by_role("combobox").scroll_into_view_if_needed()
+    scroll = page.evaluate("scrollY")
+    page.get_by_role("combobox").select_option("b")
+    page.get_by_text("Now b").wait_for()
+    page.go_back()
+    page.get_by_text("Now a").wait_for()
+    assert (page.get_by_role("combobox").input_value(), page.evaluate("scrollY")) == ("a", scroll)
+    assert scroll > 0
+
+
 def test_trouble_differs_from_health_by_more_than_colour_also_in_dark_mode(visit, page):
     visit('page(() => [answer("trouble", "Bad."), answer("healthy", "Good.")])')
     looks = """nodes => nodes.map(node => getComputedStyle(node).backgroundColor)"""

@@ -66,7 +66,8 @@ function choice(label, name, options, selected = chosen(name)) {
   const change = ({ target }) => {
     const choices = new URLSearchParams(location.hash.slice(1));
     choices.set(name, target.value);
-    history.replaceState(null, "", `#${choices}`);
+    leave(target);
+    history.pushState(null, "", `#${choices}`);
     redraw();
   };
   const option = ([value, words]) => el("option", { value, selected: `${value}` === `${selected}` }, words);

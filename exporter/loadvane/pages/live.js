@@ -65,9 +65,10 @@ function drawStatus() {
 
 // A link leads to the top of what it shows. The way back leads to the view as it was left, with its filters and scroll.
 const leftViews = new Map(); // by the # of their address
+const leave = (anchor) => leftViews.set(location.hash, { nodes: [...document.querySelector("main").children], scrollY, anchor });
 addEventListener("click", ({ target }) => {
   const anchor = target.closest("a[href^='#']");
-  if (anchor && !anchor.closest(".back")) leftViews.set(location.hash, { nodes: [...document.querySelector("main").children], scrollY, anchor });
+  if (anchor && !anchor.closest(".back")) leave(anchor);
 });
 addEventListener("hashchange", () => {
   const left = leftViews.get(location.hash);

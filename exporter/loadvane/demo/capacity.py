@@ -52,6 +52,7 @@ def _disks(days: Floats) -> Iterator[MadeUpSeries]:
     }
     for seed, ((host, mountpoint), (space, inodes)) in enumerate(mounts.items()):
         labels = {"job": "node", "instance": host, "mountpoint": mountpoint, "device": "/dev/sdb1", "fstype": "ext4"}
+        yield MadeUpSeries("node_filesystem_readonly", labels, 0 * flat)
         for total, free, size, used in (
             ("size_bytes", "avail_bytes", _BYTES, space),
             ("files", "files_free", _INODES, inodes),

@@ -36,7 +36,7 @@ function findings(hosts, forecasts, demo) {
 
 function headline([first, ...others], hosts, demo) {
   const ready = hosts.filter(({ report }) => report).length, whole = demo.started && ready === hosts.length;
-  const progress = !whole && note(`Still starting: ${format.count(ready)} of ${plural(hosts.length, "host")} so far. This page fills as it goes.`);
+  const progress = !whole && note(`Still starting: ${ready < hosts.length ? `${format.count(ready)} of ${plural(hosts.length, "host")} so far` : "the disks and services come last"}. This page fills as it goes.`);
   if (!first) return answer(whole ? "healthy" : "neutral", whole ? "Nothing is expected to run out." : "The simulated fleet is starting.", progress);
   return answer(first.tone, first.sentence,
     text(anchor(first.href, "See its forecast"), others.length > 0 && `. ${plural(others.length, "more thing runs", "more things run")} out within 30 days.`), progress);
@@ -76,7 +76,8 @@ function batchJobs(demo, jobs) {
 const reports = (demo) => card("Reports",
   note("Each is made by the real command when you first open it, which takes some seconds."),
   table([
-    { title: "Question", value: "question", cell: ({ question, path }) => (path ? anchor(path, question) : question) },
+    { title: "Question", value: "question",
+      cell: ({ question, path, lacks_extra: lacks }) => (lacks ? [question, note("To see it, run ", inlineCode("pip install '.[analysis]'"), " in the clone, with .venv active.")] : path ? anchor(path, question) : question) },
     { title: "Command", value: "command", cell: ({ command }) => inlineCode(`loadvane ${command}`) },
   ], demo.reports, { fixed: true }));
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Mapping
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,19 +26,25 @@ _PROGRAMS = "bzip2 cat cmp cp diff find grep gzip head ln ls md5sum mv sed sha1s
 class DemoReport(NamedTuple):
     question: str
     command: str
+    library: str = ""  # of the extra `analysis`, if it needs one
+
+    def lacks_extra(self) -> bool:
+        return bool(self.library) and not find_spec(self.library)
 
 
 class DemoReports:
     by_path: Mapping[str, DemoReport] = {
-        "/reports/forecast": DemoReport("When is each disk full?", "forecast disks.csv --above 100% --ahead 14d"),
+        "/reports/forecast": DemoReport("When is each disk full?", "forecast disks.csv --above 100% --ahead 30d"),
         "/reports/rightsize": DemoReport("What should each container request?", "rightsize containers.csv --backtest"),
         "/reports/waste": DemoReport("Who holds what without using it?", f"jobs report {JOB_LOG} --since 1d"),
         "/reports/savings": DemoReport("What would right-sized jobs have saved?", f"jobs backtest {JOB_LOG}"),
         "/accuracy": DemoReport("How right were the hosts' forecasts?", "backtest hosts"),
         "/reports/fit": DemoReport(
-            "Which ARIMA model suits a host?", f"fit hosts/{LEAKING_HOST}.csv --signals load_avg"
+            "Which ARIMA model suits a host?", f"fit hosts/{LEAKING_HOST}.csv --signals load_avg", "statsmodels"
         ),
-        "/reports/programs": DemoReport("Which of this machine's tools are alike?", "programs cluster programs"),
+        "/reports/programs": DemoReport(
+            "Which of this machine's tools are alike?", "programs cluster programs", "elftools"
+        ),
     }
 
     def __init__(self, fleet: SimulatedFleet, folder: Path) -> None:

@@ -92,7 +92,10 @@ class Demo:
         def served(path: str) -> str | None:
             return path[1:] if path in self._routes else None
 
-        reports = [{"path": served(path), **report._asdict()} for path, report in self._reports.by_path.items()]
+        reports = [
+            {"path": served(path), "question": one.question, "command": one.command, "lacks_extra": one.lacks_extra()}
+            for path, one in self._reports.by_path.items()
+        ]
         prometheus = self._prometheus and {"url": self._prometheus.url, "alerts": self._prometheus.alerts_url}
         return json_reply(
             {

@@ -294,7 +294,7 @@ def test_the_backtest_scores_each_rule(report):
 def test_the_table_leads_with_the_totals_and_the_risks(prometheus, tmp_path):
     done = rightsize(prometheus, "--match", 'cluster="eu",namespace="shop"', "--patches", tmp_path / "my patches")
     lines = done.stdout.splitlines()
-    assert lines[0].startswith("Requests have ")
+    assert lines[0].startswith("Lower requests would free ")
     assert all("oom_killed" in line or "throttled" in line for line in lines[3:7])
     assert "agent" not in done.stdout
     assert f"for f in '{tmp_path}/my patches'/*.yaml" in lines[-1]
@@ -332,7 +332,7 @@ def test_the_page_leads_with_the_answer_and_opens_a_container(report, folder, pa
     tone, sentence = lead(page)
     assert (tone, sentence) == (
         "trouble",
-        f"4 of {len(report['workloads'])} containers are at risk of a kill or throttled.",
+        f"4 of {len(report['workloads'])} containers are throttled or at risk of a kill.",
     )
     assert not flaws(page)
     page.get_by_label("Filter").fill("Deployment/killed/main")

@@ -26,6 +26,8 @@ function headline() {
   return answer(gains.some(({ asked, saved }) => saved / asked >= WORTHWHILE) ? "warning" : "healthy",
     gains.length ? `Right-sized requests would have saved ${words}.` : "Right-sized requests would have saved next to nothing.",
     text(`The price: ${format.outOf(total("killed"), total("runs"))} of runs fitted their own request, but not ours. The savings are what is left after running those again.`),
+    note(`Here a request is cut to our upper bound, which ${format.share(report.miss_rate)} of jobs may exceed in time, and as many in memory. `,
+      "The advice for a next run adds a margin, and keeps a request that it cannot vouch for."),
     losses.map(({ noun, asked, saved }) => warning(`The ${noun} would have grown by ${format.share(-saved / asked)}, because of the second tries.`)), method);
 }
 

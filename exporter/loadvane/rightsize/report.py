@@ -116,8 +116,8 @@ def _summary(rows: list[WorkloadRow], totals: RightsizeTotals) -> str:
         freed = _amounts(totals.cpu_savings, totals.memory_savings)
         risk = f"{totals.at_risk or 'None'} of {counted(len(rows), 'container')}"
         sentences = [
-            f"Requests have {freed} to spare, and are short of {lacking}.",
-            f"{risk} {'is' if totals.at_risk <= 1 else 'are'} at risk of a kill or throttled.",
+            f"Lower requests would free {freed}, and higher ones would take {lacking}.",
+            f"{risk} {'is' if totals.at_risk <= 1 else 'are'} throttled or at risk of a kill.",
         ]
     if short:
         sentences.append(f"{short} {'has' if short == 1 else 'have'} too little history.")

@@ -25,7 +25,8 @@ function pathChart(row) {
   const y = history.values.slice(first), x = y.map((_, index) => history.start + (first + index) * history.step);
   const cut = (values) => values.filter((_, index) => path.times[index] <= origin + ahead);
   const [future, low, median, high] = path ? [path.times, ...["0.1", "0.5", "0.9"].map((level) => path.quantiles[level])].map(cut) : [];
-  return chart({
+  const missed = likely > 0 && median?.every((value) => (row.above ? value < row.limit : value > row.limit));
+  const plot = chart({
     yFormat: formatIn(row.unit), marker: origin, height: 260, limits: [row.limit != null && { name: "limit", y: row.limit }],
     series: [
       { name: "measured", x, y, color: COLORS[0] },
@@ -33,6 +34,7 @@ function pathChart(row) {
       path && { name: "80% range", x: future, low, high, color: COLORS[1] },
     ],
   });
+  return [plot, missed && note("The line is the likeliest value at each time, and stays clear of the limit. One peak is enough to reach it, and peaks go beyond the line.")];
 }
 
 function list(rows, total) {
@@ -45,7 +47,7 @@ function list(rows, total) {
   const urgency = (row) => limitTimes(row)[1] ?? (limitTimes(row)[0] == null ? (row.limit == null ? null : 62 * DAY) : 31 * DAY + limitTimes(row)[0]);
   return card("Every series", rows.length < total && note(`The ${rows.length} most urgent. The others are loading…`), table([
     { title: "Series", value: "name", cell: (row) => link(address(row), row.name) },
-    { title: "Entry", value: "forecast" },
+    { title: "Kind", value: "forecast", help: "the preset, or the entry in the settings, that the series comes from." },
     { title: "Time left", value: urgency, format: format.roughly, cell: timeLeft, help: "until the limit is more likely reached than not. “Maybe” is 1 chance in 10." },
     { title: "Now", value: "value", cell: (row) => (row.unit === "share" ? meter(row.value) : formatIn(row.unit)(row.value)) },
     { title: "Limit", value: "limit", cell: (row) => formatIn(row.unit)(row.limit) },
@@ -61,7 +63,7 @@ function accuracy(entries) {
   return card("Can I trust it?",
     rows.length > 0 && note("These forecasts fell due in the last week, and were checked against what happened."),
     table([
-      { title: "Entry", value: "name" },
+      { title: "Kind", value: "name" },
       { title: "Ahead", value: "horizon", format: format.duration },
       { title: "Checked", value: "count", format: format.count },
       { title: "Error", value: "error_ratio", format: verdict, help: "over that of repeating the last day. Below 1 is better." },

@@ -27,7 +27,10 @@ function nodeAnswer(report) {
       `That is at ${when}. There is a 10% chance of it within ${format.roughly(soonest)}. ${late}`);
   }
   const lasts = `Memory is not expected to run out in the next ${format.roughly(memory.limit_reach)}.`;
-  if (soonest != null) return say("warning", `Memory may run out in ${format.roughly(soonest)} (1 chance in 10).`);
+  if (soonest != null) {
+    return say("warning", `Memory may run out in ${format.roughly(soonest)} (1 chance in 10).`,
+      `More likely it lasts for ${format.roughly(memory.limit_reach)}. The chance comes from how far it has swung or drifted before, and a short peak counts.`);
+  }
   const [tight, busy] = [whenBelow(report, memory, LITTLE_MEMORY * memory.ceiling), whenBelow(report, cpu, LITTLE_IDLE)];
   if (tight) return say("warning", `Under ${format.share(LITTLE_MEMORY)} of memory is free ${tight}.`, lasts);
   if (busy) return say("warning", `The CPUs are over ${format.share(1 - LITTLE_IDLE)} busy ${busy}.`, lasts);

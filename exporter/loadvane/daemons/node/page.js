@@ -66,7 +66,7 @@ function typicalDays(days, name) {
   const likeliest = kinds.reduce((best, kind) => (kind.match > best.match ? kind : best));
   const share = kinds[0].free_share, chance = likeliest.match > 0.99 ? "over 99%" : format.share(likeliest.match);
   return card(`${title}: typical days`,
-    note(kinds.length > 1 ? `Today is most like “${likeliest.name}”, with a chance of ${chance}.` : "Its days have all followed one pattern."),
+    note(kinds.length > 1 ? `Today is most like “${likeliest.name}”, with a chance of ${chance}.` : "Its days do not fall into kinds, such as workdays and weekends. “Any day” is their average."),
     chart({
       yFormat: write, marker: days.midnight + today.length * days.step, height: 180,
       series: [

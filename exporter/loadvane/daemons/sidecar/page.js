@@ -101,7 +101,7 @@ function detail(application, overview) {
     !one ? answer("neutral", `${application} is not among the published applications.`)
       : answer(trouble ? "trouble" : flags.length ? "neutral" : "warning",
         trouble ? killSentence(one) : flags.length ? `For ${application}, ask for ${inWords(flags)}.` : `For ${application}, keep your own request.`,
-        flags.length > 0 && text(`${style.how}. At most about ${format.share(overview.miss_rate)} of jobs need more.`),
+        flags.length > 0 && text(`${style.how}. At most about ${format.share(overview.miss_rate)} of jobs need more time, and as many more memory.`),
         request(one, style), !trouble && kills(one) > 0 && warning(killSentence(one))),
     runs && [
       note(`Its latest ${plural(Math.min(runs.times.length, DRAWN_RUNS), "run")}, each against what we said at its submission.`),

@@ -49,7 +49,7 @@ function figures() {
     if (!measured.includes(unit)) return stat(`${UNITS[unit].title}: ${UNITS[unit].hours} held`, format.number(hours(total, unit)), "Their use is unknown.");
     return stat(`Idle ${UNITS[unit].hours}`, format.number(hours(total, unit, "idle_")),
       `of ${format.number(hours(total, unit))} held. `,
-      unknown > 0 && `The use of ${format.number(unknown)} is unknown. `,
+      unknown >= 0.5 && `The use of ${format.number(unknown)} is unknown. `,
       before != null && `${format.share(idleShare(total, unit))} idle, after ${format.share(before)} in the period before.`);
   };
   const lost = units.filter((unit) => hours(total, unit, "lost_") > 0).map((unit) => `${format.number(hours(total, unit, "lost_"))} ${UNITS[unit].hours}`);
@@ -58,7 +58,7 @@ function figures() {
 
 function breakdown(by, unit) {
   const rows = unit === "gpu" ? tables[by].filter((row) => row.gpu_hours > 0) : tables[by];
-  const number = (title, value, help) => ({ title, value, format: format.number, help });
+  const number = (title, value, help) => ({ title, value, format: (amount) => format.number(amount && +amount.toFixed(2)), help });
   const isMeasured = measured.includes(unit);
   return card("Who holds what",
     text(

@@ -63,7 +63,7 @@ def test_the_recipe_makes_weights_that_forecast_as_they_did_in_training(data, mo
 
     history = np.random.default_rng(1).normal(size=(2, 900)).cumsum(axis=1) - 100
     window = Window(history, 300)
-    features = Features(window, 48)
+    features = Features(window, 48, without_jumps=True)
     parts = (
         joined(features.series_inputs),
         joined(features.knot_inputs()).mT,

@@ -65,7 +65,7 @@ def cpu_demands(series: Sequence[Samples]) -> list[Demand]:
 
 
 def _median_peak(history: Floats, step: float, ahead: int) -> Floats:
-    """A jump in the last few samples can look like the start of a leak. So a new record must show before them too."""
+    """A jump just now can raise the forecast peak, and advice lasts. So a new record must show before it too."""
 
     def median_peak(rows: Floats) -> Floats:
         return forecast_with_peaks(rows, step, ahead, [0.5]).highest[:, -1, 0]

@@ -8,7 +8,14 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from loadvane.forecast.paths import Limit, forecast_paths, forecast_with_peaks, history_steps, seconds_to_limit
+from loadvane.forecast.paths import (
+    Limit,
+    forecast_paths,
+    forecast_with_peaks,
+    forecaster,
+    history_steps,
+    seconds_to_limit,
+)
 from loadvane.forecast.paths.arrays import quantiles
 
 QUANTILES = (0.001, 0.03, 0.1, 0.5, 0.9, 0.97, 0.999)
@@ -53,6 +60,21 @@ def test_peaks_only_widen_and_hold_the_paths(history):
     assert (said.lowest <= said.paths + 1e-9).all()
     assert (said.paths <= said.highest + 1e-9).all()
     np.testing.assert_array_equal(said.paths, forecast_paths(history, 300, 700, QUANTILES))
+
+
+def test_bands_and_the_outer_sides_of_peaks_widen_from_three_days_on(history, monkeypatch):
+    def spreads():
+        said = forecast_with_peaks(history[:2] - 1000, 3600, 192, (0.1, 0.5, 0.9))
+        band, highs, lows = (np.diff(values) for values in said[:3])
+        return said.paths[..., 1], np.stack([band.sum(axis=-1), highs[..., 1], lows[..., 0]])
+
+    median, widened = spreads()
+    monkeypatch.setattr(forecaster, "_FAR", (1e9, 2e9))
+    plain_median, plain = spreads()
+    np.testing.assert_array_equal(median, plain_median)
+    np.testing.assert_array_equal(widened[..., :72], plain[..., :72])
+    np.testing.assert_allclose(widened[0, :, 167:], 1.1 * plain[0, :, 167:], rtol=1e-3)
+    assert (widened[1:, :, -1] > 1.3 * plain[1:, :, -1]).all()
 
 
 def test_a_series_does_not_depend_on_its_batch(history):

@@ -124,3 +124,29 @@ def test_a_disk_fills_on_time_after_one_large_clean_up(random, days_ago):
     used = 50 + 1.5 * time - 30 * (time >= 28 - days_ago) + random.normal(0, 0.05, len(time))
     [[likely]] = seconds_to_limit([used], HOUR, 60 * 24, Limit(100, above=True, chances=[0.5]))
     assert likely == pytest.approx((100 - used[-1]) / 1.5 * DAY, rel=0.2)
+
+
+@pytest.mark.parametrize("step", [300, HOUR])
+@pytest.mark.parametrize("noise", [0, 0.5, 5])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("age", [1, 2, 3, 4, 6])
+def test_a_jump_just_now_is_no_leak(random, step, noise, sign, age):
+    used = random.normal(200, noise, (16, 2000))
+    used[:, -age:] += 600
+    said = forecast_with_peaks(sign * used, step, 168, [0.5], Limit(sign * 3000, sign > 0, [0.1]))
+    assert np.abs(said.highest if sign > 0 else said.lowest).max() < 1.3 * 800
+    assert said.seconds_to_limit == [[None]] * 16
+
+
+@pytest.mark.parametrize("age", [2, 4, 8])
+def test_a_disk_fills_on_time_after_a_copy_just_now(random, age):
+    time = days_at(300, 14)
+    used = 30 + 2 * time + random.normal(0, 0.01, len(time))
+    used[-age:] += 1
+    [[likely]] = seconds_to_limit([used], 300, 7 * 288, Limit(used[-1] + 6, above=True, chances=[0.5]))
+    assert likely == pytest.approx(3 * DAY, rel=0.25)
+
+
+def test_a_young_leak_goes_on(random):
+    used = random.normal(200, 0.5, 2000) + 10 * np.arange(-1993, 7).clip(0)
+    assert forecast_paths([used], 300, 12, [0.5])[0, -1, 0] - used[-1] == pytest.approx(120, rel=0.3)

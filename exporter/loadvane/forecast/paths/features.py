@@ -40,11 +40,12 @@ def names(named: Named) -> list[str]:
 
 
 class Features:
-    def __init__(self, window: Window, steps_ahead: int) -> None:
+    def __init__(self, window: Window, steps_ahead: int, without_jumps: bool = False) -> None:
+        """Forecasts take the latest jumps out of the short lines. Training leaves them in."""
         self.window = window
         self.knots = KNOTS[: np.searchsorted(KNOTS, steps_ahead) + 1]
         periods, period_inputs = find_periods(window)
-        self._levels, self._lines = LevelCandidates(window), LineCandidates(window)
+        self._levels, self._lines = LevelCandidates(window), LineCandidates(window, without_jumps)
         self._seasons = SeasonalCandidates(window, periods, self._lines.slopes)
         self._repeats = Repeats(window, KNOTS[1 : len(self.knots) + 1] - 1)
         self._analogues = find_analogues(window)

@@ -14,12 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from loadvane.common.arrays import Floats, Ints
+from loadvane.common.units import DAY, WEEK
 from loadvane.forecast.paths.features import KNOTS, Features, between_knots, interpolated, joined
-from loadvane.forecast.paths.network import LEVELS, Mix, Network, shipped
+from loadvane.forecast.paths.network import LEVELS, MIDDLE, Mix, Network, shipped
 from loadvane.forecast.paths.window import Window, history_steps
 
 _SERIES, _SAMPLES, _STEPS = 64, 600_000, 320  # the most that are worked on at one time, which bounds the memory
 _PEAK_WIDENING = 1.2  # without it, limits with a 10% chance were reached 15% of the time on real series
+# Days ahead, the network is too sure. These factors grow from 1 at the first of these times, and stay after the second.
+_FAR = (3 * DAY, WEEK)
+_FAR_PATHS, _FAR_PEAKS = 1.1, 1.6  # on a quantile's distance from the median
 _CACHED = 800  # series times steps in one pass through the step layers
 
 
@@ -83,7 +87,7 @@ class _Run:
     def __init__(self, window: Window, steps_ahead: int) -> None:
         self._network: Network = shipped()
         self._steps_ahead = steps_ahead
-        self._features = features = Features(window, steps_ahead)
+        self._features = features = Features(window, steps_ahead, without_jumps=True)
         self._mix: Mix = self._network.mix(joined(features.series_inputs), joined(features.knot_inputs()).mT)
 
     def paths(self) -> Iterator[tuple[slice, Floats]]:
@@ -112,7 +116,14 @@ class _Run:
         starts = np.flatnonzero(((ahead - KNOTS[knots]) % size == 0) | (ahead == ahead[0]))
         pieces = [slice(*ends) for ends in pairwise([*starts, len(ahead)])]
         found = [self._piece(candidates[..., steps].mT.copy(), knots[steps.start], shares[steps]) for steps in pieces]
-        return np.sort(np.concatenate(found, axis=1), axis=-1)
+        paths: Floats = np.sort(np.concatenate(found, axis=1), axis=-1)
+        paths += self._far_widening(ahead, _FAR_PATHS) * (paths - paths[..., MIDDLE, None])
+        return paths
+
+    def _far_widening(self, ahead: Ints, factor: float) -> Floats:
+        """[step, 1]: the share that is added to a quantile's distance from the median."""
+        shares: Floats = np.interp(ahead * self._features.window.step_seconds, _FAR, (0, factor - 1))
+        return shares.astype(np.float32)[:, None]
 
     def _piece(self, candidates: Floats, knot: int, shares: Floats) -> Floats:
         """The weights pass linearly from those of one knot to those of the next."""
@@ -136,7 +147,11 @@ class _Run:
         own = joined(features.peak_candidates()).transpose(0, 3, 2, 1)
         candidates = np.concatenate([own, np.repeat(draft.mT, 2, axis=2)], axis=-1)
         peaks = np.sort(self._network.peaks(self._mix.state, candidates), axis=-1)
-        return _between_levels(peaks, _blend(LEVELS.tolist(), _PEAK_WIDENING)).transpose(0, 2, 3, 1)
+        peaks = _between_levels(peaks, _blend(LEVELS.tolist(), _PEAK_WIDENING))
+        # Only the outer sides are too near: high maxima and low minima.
+        outer = (peaks - peaks[..., MIDDLE, None]) * np.array([LEVELS > 0.5, LEVELS < 0.5])
+        peaks += self._far_widening(features.knots, _FAR_PEAKS)[..., None] * outer
+        return peaks.transpose(0, 2, 3, 1)
 
 
 def _checked(history: ArrayLike, step_seconds: float, steps_ahead: int) -> Floats:

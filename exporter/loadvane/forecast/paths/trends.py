@@ -5,9 +5,11 @@ import numpy as np
 from loadvane.common.arrays import Floats, Ints
 from loadvane.common.units import DAY, WEEK
 from loadvane.forecast.paths.arrays import FIVE, THREE, log_ratio, mean, median, otherwise, quantiles, spread, squash
+from loadvane.forecast.paths.jumps import LATEST, jumps_since
 from loadvane.forecast.paths.window import Window
 
 _FURTHEST = 100  # a line levels off at this many times the span that it was fitted to
+_TRUSTED = 16  # for about this many samples after a jump, the network trusts the shortest lines
 
 
 class LevelCandidates:
@@ -34,9 +36,13 @@ class LevelCandidates:
 
 
 class LineCandidates:
-    """A slope is the median change over a lag, so a step or a clean-up does not bend it."""
+    """A slope is the median change over a lag. A step bends it only while it lies within most of those changes.
 
-    def __init__(self, window: Window) -> None:
+    A short line is then so steep that even a small weight on it sets the forecast. So `without_jumps` takes the latest
+    jumps out of the short lines. It only flattens a line, and leaves the network's inputs as they are.
+    """
+
+    def __init__(self, window: Window, without_jumps: bool) -> None:
         day, week = round(window.steps(DAY)), round(window.steps(WEEK))
         fits = {str(lag): (lag, lag) for lag in (2, 5, 12, 32, 96, 288, 864, 2592)}
         fits |= {"3 in 200": (3, 200), "day": (day, 7 * day), "week": (week, 2 * week)}
@@ -48,18 +54,18 @@ class LineCandidates:
         new, old = window.at(back[None]), window.at(older[None])
         changes = new - old
         change = median(changes)
-        slopes = change / lags.astype(np.float32)
-        slopes[:, 0] = otherwise(slopes[:, 0], 0)
-        for index, name in enumerate(fits):
-            # With too little history for this lag, take the slope of the longest lag that it has.
-            before = list(fits).index("2592") if name == "day" else max(index - 1, 0)
-            slopes[:, index] = otherwise(slopes[:, index], slopes[:, before])
+        slopes = _slopes(change, fits)
         rests = np.concatenate([new, old], axis=-1) + slopes[..., None] * np.hstack([back, older]).astype(np.float32)
         from_last = window.last + slopes * window.gap[:, None].astype(np.float32)
         fitted = otherwise(median(rests), from_last)
 
         self.slopes = {name: slopes[:, index, None] for index, name in enumerate(fits)}
         self._starts = np.hstack([from_last, fitted[:, 3::2]])
+        if without_jumps:
+            since, short = jumps_since(window), lags + spans <= LATEST
+            rest = change.copy()
+            rest[:, short] = median(changes[:, short] - since[:, older[short]] + since[:, back[short]])
+            slopes = _weighed(_slopes(rest, fits), since).clip(np.minimum(slopes, 0), np.maximum(slopes, 0))
         self._slopes = np.hstack([slopes, slopes[:, 3::2]])
         self._reach = _FURTHEST * np.concatenate([lags + spans, (lags + spans)[3::2]])
 
@@ -82,3 +88,26 @@ class LineCandidates:
         steps = np.minimum(ahead, self._reach[:, None]).astype(np.float32)
         lines: Floats = self._starts[..., None] + self._slopes[..., None] * steps
         return lines
+
+
+def _slopes(change: Floats, fits: dict[str, tuple[int, int]]) -> Floats:
+    lags: Floats = np.array([lag for lag, _ in fits.values()], np.float32)
+    slopes = change / lags
+    slopes[:, 0] = otherwise(slopes[:, 0], 0)
+    for index, name in enumerate(fits):
+        # With too little history for this lag, take the slope of the longest lag that it has.
+        before = list(fits).index("2592") if name == "day" else max(index - 1, 0)
+        slopes[:, index] = otherwise(slopes[:, index], slopes[:, before])
+    return slopes
+
+
+def _weighed(slopes: Floats, since: Floats) -> Floats:
+    """After a jump, the network trusts the two shortest lines, though their slopes are now mostly noise.
+
+    So they turn towards the third line, unless they have moved the series about as far since the jump as it did.
+    """
+    ages = np.arange(1, _TRUSTED + 1)
+    pace = np.abs(since[:, ages] / ages.astype(np.float32)).max(axis=1, keepdims=True)
+    shares = np.minimum((np.abs(slopes[:, :2]) + 1e-9) / (pace + 1e-9), 1) ** 2
+    slopes[:, :2] = slopes[:, 2:3] + shares * (slopes[:, :2] - slopes[:, 2:3])
+    return slopes

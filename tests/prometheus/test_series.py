@@ -127,6 +127,7 @@ def test_a_query_is_backtested(server):
             [{"mountpoint": "/", "device": "a", "job": "n"}, {"mountpoint": "/x", "device": "b", "job": "n"}],
             ["/", "/x"],
         ),
+        ([{"mountpoint": "/", "instance": "a"}, {"mountpoint": "/x", "instance": "b"}], ["/ on a", "/x on b"]),
         ([{"region": "eu", "job": "shop"}, {"region": "us", "job": "shop"}], ["eu", "us"]),
         ([{"device": "eth0", "instance": "a"}, {"device": "eth1", "instance": "a"}], ["eth0 on a", "eth1 on a"]),
         ([{"a": "x"}, {"a": "x", "b": "y"}, {"b": "x"}], ['{a="x"}', '{a="x",b="y"}', '{b="x"}']),

@@ -133,7 +133,9 @@ def short_names(series: Sequence[Labels], fallback: str) -> list[str]:
         return len({tuple(map(labels.get, names)) for labels in series})
 
     for name in [*telling, *sorted(present.difference(telling), key=lambda name: (name == "job", name))]:
-        if name in telling[:1] or distinct([*chosen, name]) > distinct(chosen):
+        # A mount point may be unique, and still not say which of several hosts has it.
+        is_its_host = chosen == ["mountpoint"] and name in ("node", "instance") and distinct([name]) > 1
+        if name in telling[:1] or is_its_host or distinct([*chosen, name]) > distinct(chosen):
             chosen.append(name)
 
     def short(labels: Labels) -> str:

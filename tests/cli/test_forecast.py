@@ -176,6 +176,11 @@ def test_doubtful_series_get_a_note_and_ended_ones_no_forecast():
     assert all(expected[name] in note and note in done.stderr for name, note in notes.items())
 
 
+def test_a_short_history_is_no_doubt_about_a_limit_that_is_near():
+    write({"near": line(0.9, 0.2), "far": line(0.3, 0)}, days=3)
+    assert [bool(one["notes"]) for one in forecasts("t.csv", "--above", "100%")] == [False, True]
+
+
 def test_several_traces_are_told_apart():
     for name in ("a.csv", "b.csv"):
         write({"x": line(1, 0)}, 1, name=name)

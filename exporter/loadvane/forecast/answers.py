@@ -168,6 +168,7 @@ def _count(seconds: float, size: int) -> str:
 def _notes(answer: SeriesAnswer, source: str, values: Floats, question: Question) -> Iterator[str]:
     known = np.flatnonzero(~np.isnan(values))
     span, silence = (known[-1] - known[0] + 1) * answer.step, answer.origin - answer.latest_time
+    likely = (answer.seconds_to_limit or {}).get("0.5")
     if is_counter(source, values):
         yield COUNTER_NOTE
     if question.limit and answer.limit is None:
@@ -177,7 +178,7 @@ def _notes(answer: SeriesAnswer, source: str, values: Floats, question: Question
         yield f"the limit is {limit}, and no value has passed {seen}: check that both are in one unit"
     if len(known) < _FEW_SAMPLES:
         yield f"only {len(known)} sample{'s' * (len(known) > 1)}: too few to rely on"
-    elif span < question.ahead:
+    elif span < (question.ahead if likely is None else likely):
         yield f"only {span_in_words(span)} of history, which is less than the time ahead"
     if silence > 3 * answer.step:
         yield f"the last sample is {span_in_words(silence)} old"

@@ -148,7 +148,9 @@ def test_a_number_of_any_size_is_cached(tmp_path, read):
     line = json.dumps({"application": "align", "run_time": 60, "read_bytes": 10**30})
     (log := tmp_path / "jobs.jsonl").write_text(f"{line}\n" * JOBS)
     assert (read(log), read(log)) == (JOBS, 0)
-    assert read_cached([log], Skipped())[0].unpack().read_bytes == 10**30
+    found = [job.unpack() for job in read_cached([log], Skipped())]
+    assert found[0].read_bytes == 10**30
+    assert learn(found)[1] == JOBS
 
 
 def advice(estimator):
